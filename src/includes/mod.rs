@@ -1,0 +1,1 @@
+//! Finds every header that a build may read.

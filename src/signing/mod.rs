@@ -1,0 +1,1 @@
+//! Ed25519 signatures and whom to trust.

@@ -1,0 +1,1 @@
+//! A folder of files named by keys.
