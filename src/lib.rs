@@ -9,7 +9,6 @@ mod outcome;
 #[cfg(feature = "http")]
 mod remote;
 mod signature;
-#[cfg(feature = "signing")]
 mod signing;
 mod store;
 
