@@ -1,0 +1,173 @@
+//! One holder a key, among threads and processes, with no wait that lasts for ever.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read as _, Write as _};
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::heartbeat::Heartbeat;
+use super::lock_file::is_at;
+use super::{At as _, Attempt, LockFile, Store, if_present, platform};
+use crate::Key;
+
+/// The two locks of a key, which are independent of each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Compile,
+    Finish,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    No,
+    /// Wait while the holder's heart beats. The lock of one that has stopped is taken over.
+    WhileAlive,
+}
+
+#[derive(Debug)]
+#[must_use]
+pub(crate) enum Lock {
+    Held(Guard),
+    /// Somebody else holds it. Only with [`Wait::No`].
+    Busy,
+    /// Why there is no lock to be had: go on without.
+    Unavailable(String),
+}
+
+/// Holds a lock until it is dropped.
+#[derive(Debug)]
+pub(crate) struct Guard {
+    // First, so that the thread ends before the lock does.
+    _heartbeat: Heartbeat,
+    _file: LockFile,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    pub beat: Duration,
+    /// How long a waiter watches a heart that does not beat.
+    pub silence: Duration,
+    /// The age of the last beat at which one who does not wait takes over. It compares two hosts'
+    /// clocks, so it is generous.
+    pub abandoned: Duration,
+    /// A holder whose driver hangs still has a heartbeat.
+    pub longest: Duration,
+}
+
+pub(super) const PATIENCE: Patience = Patience {
+    beat: Duration::from_millis(500),
+    silence: Duration::from_secs(5),
+    abandoned: Duration::from_secs(60),
+    longest: Duration::from_secs(600),
+};
+
+/// Waiters poll, since a blocking lock cannot be given up. They sleep for a fiftieth of the time
+/// waited so far, within these bounds.
+const SHORTEST_POLL: Duration = Duration::from_millis(1);
+const LONGEST_POLL: Duration = Duration::from_millis(25);
+
+impl Store {
+    /// Locks a key. Whoever gets it should look again for the work's result before starting.
+    pub fn lock(&self, key: &Key, purpose: Purpose, wait: Wait) -> Lock {
+        match self.prepare() {
+            Ok(()) => acquire(&self.layout.key_lock(key, purpose), wait, PATIENCE),
+            Err(error) => Lock::Unavailable(error.to_string()),
+        }
+    }
+}
+
+pub(super) fn acquire(path: &Path, wait: Wait, patience: Patience) -> Lock {
+    let acquired = match wait {
+        Wait::No => take_if_free(path, patience),
+        Wait::WhileAlive => wait_for(path, patience).map(Some),
+    };
+    let guard = acquired.and_then(|file| file.map(|file| hold(file, patience)).transpose());
+    match guard.at("lock", path) {
+        Ok(Some(guard)) => Lock::Held(guard),
+        Ok(None) => Lock::Busy,
+        Err(error) => Lock::Unavailable(error.to_string()),
+    }
+}
+
+fn take_if_free(path: &Path, patience: Patience) -> io::Result<Option<LockFile>> {
+    for _ in 0..2 {
+        let theirs = match LockFile::try_acquire(path)? {
+            Attempt::Held(file) => return Ok(Some(file)),
+            Attempt::Busy(theirs) => theirs,
+        };
+        let last_beat = platform::modified(&theirs.metadata()?);
+        if last_beat.elapsed().unwrap_or_default() < patience.abandoned {
+            break;
+        }
+        depose(&theirs, path)?;
+    }
+    Ok(None)
+}
+
+fn wait_for(path: &Path, patience: Patience) -> io::Result<LockFile> {
+    let start = Instant::now();
+    let mut last_beat: Option<(Metadata, Instant)> = None;
+    loop {
+        // Opening afresh also makes NFS fetch the file's time again.
+        let theirs = match LockFile::try_acquire(path)? {
+            Attempt::Held(file) => return Ok(file),
+            Attempt::Busy(theirs) => theirs,
+        };
+        if last_beat.is_none() && is_held_by_this_thread(&theirs) {
+            return Err(io::Error::other("this thread holds it already"));
+        }
+        let beat = theirs.metadata()?;
+        match &last_beat {
+            Some((last, seen)) if is_same_beat(last, &beat) => {
+                if seen.elapsed() >= patience.silence {
+                    depose(&theirs, path)?;
+                }
+            }
+            _ => last_beat = Some((beat, Instant::now())),
+        }
+        let waited = start.elapsed();
+        if waited >= patience.longest {
+            let message = format!("it is still held after {} s", waited.as_secs());
+            return Err(io::Error::new(io::ErrorKind::TimedOut, message));
+        }
+        thread::sleep((waited / 50).clamp(SHORTEST_POLL, LONGEST_POLL));
+    }
+}
+
+fn is_same_beat(a: &Metadata, b: &Metadata) -> bool {
+    platform::is_same_file(a, b) && platform::modified(a) == platform::modified(b)
+}
+
+/// Leaves a silent holder with a lock on a deleted file, so that the rest can elect another.
+/// Two waiters may both get here and both go on to hold: that costs one spare compile.
+fn depose(theirs: &File, path: &Path) -> io::Result<()> {
+    if is_at(theirs, path) {
+        tracing::debug!("taking over {}: its holder has stopped", path.display());
+        if_present(fs::remove_file(path))?;
+    }
+    Ok(())
+}
+
+/// An app that uses the library under the loader layer asks for one key twice on one stack.
+fn is_held_by_this_thread(theirs: &File) -> bool {
+    let mut holder = String::new();
+    theirs.take(1024).read_to_string(&mut holder).is_ok()
+        && platform::thread_identity() == Some(holder)
+}
+
+fn hold(lock: LockFile, patience: Patience) -> io::Result<Guard> {
+    let mut file = lock.file();
+    if let Some(identity) = platform::thread_identity() {
+        platform::check_file_size(identity.len() as u64)?;
+        // A dead holder's name may be there.
+        if file.metadata()?.len() > 0 {
+            file.set_len(0)?;
+        }
+        file.write_all(identity.as_bytes())?;
+    }
+    Ok(Guard {
+        _heartbeat: Heartbeat::start(file, patience.beat)?,
+        _file: lock,
+    })
+}

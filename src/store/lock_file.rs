@@ -1,0 +1,72 @@
+//! A file that exists while it is locked. The system frees the lock when its holder dies.
+
+use std::fs::{self, File, Metadata, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::platform::{self, Access};
+
+/// A held lock. Each has an open file of its own, so threads exclude each other as processes do.
+#[derive(Debug)]
+pub(crate) struct LockFile {
+    file: File,
+    path: PathBuf,
+    process: u32,
+}
+
+pub(crate) enum Attempt {
+    Held(LockFile),
+    /// Somebody else holds this file.
+    Busy(File),
+}
+
+impl LockFile {
+    /// Never waits. Fails where the file cannot be made, or the file system has no locks.
+    pub fn try_acquire(path: &Path) -> io::Result<Attempt> {
+        // A holder deletes the file before it lets go, so the one we locked may be a dead one.
+        for _ in 0..100 {
+            let file = platform::open(path, Access::Create)?;
+            platform::regular(&file)?;
+            match file.try_lock() {
+                Ok(()) if is_at(&file, path) => {
+                    return Ok(Attempt::Held(Self {
+                        file,
+                        path: path.to_owned(),
+                        process: std::process::id(),
+                    }));
+                }
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) => return Ok(Attempt::Busy(file)),
+                Err(TryLockError::Error(error)) => {
+                    let _ = fs::remove_file(path);
+                    return Err(error);
+                }
+            }
+        }
+        Err(io::Error::other("the file keeps being replaced"))
+    }
+
+    pub(super) fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// False in a forked child, and once the file was deleted or taken over.
+    pub(super) fn is_held(&self) -> bool {
+        self.process == std::process::id() && is_at(&self.file, &self.path)
+    }
+}
+
+impl Drop for LockFile {
+    fn drop(&mut self) {
+        if self.is_held() {
+            let _ = fs::remove_file(&self.path);
+            // Closing is not enough: a forked child may have the file open too.
+            let _ = self.file.unlock();
+        }
+    }
+}
+
+pub(super) fn is_at(file: &File, path: &Path) -> bool {
+    let same = |open: Metadata| Ok(platform::is_same_file(&open, &fs::metadata(path)?));
+    file.metadata().and_then(same).unwrap_or(false)
+}

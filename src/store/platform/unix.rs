@@ -1,0 +1,97 @@
+//! Modes, owners and limits on Unix.
+
+use std::fs::{DirBuilder, File, Metadata, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
+use rustix::process::{Resource, geteuid, getrlimit};
+use tempfile::TempDir;
+
+use super::Access;
+
+/// Whether the holder of a shared lock on a file may write to it.
+pub(crate) const LOCKS_ARE_ADVISORY: bool = true;
+
+// Under a umask of 0 the usual modes would make files that we then refuse to trust.
+const FILE_MODE: u32 = 0o664;
+const FOLDER_MODE: u32 = 0o775;
+const PRIVATE_MODE: u32 = 0o700;
+
+pub(super) fn restrict_file(options: &mut OpenOptions, access: Access) {
+    let links = match access {
+        Access::Read => 0,
+        _ => libc::O_NOFOLLOW,
+    };
+    options
+        .mode(FILE_MODE)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY | links);
+}
+
+pub(super) fn restrict_folder(builder: &mut DirBuilder, private: bool) {
+    builder.mode(if private { PRIVATE_MODE } else { FOLDER_MODE });
+}
+
+pub(crate) fn private_temp_dir(mut names: tempfile::Builder, parent: &Path) -> io::Result<TempDir> {
+    names
+        .permissions(Permissions::from_mode(PRIVATE_MODE))
+        .tempdir_in(parent)
+}
+
+pub(crate) fn anyone_can_write(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o002 != 0
+}
+
+/// Whether the owner is neither this user nor root.
+pub(crate) fn is_foreign(metadata: &Metadata) -> bool {
+    metadata.uid() != 0 && metadata.uid() != geteuid().as_raw()
+}
+
+pub(crate) fn check_writable(folder: &Path) -> io::Result<()> {
+    Ok(rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)?)
+}
+
+/// Fails if no file may grow to `size`. Trying it would raise SIGXFSZ, which ends the app.
+pub(crate) fn check_file_size(size: u64) -> io::Result<()> {
+    match getrlimit(Resource::Fsize).current {
+        Some(limit) if size > limit => Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("files are limited to {limit} bytes (`ulimit -f`)"),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Sets a file's time to the file system's "now", which unlike a given time needs no ownership.
+pub(crate) fn touch(file: &File) -> io::Result<()> {
+    let now = Timespec {
+        tv_sec: 0,
+        tv_nsec: UTIME_NOW,
+    };
+    let times = Timestamps {
+        last_access: now,
+        last_modification: now,
+    };
+    Ok(rustix::fs::futimens(file, &times)?)
+}
+
+pub(crate) fn touch_reader(file: &File, _: &Path) -> io::Result<()> {
+    touch(file)
+}
+
+pub(crate) fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
+    (a.dev(), a.ino()) == (b.dev(), b.ino())
+}
+
+pub(crate) fn is_deleted(metadata: &Metadata) -> bool {
+    metadata.nlink() == 0
+}
+
+/// Names the calling thread among all hosts and containers, alike in every copy of this library.
+pub(crate) fn thread_identity() -> Option<String> {
+    let thread = std::fs::read_link("/proc/thread-self").ok()?;
+    let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
+    let host = rustix::system::uname();
+    Some(format!("{:?} {namespace:?} {thread:?}\n", host.nodename()))
+}

@@ -1,0 +1,81 @@
+//! What a write sets off: eviction past the cap, and a daily sweep. A read sets off nothing.
+
+use std::fs::{self, DirEntry};
+use std::time::{Duration, SystemTime};
+
+use super::collect::age;
+use super::lock::{self, PATIENCE};
+use super::platform::{self, Access};
+use super::{Kind, Listed, Lock, LockFile, Rules, Store, Wait, children, layout, tally};
+use crate::Key;
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
+/// Writing a file takes moments, but a scratch folder may serve a long compile.
+const FILE_LITTER_AGE: Duration = Duration::from_secs(60 * 60);
+const FOLDER_LITTER_AGE: Duration = SWEEP_INTERVAL;
+
+impl Store {
+    pub(super) fn after_write(&self, kind: Kind, key: &Key, bytes: u64) {
+        let tally = self.layout.tally();
+        let mut full = match tally::add(&tally, bytes) {
+            Ok(estimate) if estimate > self.max_size => true,
+            Ok(_) if !self.is_sweep_due() => return,
+            _ => false,
+        };
+        // A second round takes in what others wrote meanwhile, since they left the work to us.
+        for _ in 0..2 {
+            let lock = lock::acquire(&self.layout.sweep_lock(), Wait::No, PATIENCE);
+            if matches!(lock, Lock::Busy) {
+                return;
+            }
+            let _ = platform::open(&self.layout.swept(), Access::Create)
+                .and_then(|stamp| platform::touch(&stamp));
+            // Freeing a tenth pays for the scan: n files are listed once in n/10 writes.
+            let rules = Rules {
+                max_size: Some(self.max_size - if full { self.max_size / 10 } else { 0 }),
+                ..Rules::default()
+            };
+            let just_written = |file: &Listed| file.kind == kind && file.key == *key;
+            if let Err(error) = self.collect_sparing(rules, just_written) {
+                tracing::warn!("cannot keep the cache within its size: {error}");
+                return;
+            }
+            drop(lock);
+            full = tally::read(&tally) > self.max_size;
+            if !full {
+                return;
+            }
+        }
+    }
+
+    fn is_sweep_due(&self) -> bool {
+        let swept = fs::metadata(self.layout.swept()).and_then(|stamp| stamp.modified());
+        !swept.is_ok_and(|swept| age(swept, SystemTime::now()) < SWEEP_INTERVAL)
+    }
+
+    /// Removes the temporary files and locks that dead processes left.
+    pub(super) fn sweep_litter(&self, now: SystemTime) {
+        let is_older = |child: &DirEntry, limit| {
+            let modified = child.metadata().and_then(|metadata| metadata.modified());
+            modified.is_ok_and(|modified| age(modified, now) > limit)
+        };
+        for (name, child) in children(&self.layout.temporaries()).unwrap_or_default() {
+            if !layout::is_temporary(&name) {
+                continue;
+            }
+            if child.file_type().is_ok_and(|kind| kind.is_dir()) {
+                if is_older(&child, FOLDER_LITTER_AGE) {
+                    let _ = fs::remove_dir_all(child.path());
+                }
+            } else if is_older(&child, FILE_LITTER_AGE) {
+                let _ = fs::remove_file(child.path());
+            }
+        }
+        for (name, child) in children(&self.layout.locks()).unwrap_or_default() {
+            if layout::is_lock(&name) && is_older(&child, FILE_LITTER_AGE) {
+                // Letting go of a lock deletes its file; one that is held stays.
+                let _ = LockFile::try_acquire(&child.path());
+            }
+        }
+    }
+}
