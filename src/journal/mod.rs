@@ -61,6 +61,10 @@ pub(crate) fn zero(store: &Store) -> io::Result<()> {
     let Some(journal) = Journal::of(store, LIMITS)? else {
         return Ok(());
     };
+    let counts = journal.count()?;
+    if counts == Counts::default() {
+        return Ok(());
+    }
     store.prepare()?;
-    totals::save(store, &journal.baseline_path(), &journal.count()?)
+    totals::save(store, &journal.baseline_path(), &counts)
 }

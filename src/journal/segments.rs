@@ -123,7 +123,10 @@ impl<'a> Journal<'a> {
         // With room for what others append meanwhile.
         platform::check_file_size(size + self.limits.segment_bytes)?;
         // One call, since the rest of a short write could land after another's record.
-        if file.write(record)? < record.len() {
+        let written = file.write(record);
+        // Closing is not enough: another thread may have forked meanwhile.
+        let _ = file.unlock();
+        if written? < record.len() {
             return Err(io::ErrorKind::StorageFull.into());
         }
         Ok(Some(size))
@@ -167,7 +170,9 @@ impl<'a> Journal<'a> {
         *folded = folded.saturating_add(bytes.len() as u64);
         totals.counts.add_records(&bytes);
         totals::save(self.store, &self.totals_path(), totals)?;
-        fs::remove_file(path)
+        fs::remove_file(path)?;
+        let _ = segment.file.unlock();
+        Ok(())
     }
 
     /// The full segments, oldest first.

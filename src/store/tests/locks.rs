@@ -1,0 +1,132 @@
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Instant;
+use std::{fs, thread};
+
+use super::super::lock::{PATIENCE, Patience, acquire};
+use super::super::{Guard, Lock, LockFile, Purpose, Wait};
+use super::*;
+
+const SHORT: Patience = Patience {
+    beat: Duration::from_millis(10),
+    silence: Duration::from_millis(400),
+    ..PATIENCE
+};
+
+#[track_caller]
+fn held(lock: Lock) -> Guard {
+    match lock {
+        Lock::Held(guard) => guard,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[track_caller]
+fn why_unavailable(lock: Lock) -> String {
+    match lock {
+        Lock::Unavailable(why) => why,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn keys_and_purposes_are_independent_and_leave_no_files() {
+    let (_parent, store) = new_store();
+    let locks = [
+        (1, Purpose::Compile),
+        (1, Purpose::Finish),
+        (2, Purpose::Compile),
+    ];
+    let take = |(number, purpose)| store.lock(&key(number), purpose, Wait::No);
+    let guards = locks.map(take).map(held);
+    assert!(locks.map(take).iter().all(|l| matches!(l, Lock::Busy)));
+    thread::spawn(|| drop(guards)).join().unwrap();
+    assert!(names_in(&store.layout.locks()).is_empty());
+    drop(locks.map(take).map(held));
+}
+
+#[test]
+fn threads_hold_a_key_one_at_a_time() {
+    let (_parent, store) = new_store();
+    let count = AtomicU32::new(0);
+    let add_slowly = || {
+        let _guard = held(store.lock(&key(1), Purpose::Compile, Wait::WhileAlive));
+        let before = count.load(Ordering::SeqCst);
+        thread::sleep(Duration::from_micros(100));
+        count.store(before + 1, Ordering::SeqCst);
+    };
+    thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| (0..25).for_each(|_| add_slowly()));
+        }
+    });
+    assert_eq!(count.into_inner(), 200);
+}
+
+#[test]
+fn a_long_compile_is_waited_for() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("lock");
+    let guard = held(acquire(&path, Wait::No, SHORT));
+    let waiter = thread::spawn(move || held(acquire(&path, Wait::WhileAlive, SHORT)));
+    thread::sleep(SHORT.silence * 3);
+    assert!(!waiter.is_finished());
+    drop(guard);
+    waiter.join().unwrap();
+}
+
+#[test]
+fn a_silent_holder_is_replaced_and_cannot_disturb_its_successor() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("lock");
+    let stopped = LockFile::try_acquire(&path).unwrap();
+    let start = Instant::now();
+    let _successor = held(acquire(&path, Wait::WhileAlive, SHORT));
+    assert!(start.elapsed() >= SHORT.silence);
+    drop(stopped);
+    assert!(matches!(acquire(&path, Wait::No, SHORT), Lock::Busy));
+}
+
+#[test]
+fn a_holder_that_hangs_with_a_heartbeat_is_given_up_on() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("lock");
+    let _guard = held(acquire(&path, Wait::No, SHORT));
+    let impatient = Patience {
+        longest: Duration::from_millis(50),
+        ..PATIENCE
+    };
+    let waiter = thread::spawn(move || acquire(&path, Wait::WhileAlive, impatient));
+    assert!(why_unavailable(waiter.join().unwrap()).contains("still held"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_thread_never_waits_for_itself() {
+    let (_parent, store) = new_store();
+    let take = || store.lock(&key(1), Purpose::Compile, Wait::WhileAlive);
+    let _guard = held(take());
+    assert!(why_unavailable(take()).contains("this thread holds it"));
+}
+
+#[test]
+fn an_unusable_folder_gives_no_lock_and_says_why() {
+    let (_parent, store) = new_store();
+    fs::write(store.root(), "").unwrap();
+    let lock = store.lock(&key(1), Purpose::Compile, Wait::WhileAlive);
+    assert!(why_unavailable(lock).contains("not a folder"));
+}
+
+#[test]
+fn presence_lasts_as_long_as_the_store() {
+    let (_parent, store) = new_store();
+    let other = Store::new(store.root().into(), Ownership::Named, 0);
+    let id = store.presence().unwrap();
+    assert_eq!(store.presence().unwrap(), id);
+    assert!(store.is_present(&id) && other.is_present(&id));
+    for text in ["", "..", "\0", &format!("../locks/{id}"), &"0".repeat(32)] {
+        assert!(!other.is_present(text), "{text:?}");
+    }
+    drop(store);
+    assert!(!other.is_present(&id));
+    assert!(names_in(&other.layout.locks()).is_empty());
+}
