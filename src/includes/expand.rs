@@ -9,7 +9,7 @@ use std::mem;
 use super::limits::{self, Budget, MAX_DEPTH, MAX_NAME};
 use super::macros::{Definition, Macros};
 use super::outline::{Computed, Request, quoted_name};
-use super::tokens::{Token, Tokens};
+use super::tokens::{Token, Tokens, stringify};
 use super::{predefined, unsettled};
 use crate::outcome::Reason;
 
@@ -294,21 +294,4 @@ fn opens_call(pending: &Pending) -> bool {
 /// Whether the token, after a backslash, spells a character by its code, as in `\u00e9`.
 fn is_escaped_letter(token: &Token) -> bool {
     matches!(*token.text, [b'u' | b'U', a, b, ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit())
-}
-
-fn stringify<'a>(tokens: &[Token]) -> Token<'a> {
-    let mut text = vec![b'"'];
-    for (index, token) in tokens.iter().enumerate() {
-        text.extend((token.spaced && index > 0).then_some(b' '));
-        for &byte in token.text.iter() {
-            text.extend((token.is_literal() && b"\"\\".contains(&byte)).then_some(b'\\'));
-            text.push(byte);
-        }
-    }
-    text.push(b'"');
-    Token {
-        text: text.into(),
-        spaced: false,
-        frozen: false,
-    }
 }

@@ -88,3 +88,7 @@ pub(super) fn path_of(name: &[u8]) -> PathBuf {
     #[cfg(not(unix))]
     return String::from_utf8_lossy(name).into_owned().into();
 }
+
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}

@@ -26,6 +26,8 @@ pub(super) struct Flags<'a> {
     /// The macros that `-D` defines on every driver.
     pub preset: Vec<&'a [u8]>,
     pub cplusplus: bool,
+    /// A macro may hold `_Pragma("once")`, or a part of it.
+    pub hints_once: bool,
     pub doubt: Option<Reason>,
 }
 
@@ -56,7 +58,13 @@ impl<'a> Flags<'a> {
 
     fn read_directive(&mut self, name: &str, operand: &str) {
         let line = format!("#{name} {operand}");
-        self.macros.push(Outline::of(line.as_bytes(), false));
+        let outline = Outline::of(line.as_bytes(), false);
+        if let Some(Reason { cause, text }) = &outline.doubt {
+            self.doubt
+                .get_or_insert(Reason::new(*cause, format!("a -D option {text}")));
+        }
+        self.hints_once |= operand.contains("once") || operand.contains("_Pragma");
+        self.macros.push(outline);
     }
 
     /// Some drivers keep quotes, some drop them and some read them as a shell does.

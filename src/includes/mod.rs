@@ -16,6 +16,7 @@ mod graph;
 #[cfg(feature = "internals")]
 pub(crate) mod internals;
 mod limits;
+mod loader;
 mod macros;
 mod outline;
 mod predefined;

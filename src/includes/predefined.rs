@@ -43,9 +43,10 @@ pub(super) fn may_be(name: &[u8], own: Option<&Meanings>) -> bool {
     if own.is_some_and(|own| own.always_defined) {
         return false;
     }
-    // A leading underscore is reserved, yet popular for helpers such as `_STR(x)`.
+    // Reserved names are popular all the same for helpers such as `_STR(x)`.
+    let is_reserved = matches!(name, [b'_', b'_' | b'A'..=b'Z', ..]);
     let is_helper = |own: &Meanings| own.definitions.iter().all(|text| text.starts_with(b"("));
-    (name.starts_with(b"_") && !own.is_some_and(is_helper))
+    (is_reserved && !own.is_some_and(is_helper))
         || PREFIXES
             .iter()
             .any(|prefix| name.starts_with(prefix.as_bytes()))

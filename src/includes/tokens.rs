@@ -63,6 +63,24 @@ impl<'a> Iterator for Tokens<'a> {
     }
 }
 
+/// The `#` operator.
+pub(super) fn stringify<'a>(tokens: &[Token]) -> Token<'a> {
+    let mut text = vec![b'"'];
+    for (index, token) in tokens.iter().enumerate() {
+        text.extend((token.spaced && index > 0).then_some(b' '));
+        for &byte in token.text.iter() {
+            text.extend((token.is_literal() && b"\"\\".contains(&byte)).then_some(b'\\'));
+            text.push(byte);
+        }
+    }
+    text.push(b'"');
+    Token {
+        text: text.into(),
+        spaced: false,
+        frozen: false,
+    }
+}
+
 /// The text after any blanks and comments.
 pub(super) fn skip_blanks(mut text: &[u8]) -> &[u8] {
     while let Some(length) = blank_length(text).or_else(|| comment_length(text)) {
