@@ -67,3 +67,13 @@ impl FromStr for Key {
         Ok(Self(Digest(bytes)))
     }
 }
+
+/// Sixteen hex digits that no other call, in any process, is likely to return.
+pub(crate) fn nonce() -> String {
+    let unique = (
+        getrandom::u64(),
+        std::process::id(),
+        std::time::SystemTime::now(),
+    );
+    format!("{:.16}", Digest::of(format!("{unique:?}")))
+}

@@ -1,16 +1,87 @@
-//! ccache for OpenCL.
+//! ccache for OpenCL: compile a program once, and start with nothing left to compile.
+//!
+//! ```
+//! use clstash::opencl3::context::Context;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let device = clstash::DeviceSelector::default().select()?.remove(0);
+//! let context = Context::from_device(&device.device())?;
+//!
+//! let cache = clstash::Cache::new();
+//! # let cache = clstash::Cache::builder().dir(folder.path()).build();
+//! let program = cache
+//!     .program(&context)
+//!     .source_file("fixtures/blur.cl")
+//!     .define("RADIUS", 4)
+//!     .build()?;
+//! let blur = program.kernel("blur")?;
+//! println!("{}", program.outcome()); // miss: first build of this program
+//! # assert_eq!(blur.num_args()?, 4);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Cache`] is the place to start, [`ProgramBuilder`] lists what a build can be made from, and
+//! [`Program`] is the result. The cache makes four promises, in this order:
+//!
+//! 1. **Never stale.** A hit behaves as a source build of today's inputs would.
+//! 2. **Never fatal.** Trouble in the cache never fails a build that works without it.
+//! 3. **Nothing left to compile.** An entry holds the driver's final code: see [`Finishing`].
+//! 4. **Never silent.** Every miss and bypass has a reason: see [`Outcome`].
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `cli` (default) | the `clstash` command, and `s3` |
+//! | `signing` | signed bundles |
+//! | `http` | `signing`, a remote tier on HTTP, and headers from a URL |
+//! | `s3` | `http`, and a remote tier on S3 |
+//! | `include_dir` | headers from a folder that `include_dir!` embedded |
 
+mod api;
+mod archive;
 mod bundle;
 mod digest;
+mod drivers;
+mod engine;
+mod error;
 mod includes;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod journal;
+mod kernel_info;
+#[cfg(feature = "layer")]
+mod layer;
+mod maintenance;
+mod manifest;
+mod opencl;
 mod options;
 mod outcome;
+mod recipe;
 #[cfg(feature = "http")]
 mod remote;
+mod report;
+mod settings;
+mod shape;
+mod sharing;
 mod signature;
 mod signing;
 mod store;
+mod tiers;
 
+pub use api::*;
+pub use archive::{Archive, EntryState};
 pub use digest::{Key, ParseKeyError};
+pub use engine::Counters;
+pub use error::{BuildLog, Error, ErrorKind, Result};
+pub use journal::{Event, EventFilter, Stats};
+pub use kernel_info::{ArgumentInfo, KernelInfo};
+pub use maintenance::*;
+pub use manifest::*;
+pub use opencl3;
 pub use outcome::{Cause, Outcome, OutcomeKind};
+pub use report::LogLevel;
+pub use settings::{Finishing, Mode, Setting};
+pub use shape::Shape;
+pub use sharing::*;

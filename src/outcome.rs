@@ -140,3 +140,46 @@ impl Outcome {
         &self.reason
     }
 }
+
+impl Outcome {
+    pub(crate) fn hit(reason: impl Into<String>) -> Self {
+        Self {
+            kind: OutcomeKind::Hit,
+            cause: None,
+            reason: reason.into(),
+        }
+    }
+
+    pub(crate) fn miss(reason: Reason) -> Self {
+        Self {
+            kind: OutcomeKind::Miss,
+            cause: Some(reason.cause),
+            reason: reason.text,
+        }
+    }
+
+    pub(crate) fn bypass(reason: Reason) -> Self {
+        Self {
+            kind: OutcomeKind::Bypass,
+            ..Self::miss(reason)
+        }
+    }
+
+    /// Adds what else a person should know.
+    pub(crate) fn and(mut self, remark: impl fmt::Display) -> Self {
+        self.reason = format!("{}; {remark}", self.reason);
+        self
+    }
+}
+
+/// Control characters from names and options are escaped, so this is safe on a terminal.
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}: {}",
+            self.kind,
+            crate::report::printable(&self.reason)
+        )
+    }
+}

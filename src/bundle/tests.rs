@@ -108,5 +108,8 @@ fn trust_applies_to_the_whole_and_to_each_lookup() {
 fn the_format_is_fixed() {
     let bytes = write(&entries(2), Some(&SigningKey::from_seed([1; 32])));
     assert_eq!(bytes.len(), 16 + 2 * (177 + 6 + 48) + 153);
-    assert_eq!(Digest::of(bytes).to_string(), "1c260cf381e5af9dce4e6ed7fff5f6d61298bd870c08ce0b53e3469434e37187");
+    assert_eq!(
+        Digest::of(bytes).to_string(),
+        "1c260cf381e5af9dce4e6ed7fff5f6d61298bd870c08ce0b53e3469434e37187"
+    );
 }

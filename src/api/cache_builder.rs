@@ -1,0 +1,177 @@
+//! Settings that an app gives in code.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::Cache;
+use crate::engine::Engine;
+use crate::error::{Error, ErrorKind, Result};
+use crate::report::LogLevel;
+use crate::settings::{Choice, Finishing, Given, Mode, Settings};
+
+/// Sets up a [`Cache`]. What is set here outranks the variables, which outrank the config file.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// let cache = clstash::Cache::builder()
+///     .dir(folder.path())
+///     .max_size(500 << 20)
+///     .try_build()?;
+/// assert_eq!(cache.dir(), Some(folder.path()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct CacheBuilder {
+    given: Vec<Given>,
+    isolated: bool,
+    bundles: Vec<&'static [u8]>,
+    helper: Option<PathBuf>,
+    app: Option<String>,
+}
+
+impl CacheBuilder {
+    pub(crate) fn set(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.given.push(Given::by_builder(name, value));
+        self
+    }
+
+    /// The writable folder (`CLSTASH_DIR`). Unlike the default one, it follows the umask.
+    pub fn dir(self, dir: impl AsRef<Path>) -> Self {
+        self.set("dir", dir.as_ref())
+    }
+
+    /// Folders and bundle files that are read after the writable folder (`CLSTASH_READ_DIRS`).
+    pub fn read_dirs(mut self, dirs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let value = dirs.into_iter().map(|dir| dir.as_ref().into()).collect();
+        self.given.push(Given {
+            value,
+            ..Given::by_builder("read_dirs", "")
+        });
+        self
+    }
+
+    /// Adds a bundle that the app holds, as from `include_bytes!`, as a read-only tier.
+    pub fn bundle(mut self, bytes: &'static [u8]) -> Self {
+        self.bundles.push(bytes);
+        self
+    }
+
+    /// Whether the cache is read and written (`CLSTASH_MODE`).
+    pub fn mode(self, mode: Mode) -> Self {
+        self.set("mode", mode.spelling())
+    }
+
+    /// The size in bytes past which the least recently used entries go (`CLSTASH_MAX_SIZE`).
+    pub fn max_size(self, bytes: u64) -> Self {
+        self.set("max_size", bytes.to_string())
+    }
+
+    /// When entries are finished (`CLSTASH_FINISH`).
+    pub fn finishing(self, when: Finishing) -> Self {
+        self.set("finish", when.spelling())
+    }
+
+    /// Whether NVIDIA's native code is made and loaded, or only its PTX (`CLSTASH_NATIVE_CODE`).
+    pub fn native_code(self, allowed: bool) -> Self {
+        self.set("native_code", allowed.spelling())
+    }
+
+    /// Whether to cache on a driver that is known to be broken (`CLSTASH_BROKEN_DRIVERS`).
+    pub fn broken_drivers(self, cached: bool) -> Self {
+        self.set("broken_drivers", cached.spelling())
+    }
+
+    /// How much is printed on standard error (`CLSTASH_LOG`).
+    pub fn log(self, level: LogLevel) -> Self {
+        self.set("log", level.spelling())
+    }
+
+    /// The `s3://` or `http(s)://` address of a remote tier (`CLSTASH_REMOTE`). It needs the
+    /// `http` or `s3` feature, and is read only if there is also a [`trust`](Self::trust).
+    pub fn remote(self, address: impl AsRef<str>) -> Self {
+        self.set("remote", address.as_ref())
+    }
+
+    /// How long the remote has to send its first byte (`CLSTASH_REMOTE_TIMEOUT`).
+    pub fn remote_timeout(self, timeout: Duration) -> Self {
+        self.set("remote_timeout", timeout.as_secs_f64().to_string())
+    }
+
+    /// The public keys whose remote entries and bundles are accepted, or `any` (`CLSTASH_TRUST`).
+    pub fn trust(self, keys: impl fmt::Display) -> Self {
+        self.set("trust", keys.to_string())
+    }
+
+    /// The file of the key that signs what is pushed or exported (`CLSTASH_SIGNING_KEY`).
+    pub fn signing_key(self, path: impl AsRef<Path>) -> Self {
+        self.set("signing_key", path.as_ref())
+    }
+
+    /// Finishes entries in a child process, by running the `clstash` command at `path`.
+    ///
+    /// A driver that crashes there takes nothing else down, and PoCL can be told of
+    /// [shapes](crate::ProgramBuilder::shape) ahead. The command must be of this release.
+    pub fn helper(mut self, path: impl Into<PathBuf>) -> Self {
+        self.helper = Some(path.into());
+        self
+    }
+
+    /// The app's name in the event log. By default it is the name that the process was run by.
+    pub fn app_name(mut self, name: impl Into<String>) -> Self {
+        self.app = Some(name.into());
+        self
+    }
+
+    /// Reads neither the `CLSTASH_` variables nor the config file.
+    pub fn isolated(mut self) -> Self {
+        self.isolated = true;
+        self
+    }
+
+    /// The cache. A wrong setting is passed over, with a warning.
+    pub fn build(self) -> Cache {
+        let (cache, problems) = self.resolve();
+        for problem in problems {
+            cache
+                .engine
+                .reporter
+                .warn(&problem, format_args!("{problem} (ignored)"));
+        }
+        cache
+    }
+
+    /// The cache, for a caller that would rather stop at a wrong setting.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Setting`], naming each wrong setting and where it was made.
+    pub fn try_build(self) -> Result<Cache> {
+        match self.resolve() {
+            (cache, problems) if problems.is_empty() => Ok(cache),
+            (_, problems) => Err(Error::new(ErrorKind::Setting, problems.join("\n"))),
+        }
+    }
+
+    pub(crate) fn resolve(self) -> (Cache, Vec<String>) {
+        let (mut settings, problems) = Settings::resolve(&self.given, self.isolated);
+        (settings.bundles, settings.helper, settings.app) = (self.bundles, self.helper, self.app);
+        (
+            Cache {
+                engine: Engine::new(settings),
+            },
+            problems,
+        )
+    }
+}
+
+// The values are left out, because a remote's address may hold a password.
+impl fmt::Debug for CacheBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.given.iter().map(|given| given.name).collect();
+        f.debug_struct("CacheBuilder")
+            .field("set", &names)
+            .finish_non_exhaustive()
+    }
+}

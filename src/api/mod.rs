@@ -1,0 +1,34 @@
+//! The library's face: it turns an app's request into a job for the engine.
+
+mod builder;
+mod cache;
+mod cache_builder;
+mod devices;
+mod headers;
+mod kernel;
+mod macros;
+mod many;
+mod object;
+mod program;
+mod request;
+mod selector;
+mod sources;
+
+pub use builder::ProgramBuilder;
+pub use cache::Cache;
+pub use cache_builder::CacheBuilder;
+pub use devices::DeviceInfo;
+#[cfg(feature = "http")]
+pub use headers::HttpResolver;
+pub use headers::{Include, Resolver};
+pub use kernel::{Argument, Kernel};
+pub use object::Object;
+pub use program::Program;
+pub use request::Prediction;
+pub use selector::DeviceSelector;
+
+/// The body of `clstash helper`, the process that [`CacheBuilder::helper`] starts.
+#[doc(hidden)]
+pub fn serve_helper() -> crate::Result<()> {
+    crate::engine::serve()
+}

@@ -1,0 +1,261 @@
+//! A built program.
+
+use std::fmt;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use opencl3::types::{cl_context, cl_device_id, cl_program};
+
+use super::{Include, Kernel};
+use crate::archive::{Archive, EntryState};
+use crate::digest::Key;
+use crate::engine::{self, Build, Built, Job};
+use crate::error::{BuildLog, ErrorKind, Result};
+use crate::kernel_info::KernelInfo;
+use crate::options;
+use crate::outcome::Outcome;
+
+/// A built program. It answers every question the same after a hit as after a compile.
+///
+/// # The cost of dropping one
+///
+/// After a miss, dropping the last of a program, its clones and its kernels
+/// [finishes](crate::Finishing) its entry. On PoCL that compiles every kernel, which can take
+/// several times as long as the build. On NVIDIA it takes about half as long as the build.
+/// After a hit it costs nothing.
+#[derive(Clone)]
+pub struct Program {
+    built: Arc<Built>,
+    /// This request. `built` may have been made for an earlier one, with other paths.
+    job: Arc<Job>,
+    outcome: Outcome,
+    build_time: Duration,
+    finish_time: Duration,
+}
+
+impl Program {
+    pub(super) fn new(build: Build) -> Self {
+        let Build {
+            built,
+            job,
+            outcome,
+            build_time,
+            finish_time,
+        } = build;
+        Self {
+            built,
+            job,
+            outcome,
+            build_time,
+            finish_time,
+        }
+    }
+
+    /// Whether it came from the cache, and if not, why.
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
+    }
+
+    /// A new kernel object for the kernel called `name`. It keeps the program alive.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NotFound`], listing the kernels that there are, or the driver's error.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        match self.built.handle()?.create_kernel(name) {
+            Ok(raw) => Ok(Kernel::new(raw, name, self.clone())),
+            Err(error) => Err(match self.kernel_names() {
+                Ok(names) if !names.contains(&name) => {
+                    let names = if names.is_empty() {
+                        "none".into()
+                    } else {
+                        names.join(", ")
+                    };
+                    let message = format!(
+                        "{} has no kernel {name:?}; its kernels: {names}",
+                        self.name()
+                    );
+                    error.reworded(ErrorKind::NotFound, message)
+                }
+                _ => error,
+            }),
+        }
+    }
+
+    /// A new kernel object for each kernel.
+    ///
+    /// # Errors
+    /// If the driver cannot create one.
+    pub fn kernels(&self) -> Result<Vec<Kernel>> {
+        self.kernel_names()?
+            .into_iter()
+            .map(|name| self.kernel(name))
+            .collect()
+    }
+
+    /// The kernels' names.
+    ///
+    /// # Errors
+    /// As [`kernel_info`](Self::kernel_info).
+    pub fn kernel_names(&self) -> Result<Vec<&str>> {
+        Ok(self
+            .kernel_info()?
+            .iter()
+            .map(|kernel| kernel.name.as_str())
+            .collect())
+    }
+
+    /// Each kernel's name, attributes and arguments, as the source build gave them.
+    ///
+    /// # Errors
+    /// If nothing is stored, so that the driver has to be asked, and it fails.
+    pub fn kernel_info(&self) -> Result<&[KernelInfo]> {
+        self.built.kernels()
+    }
+
+    /// Its name in logs and listings.
+    pub fn name(&self) -> &str {
+        &self.job.name
+    }
+
+    /// The text that was compiled. `None` for a link, a module, or binaries without a source.
+    pub fn source(&self) -> Option<&[u8]> {
+        self.job.recipe.source()
+    }
+
+    /// The options, in one spelling: `-DN=4 -I kernels -cl-mad-enable`.
+    pub fn options(&self) -> String {
+        options::join(&self.job.recipe.options)
+    }
+
+    /// What the compiler said for each device when the source was built, warnings included.
+    pub fn logs(&self) -> Vec<BuildLog> {
+        self.built.logs()
+    }
+
+    /// The headers that its directives lead to, with their content.
+    pub fn includes(&self) -> Vec<Include> {
+        let list = |includes: &crate::includes::Includes| {
+            includes.headers.iter().map(Include::of).collect()
+        };
+        match &self.built.signed {
+            Some(signed) => list(&signed.includes),
+            None => list(&engine::scan(&self.job.recipe, &self.job.target, None)),
+        }
+    }
+
+    /// The driver's binary for each of [`devices`](Self::devices). After a miss on PoCL, this
+    /// compiles every kernel.
+    ///
+    /// # Errors
+    /// If the driver gives none.
+    pub fn binaries(&self) -> Result<Vec<Vec<u8>>> {
+        self.built.binaries()
+    }
+
+    /// Writes its source and binaries in JavaCL's format, with nothing of ours added.
+    ///
+    /// ```
+    /// # use clstash::opencl3::context::Context;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let cache = clstash::Cache::builder().dir(folder.path()).build();
+    /// # let context = Context::from_device(&clstash::DeviceSelector::default().select()?[0].device())?;
+    /// let program = cache.program(&context).source("kernel void one(global int *v) { *v = 1; }").build()?;
+    /// let mut bytes = Vec::new();
+    /// program.store(&mut bytes)?;
+    ///
+    /// let archive = clstash::Archive::read(bytes.as_slice())?;
+    /// let loaded = cache.program(&context).load(&archive)?;
+    /// assert_eq!(loaded.source(), program.source());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`binaries`](Self::binaries), or if `output` fails.
+    pub fn store(&self, output: impl Write) -> Result<()> {
+        let names = self.job.target.each().map(|(_, kind)| kind.archive_name());
+        Archive::new(self.source(), names.zip(self.binaries()?).collect()).write(output)
+    }
+
+    /// The devices that it was built for.
+    pub fn devices(&self) -> Vec<cl_device_id> {
+        self.job
+            .target
+            .devices
+            .iter()
+            .map(|device| device.raw())
+            .collect()
+    }
+
+    /// Its context, which stays alive as long as the program does.
+    pub fn context(&self) -> cl_context {
+        self.job.target.context.raw()
+    }
+
+    /// The driver's program, for other bindings and for calls that are not wrapped here.
+    ///
+    /// It is borrowed: retain it to keep it, and do not build it again. After a hit the driver
+    /// knows it as a binary, so ask this type for its source, options, logs and kernel info.
+    pub fn as_raw(&self) -> cl_program {
+        self.built
+            .loaded()
+            .map_or(std::ptr::null_mut(), |handle| handle.raw())
+    }
+
+    /// The driver's count of references to [the raw program](Self::as_raw).
+    ///
+    /// # Errors
+    /// If the driver fails.
+    pub fn reference_count(&self) -> Result<u32> {
+        self.built.handle()?.reference_count()
+    }
+
+    /// Its key, unless it bypassed the cache.
+    pub fn key(&self) -> Option<Key> {
+        self.built.key()
+    }
+
+    /// The archive that holds it. `None` if nothing is stored, or only a pending recipe, or if
+    /// the entry lies in a bundle.
+    pub fn entry_path(&self) -> Option<PathBuf> {
+        self.built.entry_path()
+    }
+
+    /// How far its entry has come, or `None` if nothing is stored.
+    pub fn entry_state(&self) -> Option<EntryState> {
+        Some(self.built.entry()?.summary.state)
+    }
+
+    /// The time from the builder's last call to a built program, without any finishing.
+    pub fn build_time(&self) -> Duration {
+        self.build_time
+    }
+
+    /// The time spent finishing before the build returned, as with [`Finishing::Now`](crate::Finishing::Now).
+    pub fn finish_time(&self) -> Duration {
+        self.finish_time
+    }
+
+    /// Puts the driver's final code in the entry now, so that dropping the program costs nothing.
+    ///
+    /// Call it after the launches: on PoCL the entry gets the code for each work-group shape that
+    /// has been launched. After a hit it adds shapes that the entry lacked. It does nothing if
+    /// nothing is stored.
+    ///
+    /// # Errors
+    /// If the entry cannot be written, or a header has changed since the build. The program
+    /// itself is unharmed.
+    pub fn finish(&self) -> Result<()> {
+        self.built.finish()
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program")
+            .field("name", &self.name())
+            .field("outcome", &self.outcome)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,20 @@
+//! Archives: JavaCL's container, and the entry that we keep in it.
+
+mod container;
+mod entry;
+mod javacl;
+mod metadata;
+mod stored_recipe;
+
+pub(crate) use container::{Damage, Level};
+pub(crate) use entry::Entry;
+pub use javacl::Archive;
+pub use metadata::EntryState;
+pub(crate) use metadata::{Metadata, Site, Summary};
+pub(crate) use stored_recipe::StoredRecipe;
+
+const SIGNATURE: &str = "SIGNATURE";
+const SOURCE: &str = "SOURCE";
+/// What follows the binaries, and what JavaCL has no use for, is named with this prefix.
+const OURS: &str = "clstash/";
+const NATIVE: &str = "clstash/native/";

@@ -1,0 +1,58 @@
+//! `clstash devices`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clstash::DeviceSelector;
+
+use crate::args::{DeviceArgs, Global};
+use crate::output::{self, Table, clean};
+
+/// List the OpenCL devices, and how each is cached
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  clstash devices\n  clstash devices --device gpu --write-config devices.toml"
+)]
+#[command(mut_arg("device", |arg| arg.help("List only these: a type, an index, or part of a name")))]
+pub struct Args {
+    #[command(flatten)]
+    devices: DeviceArgs,
+    /// Write the listed devices as a configuration for --device-config; `-` prints it
+    #[arg(long, value_name = "FILE")]
+    write_config: Option<PathBuf>,
+}
+
+pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    let devices = args
+        .devices
+        .selector()?
+        .map_or_else(|| "all".parse(), Ok)?
+        .select()?;
+    if let Some(path) = &args.write_config {
+        let text = DeviceSelector::configuration(&devices);
+        if path.as_os_str() == "-" {
+            output::bytes(text.as_bytes());
+            return Ok(ExitCode::SUCCESS);
+        }
+        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    if global.json {
+        devices.iter().try_for_each(output::json)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut table = Table::new(&[">#", "Device", "Type", "Platform", "Driver", "Cached as"]);
+    for device in devices {
+        let cells = [
+            &*device.index.to_string(),
+            &device.name,
+            device.device_type,
+            &device.platform,
+            &device.driver_version,
+            &device.caching,
+        ];
+        table.row(cells.map(clean));
+    }
+    table.print();
+    Ok(ExitCode::SUCCESS)
+}

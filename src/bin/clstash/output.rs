@@ -1,0 +1,202 @@
+//! The terminal. Results go to standard output; progress, remarks and errors to standard error.
+//! Names, paths and logs come from users and drivers, so their control characters are escaped.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use clap::builder::styling::{AnsiColor, Styles};
+use clstash::{ErrorKind, OutcomeKind};
+use console::{Alignment, Style, measure_text_width, pad_str, style};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::args::Global;
+
+pub const HELP_STYLES: Styles = Styles::styled()
+    .header(AnsiColor::Green.on_default().bold())
+    .usage(AnsiColor::Green.on_default().bold())
+    .literal(AnsiColor::Cyan.on_default().bold())
+    .placeholder(AnsiColor::Cyan.on_default());
+
+static QUIET: AtomicBool = AtomicBool::new(false);
+
+pub fn start(global: &Global) {
+    QUIET.store(global.quiet, Ordering::Relaxed);
+}
+
+/// An error that is the fault of the command line: exit status 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+/// Prints the error that ends the command, and gives the exit status for it.
+pub fn fail(cause: &anyhow::Error) -> ExitCode {
+    error(format_args!("{cause:#}"));
+    let kind = cause.downcast_ref().map(clstash::Error::kind);
+    ExitCode::from(if cause.is::<Usage>() || kind == Some(ErrorKind::Setting) {
+        2
+    } else {
+        1
+    })
+}
+
+/// One line of results, as it is: escape users' text in it with [`clean`].
+pub fn line(text: impl Display) {
+    bytes(format!("{text}\n").as_bytes());
+}
+
+/// Results, as they are. A reader that has gone, as after `| head`, loses them, and the work
+/// still ends with its own status.
+pub fn bytes(bytes: &[u8]) {
+    let mut stdout = std::io::stdout().lock();
+    if let Err(cause) = stdout.write_all(bytes).and_then(|()| stdout.flush())
+        && cause.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        error(format_args!("cannot write the output: {cause}"));
+        std::process::exit(1);
+    }
+}
+
+/// One JSON value on one line.
+pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    line(serde_json::to_string(value)?);
+    Ok(())
+}
+
+pub fn error(message: impl Display) {
+    tell(style("error:").red(), message);
+}
+
+pub fn warning(message: impl Display) {
+    tell(style("warning:").yellow(), message);
+}
+
+pub fn note(message: impl Display) {
+    if !QUIET.load(Ordering::Relaxed) {
+        tell(style("note:").cyan(), message);
+    }
+}
+
+fn tell(label: console::StyledObject<&str>, message: impl Display) {
+    let text = format!(
+        "{} {}\n",
+        label.bold().for_stderr(),
+        clean_lines(&message.to_string())
+    );
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+/// `text` on one line, with its control characters escaped.
+pub fn clean(text: impl Display) -> String {
+    let escape = |c: char| {
+        if c.is_control() {
+            c.escape_default().collect()
+        } else {
+            String::from(c)
+        }
+    };
+    text.to_string().chars().map(escape).collect()
+}
+
+/// As [`clean`], but lines and tabs stay: for logs and sources.
+pub fn clean_lines(text: &str) -> String {
+    let clean_line = |line: &str| line.split('\t').map(clean).collect::<Vec<_>>().join("\t");
+    text.lines().map(clean_line).collect::<Vec<_>>().join("\n")
+}
+
+/// A bar on standard error. It is hidden when that is no terminal, and by `--quiet`.
+pub fn progress(length: u64, verb: &'static str) -> ProgressBar {
+    let template = "{prefix:>12.green.bold} [{bar:28}] {pos}/{len} {elapsed:>3} {wide_msg}";
+    let look = ProgressStyle::with_template(template)
+        .expect("a valid template")
+        .progress_chars("=> ");
+    if QUIET.load(Ordering::Relaxed) || !console::user_attended_stderr() {
+        return ProgressBar::hidden();
+    }
+    let bar = ProgressBar::new(length).with_style(look).with_prefix(verb);
+    bar.enable_steady_tick(Duration::from_millis(250));
+    bar.with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+pub fn outcome_style(kind: OutcomeKind) -> Style {
+    match kind {
+        OutcomeKind::Hit => Style::new().green().bold(),
+        OutcomeKind::Miss => Style::new().yellow().bold(),
+        OutcomeKind::Bypass => Style::new().magenta().bold(),
+    }
+}
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e3
+}
+
+/// Three or so digits and a unit: `0.42 ms`, `131 ms`, `2.50 s`, `14 min`.
+pub fn human_time(time: Duration) -> String {
+    match time.as_secs_f64() {
+        seconds @ ..0.01 => format!("{:.2} ms", seconds * 1e3),
+        seconds @ ..0.1 => format!("{:.1} ms", seconds * 1e3),
+        seconds @ ..1.0 => format!("{:.0} ms", seconds * 1e3),
+        seconds @ ..10.0 => format!("{seconds:.2} s"),
+        seconds @ ..600.0 => format!("{seconds:.1} s"),
+        seconds @ ..36_000.0 => format!("{:.0} min", seconds / 60.0),
+        seconds => format!("{:.0} h", seconds / 3600.0),
+    }
+}
+
+/// Columns that line up. A title that starts with `>` aligns its column to the right.
+pub struct Table {
+    titles: Vec<&'static str>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn new(titles: &[&'static str]) -> Self {
+        Self {
+            titles: titles.to_vec(),
+            rows: Vec::new(),
+        }
+    }
+
+    /// Cells may be styled, so they are printed as they are: [`clean`] users' text first.
+    pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
+        self.rows.push(cells.into_iter().collect());
+    }
+
+    pub fn print(mut self) {
+        let heading = self
+            .titles
+            .iter()
+            .map(|title| style(title.trim_start_matches('>')).bold().to_string());
+        self.rows.insert(0, heading.collect());
+        let width = |column| {
+            self.rows
+                .iter()
+                .filter_map(|row| row.get(column))
+                .map(|c: &String| measure_text_width(c))
+                .max()
+        };
+        let widths: Vec<_> = (0..self.titles.len())
+            .map(|column| width(column).unwrap_or(0))
+            .collect();
+        let mut text = String::new();
+        for row in &self.rows {
+            let cells = row
+                .iter()
+                .zip(&widths)
+                .zip(&self.titles)
+                .map(|((cell, &width), title)| {
+                    let side = if title.starts_with('>') {
+                        Alignment::Right
+                    } else {
+                        Alignment::Left
+                    };
+                    pad_str(cell, width, side, None)
+                });
+            text += cells.collect::<Vec<_>>().join("  ").trim_end();
+            text.push('\n');
+        }
+        bytes(text.as_bytes());
+    }
+}

@@ -1,0 +1,29 @@
+//! Mesa's drivers. Their binaries are intermediate code, which they compile at each start.
+
+use super::{Driver, FinalCode, Support, UNKNOWN};
+
+pub(super) const RUSTICL: Driver = Driver {
+    name: "Rusticl",
+    recognises: |platform| platform.name == "rusticl",
+    support: Support::Tested,
+    signs_variable: |name| {
+        matches!(
+            name,
+            "RUSTICL_FEATURES" | "RUSTICL_CL_VERSION" | "RUSTICL_DEBUG"
+        )
+    },
+    variable_prefixes: &["RUSTICL_", "LP_CL"],
+    cache_variable: Some("MESA_SHADER_CACHE_DIR"),
+    final_code: FinalCode::Withheld,
+    ..UNKNOWN
+};
+
+pub(super) const CLOVER: Driver = Driver {
+    name: "Clover",
+    recognises: |platform| platform.name == "Clover",
+    signs_variable: |name| name.starts_with("CLOVER_"),
+    option_variables: &["CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"],
+    variable_prefixes: &["LP_CL"],
+    cache_variable: Some("MESA_SHADER_CACHE_DIR"),
+    ..UNKNOWN
+};

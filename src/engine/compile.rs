@@ -1,0 +1,126 @@
+//! Handing a recipe to the driver's compiler.
+
+use std::time::{Duration, Instant};
+
+use super::staging::Staging;
+use super::{Engine, Job};
+use crate::digest::Digest;
+use crate::error::{Error, Result};
+use crate::opencl::Handle;
+use crate::options::{self, BuildOption};
+use crate::recipe::{Embedded, Input, Step};
+
+/// The macro that keeps our compiles apart in a driver's own cache, which can miss a header's
+/// edit or a new compiler library and hand back old code.
+pub(crate) const SALT_MACRO: &str = "CLSTASH_SALT";
+
+pub(super) struct Compiled {
+    pub handle: Handle,
+    /// One for each kind of device.
+    pub logs: Vec<String>,
+    pub time: Duration,
+}
+
+impl Engine {
+    /// Compiles `job`. With one `salt`, the driver is given the same text every time.
+    pub(super) fn compile(&self, job: &Job, salt: Option<&str>) -> Result<Compiled> {
+        let started = Instant::now();
+        let (target, recipe) = (&job.target, &job.recipe);
+        let (context, devices) = (&target.context, &target.devices);
+        let mut staging = Staging::default();
+        let (handle, result) = match &recipe.input {
+            Input::Source { text, embedded } => {
+                let options = self.source_options(job, embedded, salt, &mut staging)?;
+                let handle = Handle::from_source(context, text)?;
+                let result = run_step(job, &handle, &options, embedded);
+                (Some(handle), result)
+            }
+            Input::Il { module, constants } => {
+                let handle = Handle::from_il(context, module)?;
+                constants
+                    .iter()
+                    .try_for_each(|(id, value)| handle.specialize(*id, value))?;
+                let options = options::join(fixed_options(job).iter().chain(&recipe.options));
+                let result = run_step(job, &handle, &options, &Embedded::new());
+                (Some(handle), result)
+            }
+            Input::Parts => {
+                let parts = job.parts.iter().map(|part| part.handle());
+                let parts = parts.collect::<Result<Vec<_>>>()?;
+                match Handle::link(context, devices, &options::join(&recipe.options), &parts) {
+                    Ok(handle) => (Some(handle), Ok(())),
+                    Err((error, handle)) => (handle, Err(error)),
+                }
+            }
+        };
+        let log = |&device| {
+            staging.restore_paths(handle.as_ref().map(|h| h.log(device)).unwrap_or_default())
+        };
+        let logs = target.by_kind(devices.iter().map(log));
+        result.map_err(|error| error.with_logs(target.logs(&logs)))?;
+        let handle = handle.ok_or_else(|| Error::invalid("the driver gave no program"))?;
+        Ok(Compiled {
+            handle,
+            logs,
+            time: started.elapsed(),
+        })
+    }
+
+    fn source_options(
+        &self,
+        job: &Job,
+        embedded: &Embedded,
+        salt: Option<&str>,
+        staging: &mut Staging,
+    ) -> Result<String> {
+        let recipe = &job.recipe;
+        let seed = salt.map_or_else(|| unsalted_seed(job, embedded), str::to_owned);
+        let mut options = fixed_options(job);
+        // `clCompileProgram` takes headers as programs. `clBuildProgram` needs them on disk.
+        if recipe.step == Step::Build && !embedded.is_empty() {
+            let store = self.tiers.writable().filter(|_| job.cached);
+            options.push(staging.write_headers(embedded, store, &seed)?);
+        }
+        options.extend(
+            recipe
+                .options
+                .iter()
+                .map(|option| staging.make_passable(option, &seed)),
+        );
+        // An uncached build is left as it is, unless we hid a difference from the driver.
+        if salt.is_some() || !embedded.is_empty() || staging.has_aliases() {
+            options.insert(0, BuildOption::Define(format!("{SALT_MACRO}={seed}")));
+        }
+        Ok(options::join(&options))
+    }
+}
+
+/// The options that we give with every compile and load on this driver.
+pub(super) fn fixed_options(job: &Job) -> Vec<BuildOption> {
+    let wanted = job.target.driver.options_hide_arguments && job.recipe.step != Step::Link;
+    Vec::from_iter(wanted.then(|| BuildOption::Other("-cl-kernel-arg-info".into())))
+}
+
+fn run_step(job: &Job, handle: &Handle, options: &str, embedded: &Embedded) -> Result<()> {
+    let target = &job.target;
+    if job.recipe.step == Step::Build {
+        return handle.build(&target.devices, options);
+    }
+    let header = |(name, text): (&'_ String, &std::sync::Arc<[u8]>)| {
+        Handle::from_source(&target.context, text).map(|header| (name.clone(), header))
+    };
+    let headers = embedded.iter().map(header).collect::<Result<Vec<_>>>()?;
+    handle.compile(&target.devices, options, &headers)
+}
+
+/// Stands for what staging keeps from the driver's cache: folders' paths and embedded headers.
+fn unsalted_seed(job: &Job, embedded: &Embedded) -> String {
+    let headers: Vec<_> = embedded
+        .iter()
+        .map(|(name, text)| (name, Digest::of(text)))
+        .collect();
+    format!(
+        "{:.16}",
+        Digest::of(format!("{:?} {headers:?}", job.recipe.options))
+    )
+}

@@ -1,0 +1,219 @@
+//! Finishing: putting the driver's final code in an entry.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use super::{Build, Built, Engine, Job};
+use crate::archive::{Entry, EntryState, Site};
+use crate::drivers::{self, FinalCode, Launches};
+use crate::error::{Error, ErrorKind, Result};
+use crate::opencl::Handle;
+use crate::settings::Finishing;
+use crate::store::{Kind, Lock, Purpose, Wait};
+
+impl Engine {
+    /// Finishes the entry of `built`, here or in the helper, and offers it to the remote.
+    pub(super) fn finish(&self, built: &Built, wait: Wait) -> Result<()> {
+        let (Some(entry), Some(store)) = (built.entry(), self.tiers.writable()) else {
+            return Ok(());
+        };
+        let (job, key) = (&built.job, entry.key());
+        let gains = job.target.driver.launches().is_some() && job.recipe.is_executable();
+        if gains || entry.summary.state == EntryState::Unfinished {
+            if self.settings.helper.is_some() {
+                self.write_pending(job, &entry)?;
+                self.finish_in_helper(&entry, &job.shapes)?;
+            } else {
+                self.finish_here(job, &entry, built.loaded(), wait)?;
+            }
+            if let Some(finished) = self.tiers.local_entry(Kind::Entry, key) {
+                built.set_entry(finished, Some(store.path(Kind::Entry, &key)));
+            }
+        }
+        self.tiers.publish(key);
+        Ok(())
+    }
+
+    /// Finishes a hit's entry if it lacks native code and nobody else is going to add it.
+    pub(super) fn finish_if_due(&self, build: Build) -> Build {
+        let unfinished = build
+            .built
+            .entry()
+            .filter(|entry| entry.summary.state == EntryState::Unfinished);
+        let is_due = unfinished.is_some_and(|entry| match self.settings.finishing {
+            Finishing::OnDrop => {
+                let pending = self.tiers.local_entry(Kind::Pending, entry.key());
+                pending.is_some_and(|pending| self.is_abandoned(&pending))
+            }
+            finishing => finishing == Finishing::Now,
+        });
+        if is_due {
+            self.finish_within(build)
+        } else {
+            build
+        }
+    }
+
+    /// Finishes before the build returns. A failure is told, and is no failure of the build.
+    pub(super) fn finish_within(&self, mut build: Build) -> Build {
+        let (started, built) = (Instant::now(), &build.built);
+        // Launches are still to come, so an app that does drop its program finishes again.
+        if self.settings.finishing == Finishing::Now {
+            built.leave_unfinished();
+        }
+        if let Err(error) = self.finish(built, Wait::WhileAlive) {
+            self.warn_unfinished(&built.job, &error);
+            build.outcome = build.outcome.and(format_args!("not finished: {error}"));
+        }
+        build.finish_time = started.elapsed();
+        build
+    }
+
+    pub(super) fn warn_unfinished(&self, job: &Job, error: &Error) {
+        self.reporter.warn(
+            &error.to_string(),
+            format_args!("{} was not finished: {error}", job.name),
+        );
+    }
+
+    /// Records that `entry` waits to be finished, and that this process means to do it.
+    pub(super) fn write_pending(&self, job: &Job, entry: &Entry) -> Result<()> {
+        let mut pending = entry.to_pending();
+        pending.metadata.site = Some(Site {
+            variables: drivers::variables(|name| job.target.driver.reads_variable(name)),
+            owner: self
+                .tiers
+                .require_writable()?
+                .presence()
+                .unwrap_or_default(),
+        });
+        self.tiers.write(Kind::Pending, &pending)
+    }
+
+    /// Whether the process that wrote a pending recipe has ended.
+    pub fn is_abandoned(&self, pending: &Entry) -> bool {
+        let owner = self.tiers.local().zip(pending.metadata.site.as_ref());
+        !owner.is_some_and(|(store, site)| store.is_present(&site.owner))
+    }
+
+    /// Finishes `entry` in this process. `launched` is the program that the app used, if any.
+    pub(super) fn finish_here(
+        &self,
+        job: &Job,
+        entry: &Entry,
+        launched: Option<&Handle>,
+        wait: Wait,
+    ) -> Result<()> {
+        let (store, key) = (self.tiers.require_writable()?, entry.key());
+        let lock = store.lock(&key, Purpose::Finish, wait);
+        if matches!(lock, Lock::Busy) {
+            return Ok(());
+        }
+        let finished = match &job.target.driver.final_code {
+            FinalCode::AfterLaunches(launches) => {
+                Some(self.with_launch_code(job, entry, launches, launched)?)
+            }
+            FinalCode::FromJit(jit) => self.with_native_code(job, entry, jit)?,
+            FinalCode::InBinary | FinalCode::Withheld => None,
+        };
+        if let Some(mut finished) = finished {
+            finished.metadata.site = None;
+            self.tiers.put(&finished)?;
+            self.reporter.debug(format_args!(
+                "{}: the entry is {}",
+                job.name, finished.summary.state
+            ));
+        }
+        store.remove(Kind::Pending, &key)?;
+        Ok(())
+    }
+
+    /// `entry` with the binaries of a fresh source build, which gathers the code of every launch
+    /// from the driver's cache. The launched program itself may have been asked too early.
+    fn with_launch_code(
+        &self,
+        job: &Job,
+        entry: &Entry,
+        launches: &Launches,
+        launched: Option<&Handle>,
+    ) -> Result<Entry> {
+        let target = &job.target;
+        let started = Instant::now();
+        let binaries = match launched.filter(|_| !(launches.shares_launches)()) {
+            Some(handle) => handle.binaries(&target.devices)?,
+            None => self
+                .compile_as_signed(job, entry)?
+                .binaries(&target.devices)?,
+        };
+        let mut entry = entry.clone();
+        let named = std::env::var(launches.variable).unwrap_or_default();
+        let named: BTreeSet<_> = named.split(',').map(str::to_owned).collect();
+        let is_named = |shape: &_| {
+            (launches.variants_of)(*shape)
+                .iter()
+                .all(|variant| named.contains(variant))
+        };
+        entry.metadata.named_shapes = named
+            .iter()
+            .filter_map(|v| (launches.shape_of)(v))
+            .filter(is_named)
+            .collect();
+        entry.metadata.variants.clear();
+        for (index, (name, binary)) in target
+            .archive_names()
+            .iter()
+            .zip(target.by_kind(binaries))
+            .enumerate()
+        {
+            for (kernel, variant) in (launches.variants_in)(&binary) {
+                entry
+                    .metadata
+                    .variants
+                    .entry(variant)
+                    .or_default()
+                    .insert(format!("{index}/{kernel}"));
+            }
+            entry.set_binary(name, binary);
+        }
+        entry.summary.shapes = entry
+            .metadata
+            .variants
+            .keys()
+            .filter_map(|v| (launches.shape_of)(v))
+            .collect();
+        let has_kernels = entry.kernels().is_ok_and(|kernels| !kernels.is_empty());
+        entry.summary.state = match has_kernels && entry.summary.shapes.is_empty() {
+            true => EntryState::GenericOnly,
+            false => EntryState::Finished,
+        };
+        self.reporter.debug(format_args!(
+            "{}: finishing took {:.0?}",
+            job.name,
+            started.elapsed()
+        ));
+        Ok(entry)
+    }
+
+    /// Compiles `job` again, provided that its inputs are, and stay, what `entry` was signed with.
+    fn compile_as_signed(&self, job: &Job, entry: &Entry) -> Result<Handle> {
+        let changed = || {
+            Error::new(
+                ErrorKind::NotFound,
+                "its headers or the driver's variables have changed since",
+            )
+        };
+        let signed = self
+            .sign(job)
+            .ok()
+            .filter(|signed| signed.key() == entry.key())
+            .ok_or_else(changed)?;
+        let handle = self.compile(job, Some(&entry.metadata.salt))?.handle;
+        if !self.still_signs(job, &signed) {
+            self.tiers
+                .writable()
+                .inspect(|store| super::miss::taint(store, entry.key()));
+            return Err(changed());
+        }
+        Ok(handle)
+    }
+}

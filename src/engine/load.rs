@@ -1,0 +1,121 @@
+//! From binaries to a program.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::compile::{Compiled, fixed_options};
+use super::{Build, Built, Engine, Job};
+use crate::archive::Entry;
+use crate::drivers::FinalCode;
+use crate::error::{Error, ErrorKind, Result};
+use crate::opencl::{DeviceIdentity, Handle};
+use crate::options;
+use crate::outcome::{Cause, Outcome, Reason};
+
+impl Engine {
+    /// Loads a verified entry: its native code if that may be used, else the driver's binaries.
+    pub(super) fn load(&self, job: &Job, entry: &Entry) -> Result<Handle> {
+        let native = |kind: &DeviceIdentity| {
+            entry
+                .native(&kind.archive_name())
+                .filter(|_| self.native_objection(job, kind).is_none())
+        };
+        if job.target.kinds.iter().all(|kind| native(kind).is_some()) {
+            match load_verified(job, native) {
+                Ok(handle) => return Ok(handle),
+                Err(error) => self.reporter.warn(
+                    "native code refused",
+                    format_args!(
+                        "{}: the driver refused native code, so it is compiling: {error}",
+                        job.name
+                    ),
+                ),
+            }
+        }
+        load_verified(job, |kind| entry.binary(&kind.archive_name()))
+    }
+
+    /// Why native code is not to be made or used for this kind of device, if so.
+    pub(super) fn native_objection(&self, job: &Job, kind: &DeviceIdentity) -> Option<String> {
+        match &job.target.driver.final_code {
+            FinalCode::FromJit(jit) if self.settings.native_code => (jit.objection)(kind),
+            _ => Some("native code is switched off".into()),
+        }
+    }
+
+    /// Builds a program from the caller's own binaries, one for each device, used as given.
+    pub fn build_given(
+        self: &Arc<Self>,
+        job: Job,
+        binaries: &[&[u8]],
+        started: Instant,
+    ) -> Result<Build> {
+        let (job, reason) = (
+            Arc::new(job),
+            Reason::new(Cause::OwnBinaries, "the binaries were given"),
+        );
+        let target = &job.target;
+        let binaries: Vec<_> = target
+            .devices
+            .iter()
+            .copied()
+            .zip(binaries.iter().copied())
+            .collect();
+        let handle = Handle::from_binaries(&target.context, &binaries)?;
+        let result = handle.build(&target.devices, &load_options(&job));
+        let logs = target.by_kind(target.devices.iter().map(|&device| handle.log(device)));
+        result.map_err(|error| error.with_logs(target.logs(&logs)))?;
+        let compiled = Compiled {
+            handle,
+            logs,
+            time: started.elapsed(),
+        };
+        let mut build = Build::new(
+            Built::compiled(self, &job, None, compiled),
+            Outcome::bypass(reason),
+        );
+        build.build_time = started.elapsed();
+        self.record(&job, Some(&build.built), &build.outcome, build.build_time);
+        Ok(build)
+    }
+}
+
+/// Creates the program from the code that `code_for` gives for each device, and builds it.
+pub(super) fn load_verified<'a>(
+    job: &Job,
+    code_for: impl Fn(&DeviceIdentity) -> Option<&'a [u8]>,
+) -> Result<Handle> {
+    let target = &job.target;
+    let code = target.each().map(|(device, kind)| {
+        let missing = || {
+            Error::new(
+                ErrorKind::NoDevice,
+                format!("it has no binary for {}", kind.name),
+            )
+        };
+        Ok((
+            device,
+            (target.driver.before_load)(code_for(kind).ok_or_else(missing)?),
+        ))
+    });
+    let code = code.collect::<Result<Vec<_>>>()?;
+    let binaries: Vec<_> = code
+        .iter()
+        .map(|(device, bytes)| (*device, &**bytes))
+        .collect();
+    let handle = Handle::from_binaries(&target.context, &binaries)?;
+    if job.recipe.is_executable() {
+        handle.build(&target.devices, &load_options(job))?;
+    }
+    Ok(handle)
+}
+
+/// A binary is built with its original options, less the folders that may be gone by now.
+fn load_options(job: &Job) -> String {
+    let options = job
+        .recipe
+        .options
+        .iter()
+        .filter(|option| !option.is_include_dir());
+    options::join(fixed_options(job).iter().chain(options))
+}

@@ -1,0 +1,151 @@
+//! The one error type of the crate.
+
+use std::fmt;
+use std::io;
+use std::path::Path;
+
+use serde::Serialize;
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The compiler or linker refused the program. [`Error::logs`] says why.
+    Build,
+    /// Another OpenCL call failed. [`Error::code`] says how.
+    OpenCl,
+    /// There is no OpenCL loader, or no driver for it to load.
+    NoRuntime,
+    /// No device matches the request, or an archive has no binary for the device.
+    NoDevice,
+    /// No kernel, entry or program has the given name.
+    NotFound,
+    /// An argument or a file's content makes no sense.
+    InvalidInput,
+    /// A setting is wrong.
+    Setting,
+    /// An archive or bundle is damaged, untrusted or past a limit.
+    Archive,
+    /// A file could not be read or written.
+    Io,
+    /// An entry could not be finished, rebuilt or stored.
+    Store,
+    /// The remote tier failed.
+    Remote,
+}
+
+/// What one device's compiler said about a build.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct BuildLog {
+    /// The device's name.
+    pub device: String,
+    /// The whole log. Often empty after a build that succeeded.
+    pub text: String,
+}
+
+/// Why something failed. It prints the whole story, with `CL_` names and every device's log.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    code: Option<i32>,
+    logs: Vec<BuildLog>,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.to_string(),
+            code: None,
+            logs: Vec::new(),
+        }))
+    }
+
+    pub(crate) fn invalid(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn io(action: &str, path: &Path, error: io::Error) -> Self {
+        let path = path.display();
+        Self::new(ErrorKind::Io, format!("cannot {action} {path}: {error}"))
+    }
+
+    pub(crate) fn opencl(call: &str, code: i32) -> Self {
+        let name = cl3::error_codes::error_text(code);
+        let mut error = Self::new(
+            ErrorKind::OpenCl,
+            format!("{call} failed with {name} ({code})"),
+        );
+        error.0.code = Some(code);
+        error
+    }
+
+    /// The same OpenCL status, in better words.
+    pub(crate) fn reworded(mut self, kind: ErrorKind, message: String) -> Self {
+        (self.0.kind, self.0.message) = (kind, message);
+        self
+    }
+
+    /// Turns a failed compile or link call into a build error.
+    pub(crate) fn with_logs(mut self, logs: Vec<BuildLog>) -> Self {
+        self.0.kind = ErrorKind::Build;
+        self.0.logs = logs;
+        self
+    }
+
+    /// The class of the error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The status that OpenCL returned, such as -11, if it was OpenCL that failed.
+    pub fn code(&self) -> Option<i32> {
+        self.0.code
+    }
+
+    /// The name of [`code`](Self::code), such as `CL_BUILD_PROGRAM_FAILURE`.
+    pub fn code_name(&self) -> Option<&'static str> {
+        self.0.code.map(cl3::error_codes::error_text)
+    }
+
+    /// Each device's log, for an error of kind [`ErrorKind::Build`]; otherwise empty.
+    pub fn logs(&self) -> &[BuildLog] {
+        &self.0.logs
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)?;
+        for BuildLog { device, text } in &self.0.logs {
+            match text.trim_end() {
+                "" => write!(f, "\n{device} gave no build log")?,
+                text => write!(f, "\nbuild log of {device}:\n{text}")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+// `unwrap` and `main` print this form, and a compiler's log is unreadable once escaped.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.0.kind)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<opencl3::error_codes::ClError> for Error {
+    fn from(error: opencl3::error_codes::ClError) -> Self {
+        Self::opencl("an OpenCL call", error.0)
+    }
+}

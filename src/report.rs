@@ -1,0 +1,69 @@
+//! Telling people: lines on standard error, and the same as `tracing` events.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+
+/// How much the cache prints on standard error. `tracing` events are sent regardless.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum LogLevel {
+    /// Nothing.
+    Off,
+    /// Trouble with the cache or its settings, once for each kind.
+    #[default]
+    Warn,
+    /// Also each build's outcome.
+    Info,
+    /// Also each step, and each signature.
+    Debug,
+}
+
+/// How many kinds of warning a process remembers having given.
+const MOST_TOPICS: usize = 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reporter(pub LogLevel);
+
+impl Reporter {
+    /// Warns once in a process for each `topic`.
+    pub fn warn(self, topic: &str, message: impl Display) {
+        static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        let mut warned = WARNED.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_new = warned.len() < MOST_TOPICS && warned.insert(topic.to_owned());
+        drop(warned);
+        if is_new {
+            tracing::warn!(target: "clstash", "{message}");
+            self.print(LogLevel::Warn, format_args!("warning: {message}"));
+        }
+    }
+
+    pub fn debug(self, message: impl Display) {
+        tracing::debug!(target: "clstash", "{message}");
+        self.print(LogLevel::Debug, message);
+    }
+
+    pub fn print(self, level: LogLevel, message: impl Display) {
+        if self.0 >= level {
+            let lines = message.to_string();
+            let lines = lines
+                .lines()
+                .map(|line| format!("clstash: {}\n", printable(line)));
+            // One write keeps lines whole, and a closed stream must not panic as `eprintln` does.
+            let _ = std::io::stderr().write_all(lines.collect::<String>().as_bytes());
+        }
+    }
+}
+
+/// `text` with its control characters escaped.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character.is_control() {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
+}
