@@ -49,12 +49,9 @@ fn a_hit_answers_as_the_miss_did() {
         for field in ["source", "options", "logs", "kernels"] {
             assert_eq!(hit[field], miss[field], "{field} on {runtime:?}");
         }
-        assert!(
-            hit["logs"][0]["text"]
-                .as_str()
-                .unwrap()
-                .contains("mind the gap")
-        );
+        // Rusticl 22 reports no warnings, even from source.
+        let log = hit["logs"][0]["text"].as_str().unwrap();
+        assert!(log.contains("mind the gap") || runtime == Runtime::Rusticl);
         let kernels = hit["kernels"].as_array().unwrap();
         let kernel = |name: &str| {
             kernels

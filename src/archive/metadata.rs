@@ -63,7 +63,7 @@ pub(crate) struct Metadata {
     pub salt: String,
     /// For each variant of launch code, the kernels that have it, as `DEVICE_INDEX/KERNEL`.
     pub variants: BTreeMap<String, BTreeSet<String>>,
-    /// The shapes that were named ahead, and so are there for every kernel.
+    /// The shapes that every kernel has every usual variant of, as when they are named ahead.
     pub named_shapes: BTreeSet<Shape>,
     /// Set on the replacement of an entry that the driver refused. A second refusal stores no third.
     pub follows_refusal: bool,

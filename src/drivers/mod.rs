@@ -81,7 +81,25 @@ pub(crate) struct Launches {
     /// The variable that names variants ahead, separated by commas.
     pub variable: &'static str,
     /// Whether a later source build can see the code of this process's launches.
-    pub shares_launches: fn() -> bool,
+    pub cache_is_on: fn() -> bool,
+    /// The variable that can switch the driver's cache off.
+    pub cache_switch: &'static str,
+}
+
+impl Launches {
+    /// Splits a value of the variable into one for each process that it takes. In one process
+    /// PoCL makes only the first variant of a shape, and takes it for the others.
+    pub fn rounds(&self, variants: &str) -> Vec<String> {
+        let (mut rounds, mut seen) = (Vec::<Vec<&str>>::new(), Vec::new());
+        for variant in variants.split(',').filter(|variant| !variant.is_empty()) {
+            let shape = (self.shape_of)(variant);
+            let round = seen.iter().filter(|earlier| **earlier == shape).count();
+            rounds.resize(rounds.len().max(round + 1), Vec::new());
+            rounds[round].push(variant);
+            seen.push(shape);
+        }
+        rounds.iter().map(|round| round.join(",")).collect()
+    }
 }
 
 pub(crate) struct Jit {

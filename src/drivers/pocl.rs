@@ -23,7 +23,8 @@ pub(super) const POCL: Driver = Driver {
         variants_of,
         shape_of,
         variable: "POCL_BINARY_SPECIALIZE_WG",
-        shares_launches: keeps_its_cache,
+        cache_is_on: keeps_its_cache,
+        cache_switch: CACHE_SWITCH,
     }),
     ..UNKNOWN
 };
@@ -56,9 +57,10 @@ fn signs_variable(name: &str) -> bool {
         .is_some_and(|rest| !HARMLESS.contains(&rest))
 }
 
+const CACHE_SWITCH: &str = "POCL_KERNEL_CACHE";
+
 fn keeps_its_cache() -> bool {
-    std::env::var_os("POCL_KERNEL_CACHE")
-        .is_none_or(|value| value.as_encoded_bytes().starts_with(b"1"))
+    std::env::var_os(CACHE_SWITCH).is_none_or(|value| value.as_encoded_bytes().starts_with(b"1"))
 }
 
 /// Where a binary's header names the folder that PoCL unpacks it into.

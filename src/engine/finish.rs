@@ -1,6 +1,6 @@
 //! Finishing: putting the driver's final code in an entry.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use super::{Build, Built, Engine, Job};
@@ -9,6 +9,7 @@ use crate::drivers::{self, FinalCode, Launches};
 use crate::error::{Error, ErrorKind, Result};
 use crate::opencl::Handle;
 use crate::settings::Finishing;
+use crate::shape::Shape;
 use crate::store::{Kind, Lock, Purpose, Wait};
 
 impl Engine {
@@ -116,6 +117,9 @@ impl Engine {
             FinalCode::FromJit(jit) => self.with_native_code(job, entry, jit)?,
             FinalCode::InBinary | FinalCode::Withheld => None,
         };
+        if self.settings.rehearsal {
+            return Ok(());
+        }
         if let Some(mut finished) = finished {
             finished.metadata.site = None;
             self.tiers.put(&finished)?;
@@ -139,53 +143,41 @@ impl Engine {
     ) -> Result<Entry> {
         let target = &job.target;
         let started = Instant::now();
-        let binaries = match launched.filter(|_| !(launches.shares_launches)()) {
+        let binaries = match launched.filter(|_| !(launches.cache_is_on)()) {
             Some(handle) => handle.binaries(&target.devices)?,
             None => self
                 .compile_as_signed(job, entry)?
                 .binaries(&target.devices)?,
         };
         let mut entry = entry.clone();
-        let named = std::env::var(launches.variable).unwrap_or_default();
-        let named: BTreeSet<_> = named.split(',').map(str::to_owned).collect();
-        let is_named = |shape: &_| {
-            (launches.variants_of)(*shape)
-                .iter()
-                .all(|variant| named.contains(variant))
-        };
-        entry.metadata.named_shapes = named
-            .iter()
-            .filter_map(|v| (launches.shape_of)(v))
-            .filter(is_named)
-            .collect();
-        entry.metadata.variants.clear();
-        for (index, (name, binary)) in target
-            .archive_names()
-            .iter()
-            .zip(target.by_kind(binaries))
-            .enumerate()
-        {
+        let mut variants = BTreeMap::<_, BTreeSet<_>>::new();
+        let names = target.archive_names();
+        for (index, binary) in target.by_kind(binaries).into_iter().enumerate() {
             for (kernel, variant) in (launches.variants_in)(&binary) {
-                entry
-                    .metadata
-                    .variants
+                variants
                     .entry(variant)
                     .or_default()
                     .insert(format!("{index}/{kernel}"));
             }
-            entry.set_binary(name, binary);
+            entry.set_binary(&names[index], binary);
         }
-        entry.summary.shapes = entry
-            .metadata
-            .variants
+        let kernel_count = entry.kernels()?.len() * names.len();
+        let all_have = |variant: &String| {
+            variants
+                .get(variant)
+                .is_some_and(|have| have.len() >= kernel_count)
+        };
+        let shapes: BTreeSet<_> = variants
             .keys()
             .filter_map(|v| (launches.shape_of)(v))
             .collect();
-        let has_kernels = entry.kernels().is_ok_and(|kernels| !kernels.is_empty());
-        entry.summary.state = match has_kernels && entry.summary.shapes.is_empty() {
+        let is_complete = |shape: &Shape| (launches.variants_of)(*shape).iter().all(all_have);
+        entry.metadata.named_shapes = shapes.iter().copied().filter(is_complete).collect();
+        entry.summary.state = match kernel_count > 0 && shapes.is_empty() {
             true => EntryState::GenericOnly,
             false => EntryState::Finished,
         };
+        (entry.summary.shapes, entry.metadata.variants) = (shapes, variants);
         self.reporter.debug(format_args!(
             "{}: finishing took {:.0?}",
             job.name,

@@ -33,6 +33,8 @@ pub(super) enum Task {
 struct Request {
     release: String,
     task: Task,
+    /// Whether launch code is only to be generated, not stored.
+    rehearsal: bool,
     max_size: u64,
     native_code: bool,
     broken_drivers: bool,
@@ -144,19 +146,48 @@ impl Engine {
         command
     }
 
+    /// Runs `task`. If its variants of launch code take several processes to make, the earlier
+    /// ones only fill the driver's cache, and the last collects it all.
     pub(super) fn run_helper(&self, command: &mut Command, task: Task) -> Result<Reply> {
-        let store = self.tiers.require_writable()?;
-        let scratch = store.temp_dir()?;
-        let file = |name| scratch.path().join(name);
-        let request = Request {
+        let mut request = Request {
             release: env!("CARGO_PKG_VERSION").into(),
             task,
+            rehearsal: true,
             max_size: self.settings.max_size,
             native_code: self.settings.native_code,
             broken_drivers: self.settings.broken_drivers,
         };
+        let mut wishes = Vec::new();
+        for launches in drivers::all().filter_map(|driver| driver.launches()) {
+            let wish = command
+                .get_envs()
+                .find(|(name, _)| *name == launches.variable);
+            let wish = wish
+                .and_then(|(_, value)| value?.to_str())
+                .unwrap_or_default()
+                .to_owned();
+            let mut rounds = launches.rounds(&wish);
+            let last = rounds.pop().unwrap_or_default();
+            command.env_remove(launches.cache_switch);
+            for round in rounds {
+                // A failure here comes again, and is reported, in the last round.
+                let _ = self.run_helper_once(command.env(launches.variable, round), &request);
+            }
+            command.env(launches.variable, last);
+            wishes.push((launches.variable, wish));
+        }
+        request.rehearsal = false;
+        let reply = self.run_helper_once(command, &request);
+        command.envs(wishes);
+        reply
+    }
+
+    fn run_helper_once(&self, command: &mut Command, request: &Request) -> Result<Reply> {
+        let store = self.tiers.require_writable()?;
+        let scratch = store.temp_dir()?;
+        let file = |name| scratch.path().join(name);
         let mut run = || {
-            serde_json::to_writer(File::create(file("request"))?, &request)?;
+            serde_json::to_writer(File::create(file("request"))?, request)?;
             command
                 .env("CLSTASH_DIR", store.root())
                 .env(SCRATCH_VARIABLE, scratch.path());
@@ -226,7 +257,9 @@ pub(crate) fn serve() -> Result<()> {
         Given::by_builder("broken_drivers", request.broken_drivers.spelling()),
         Given::by_builder("finish", "later"),
     ];
-    let engine = Engine::new(Settings::resolve(&given, true).0);
+    let (mut settings, _) = Settings::resolve(&given, true);
+    settings.rehearsal = request.rehearsal;
+    let engine = Engine::new(settings);
     let reply = match request.task {
         Task::Finish(key) => finish(&engine, key).map(|()| Reply::Finished),
         Task::Rebuild(order) => engine.carry_out(&order).map(Reply::Rebuilt),

@@ -96,17 +96,20 @@ impl Engine {
 
     /// Shapes can be named ahead only to a helper process, so only then are they required.
     fn check_shapes(&self, job: &Job, entry: &Entry) -> Result<(), Reason> {
-        let can_add = job.target.driver.launches().is_some() && self.settings.helper.is_some();
-        match job.shapes.difference(&entry.metadata.named_shapes).next() {
-            Some(shape)
-                if can_add && job.recipe.is_executable() && self.tiers.writable().is_some() =>
-            {
-                Err(Reason::new(
-                    Cause::Unfinished,
-                    format!("the entry lacks code for shape {shape}"),
-                ))
-            }
-            _ => Ok(()),
+        let Some(shape) = job.shapes.difference(&entry.metadata.named_shapes).next() else {
+            return Ok(());
+        };
+        let can_add = self.settings.helper.is_some() && self.tiers.writable().is_some();
+        // PoCL has code for a shape only on a CPU, and only for a kernel.
+        let has_shapes = job.target.driver.launches().is_some()
+            && job.target.kinds.iter().all(|kind| kind.is_cpu())
+            && entry.kernels().is_ok_and(|kernels| !kernels.is_empty());
+        match can_add && has_shapes {
+            true => Err(Reason::new(
+                Cause::Unfinished,
+                format!("the entry lacks code for shape {shape}"),
+            )),
+            false => Ok(()),
         }
     }
 

@@ -52,6 +52,8 @@ pub(crate) struct Settings {
     pub bundles: Vec<&'static [u8]>,
     /// The `clstash` command, if finishing is to happen in a process of its own.
     pub helper: Option<PathBuf>,
+    /// Set in a helper that is only to fill the driver's cache with launch code.
+    pub rehearsal: bool,
     pub app: Option<String>,
     /// The origin of each setting that is not at its default.
     origins: Vec<(&'static str, String)>,
@@ -78,6 +80,7 @@ impl Settings {
             signing_key: None,
             bundles: Vec::new(),
             helper: None,
+            rehearsal: false,
             app: None,
             origins: Vec::new(),
         };
