@@ -26,7 +26,12 @@ pub(super) struct Stamp {
 }
 
 /// The stamp of the file at a path, or `None` where a compiler would find none and search on.
+#[allow(unexpected_cfgs)]
 pub(super) fn look(path: &Path) -> io::Result<Option<Stamp>> {
+    // Random names must not lead a fuzzer to the machine's own files.
+    if cfg!(fuzzing) {
+        return Ok(None);
+    }
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_file() => Ok(Some(stamp(path, &metadata))),
         Ok(metadata) if metadata.is_dir() => Ok(None),

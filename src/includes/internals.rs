@@ -46,14 +46,18 @@ impl Scan {
         self.0.headers.iter().filter_map(path).collect()
     }
 
+    /// The name of each embedded header that was reached.
+    pub fn embedded(&self) -> Vec<&str> {
+        let names = self.0.headers.iter().map(|header| match &header.place {
+            Place::Embedded(name) => Some(name.as_str()),
+            Place::File(_) => None,
+        });
+        names.flatten().collect()
+    }
+
     /// Why the build would bypass the cache.
     pub fn doubt(&self) -> Option<(Cause, &str)> {
         let reason = self.0.doubt.as_ref()?;
         Some((reason.cause, &reason.text))
-    }
-
-    /// Whether a later scan found nothing touched.
-    pub fn unchanged(&self, later: &Self) -> bool {
-        self.0.unchanged(&later.0)
     }
 }
