@@ -1,0 +1,140 @@
+//! From the paths and patterns of a manifest to files and folders that are there.
+
+use std::path::{Component, Path, PathBuf};
+
+use glob::{MatchOptions, Pattern};
+
+use super::document::{Mistake, Word, nearest};
+
+pub(super) struct Matches {
+    /// Sorted, and at least one. Each has the name that it gives to a program.
+    pub files: Vec<(PathBuf, String)>,
+    pub is_pattern: bool,
+}
+
+/// Without `.` and a last `/`, so that one folder has one spelling.
+pub(super) fn beside(folder: &Path, path: &str) -> PathBuf {
+    folder.join(path).components().collect()
+}
+
+pub(super) fn include_dir(folder: &Path, word: Word) -> Result<PathBuf, Mistake> {
+    match beside(folder, word.text) {
+        path if path.is_dir() => Ok(path),
+        path if path.exists() => Err(Mistake::new(
+            word.at,
+            format_args!("{:?} is not a folder", word.text),
+            "name the folder that holds the headers",
+        )),
+        path => Err(missing("folder", &path, word)),
+    }
+}
+
+/// The files that `word` names: no more than one past `most`. What exists as it is written is a
+/// path, whatever its characters, and so is the manifest's own folder.
+pub(super) fn files(folder: &Path, word: Word, most: usize) -> Result<Matches, Mistake> {
+    let path = beside(folder, word.text);
+    let (known, rest) = split_at_missing(&path);
+    if path.is_file() {
+        let name = program_name(Path::new(path.file_name().unwrap_or_default()));
+        return Ok(Matches {
+            files: vec![(path, name)],
+            is_pattern: false,
+        });
+    }
+    if path.exists() {
+        let pattern = Path::new(word.text).join("*.cl");
+        return Err(Mistake::new(
+            word.at,
+            format_args!("{:?} is not a file", word.text),
+            format_args!("for the files in a folder, write a pattern such as {pattern:?}"),
+        ));
+    }
+    let first = rest.iter().next().unwrap_or_default().to_string_lossy();
+    if !first.contains(['*', '?', '[']) {
+        return Err(missing("file", &path, word));
+    }
+    let mut found = matching(known, rest, word, most)?;
+    found.sort();
+    if found.is_empty() {
+        return Err(missing("file that matches", &path, word));
+    }
+    let named = |path: PathBuf| {
+        let name = program_name(path.strip_prefix(known).unwrap_or(&path));
+        (path, name)
+    };
+    Ok(Matches {
+        files: found.into_iter().map(named).collect(),
+        is_pattern: true,
+    })
+}
+
+fn matching(known: &Path, rest: &Path, word: Word, most: usize) -> Result<Vec<PathBuf>, Mistake> {
+    // As in a shell, `*` passes over hidden files, such as editors' locks and macOS's `._blur.cl`.
+    let options = MatchOptions {
+        require_literal_leading_dot: true,
+        ..MatchOptions::new()
+    };
+    let pattern = Path::new(&Pattern::escape(&known.to_string_lossy())).join(rest);
+    let paths = glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| {
+        let problem = format!(
+            "{:?} is neither a file nor a pattern: {}",
+            word.text, error.msg
+        );
+        Mistake::new(word.at, problem, "write it as in \"kernels/**/*.cl\"")
+    })?;
+    paths
+        .filter(|path| path.as_ref().map_or(true, |path| path.is_file()))
+        .take(most + 1)
+        .collect::<Result<_, _>>()
+        .map_err(|error| Mistake::new(word.at, error, "make it readable, or narrow the pattern"))
+}
+
+/// The longest start of `path` that exists, and the rest.
+fn split_at_missing(path: &Path) -> (&Path, &Path) {
+    let known = path
+        .ancestors()
+        .find(|start| start.exists())
+        .unwrap_or(Path::new(""));
+    (known, path.strip_prefix(known).unwrap_or(path))
+}
+
+/// With `/` on every system, and no extension.
+fn program_name(path: &Path) -> String {
+    let path = path.with_extension("");
+    let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
+    parts.join("/")
+}
+
+fn missing(what: &str, path: &Path, word: Word) -> Mistake {
+    let (known, rest) = split_at_missing(path);
+    let help = match rest.components().next() {
+        // In double quotes, TOML turns the `\b` of "kernels\blur.cl" into a backspace.
+        _ if word
+            .text
+            .contains(|c: char| c.is_control() || (c == '\\' && cfg!(not(windows)))) =>
+        {
+            Some("separate folders with /".to_owned())
+        }
+        Some(Component::Normal(name)) => similar_name(known, &name.to_string_lossy())
+            .map(|similar| format!("{} has {similar:?}; did you mean that?", known.display())),
+        _ => None,
+    };
+    let usual = || {
+        format!(
+            "paths start at the manifest's folder, so this is {}",
+            path.display()
+        )
+    };
+    let problem = format!("there is no {what} {:?}", word.text);
+    Mistake::new(word.at, problem, help.unwrap_or_else(usual))
+}
+
+fn similar_name(folder: &Path, name: &str) -> Option<String> {
+    let children = std::fs::read_dir(folder).ok()?.flatten();
+    let mut names: Vec<_> = children
+        .filter_map(|c| c.file_name().into_string().ok())
+        .collect();
+    names.sort();
+    let is_close = |own: &String| strsim::jaro(&own.to_lowercase(), &name.to_lowercase()) > 0.8;
+    nearest(name, names).filter(|own| own != name && is_close(own))
+}
