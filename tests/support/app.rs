@@ -1,18 +1,15 @@
 //! The app that the tests run. It builds one program with the library, launches its kernel
 //! `probe(global int *out)` on each device, and prints what it saw as JSON.
 
+mod launch;
+
 use std::path::PathBuf;
 use std::ptr::null_mut;
 
 use clap::Parser;
-use clstash::opencl3::command_queue::CommandQueue;
 use clstash::opencl3::context::Context;
-use clstash::opencl3::kernel::ExecuteKernel;
-use clstash::opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR};
 use clstash::opencl3::types::cl_device_id;
 use clstash::{Cache, DeviceInfo, Program, ProgramBuilder};
-
-const ITEMS: usize = 64;
 
 #[derive(Parser)]
 struct Args {
@@ -66,7 +63,7 @@ fn main() -> anyhow::Result<()> {
     let mut values = Vec::new();
     for &device in &devices {
         for &local in args.local.iter().filter(|&&local| local > 0) {
-            values.push(launch(&program, &context, device, local)?);
+            values.push(launch::launch(&program, &context, device, local)?);
         }
     }
     let report = serde_json::json!({
@@ -129,32 +126,4 @@ fn build(
         .program(context)
         .devices(devices)
         .link(&Vec::from_iter(&objects))?)
-}
-
-fn launch(
-    program: &Program,
-    context: &Context,
-    device: cl_device_id,
-    local: usize,
-) -> anyhow::Result<Vec<i32>> {
-    let kernel = program.kernel("probe")?;
-    let mut values = vec![-1; ITEMS];
-    // SAFETY: `probe` takes one buffer, and writes at most one int for each work-item.
-    unsafe {
-        let queue = CommandQueue::create_with_properties(context, device, 0, 0)?;
-        let out = Buffer::<i32>::create(
-            context,
-            CL_MEM_COPY_HOST_PTR,
-            ITEMS,
-            values.as_mut_ptr().cast(),
-        )?;
-        let mut launch = ExecuteKernel::new(&kernel);
-        launch
-            .set_arg(&out)
-            .set_global_work_size(ITEMS)
-            .set_local_work_size(local);
-        launch.enqueue_nd_range(&queue)?;
-        queue.enqueue_read_buffer(&out, 1, 0, &mut values, &[])?;
-    }
-    Ok(values)
 }

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each test file uses its own part")]
 
+mod launch;
 mod run;
 mod runtime;
 
@@ -93,6 +94,8 @@ impl Lab {
             "LD_LIBRARY_PATH",
             "RUST_BACKTRACE",
             "TEST_ICD",
+            "TEST_DARKTABLE",
+            "DOWNLOADS",
             "OPENCL_DYLIB_PATH",
         ] {
             command.envs(std::env::var_os(name).map(|value| (name, value)));
@@ -163,6 +166,20 @@ impl Lab {
     }
 }
 
+/// Launches a [`probe`] kernel on each of the program's devices, and gives its one value.
+#[track_caller]
+pub fn value_of(program: &clstash::Program, context: &Context) -> i32 {
+    let launches = program
+        .devices()
+        .into_iter()
+        .map(|device| launch::launch(program, context, device, 8).unwrap());
+    let values: Vec<_> = launches
+        .flat_map(|launch| (0..).zip(launch).map(|(id, value)| value - id))
+        .collect();
+    assert!(values.iter().all(|value| *value == values[0]), "{values:?}");
+    values[0]
+}
+
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for child in fs::read_dir(folder).into_iter().flatten() {
@@ -196,5 +213,6 @@ pub fn in_process(runtimes: &[Runtime], body: impl FnOnce(&Context)) {
             .attempt();
         let passed = run.code == Some(0) && run.stdout.contains(" 1 passed");
         assert!(passed, "on {runtime:?}:\n{}\n{}", run.stdout, run.stderr);
+        print!("{}", run.stdout);
     }
 }
