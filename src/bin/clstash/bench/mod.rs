@@ -1,14 +1,121 @@
-//! Commands.
+//! `clstash bench`: how long each way of starting takes, every sample in a process of its own.
 
+mod chart;
+mod compare;
+mod launch;
+mod primed;
+mod programs;
+mod report;
+mod results;
+mod sample;
+mod schedule;
+mod show;
+mod subject;
+mod workspace;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::args::Global;
+use clstash::DeviceInfo;
+
+use crate::args::{DeviceArgs, Global, ProgramArgs};
+use crate::output;
+use launch::LaunchArgs;
+use programs::Session;
+use results::{ResultArgs, Results};
+use schedule::Schedule;
+use workspace::Workspace;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Bench(Box<Args>),
+    /// Take one sample, for `clstash bench`
+    #[command(hide = true)]
+    BenchSample {
+        folder: PathBuf,
+    },
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  clstash bench blur.cl -D RADIUS=4
+  clstash bench scale.cl --kernel scale --global 4096 --local 64 --arg buffer:16KiB --arg float:2
+  clstash bench kernels/*.cl --only hit,hit-later --compare before.json
+  clstash bench clstash.toml --svg chart.svg
+  clstash bench -- ./my-app input.png";
+
+/// Time cold and warm builds, each in a new process
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// OpenCL C sources, SPIR-V modules (*.spv) or manifests (*.toml)
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    program: ProgramArgs,
+    #[command(flatten)]
+    devices: DeviceArgs,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    schedule: Schedule,
+    /// Work in this folder and keep what is primed there, so that the next run starts measuring at once
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+    /// Prime that folder, and measure nothing
+    #[arg(long, requires = "keep", conflicts_with_all = ["svg", "save", "compare"])]
+    prime_only: bool,
+    /// How many programs to prime at once; samples always run alone [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    results: ResultArgs,
+}
 
 impl Command {
-    pub fn run(self, _global: &Global) -> anyhow::Result<ExitCode> {
-        match self {}
+    pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Bench(args) => run(*args, global),
+            Self::BenchSample { folder } => sample::serve(&folder).map(|()| ExitCode::SUCCESS),
+        }
+    }
+}
+
+fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    if global.dir.is_some() || global.mode.is_some() {
+        output::warning("bench uses caches of its own, so --dir and --mode have no effect");
+    }
+    let mut results = Results::new(args.results, global.json)?;
+    let workspace = Workspace::new(args.keep.as_deref())?;
+    let launch = args.launch.launch(&args.program.shapes);
+    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    for (device, subjects) in subject::by_device(&args.files, &args.program, &args.devices)? {
+        warn_unless_isolated(&device);
+        let session = Session {
+            workspace: &workspace,
+            schedule: &args.schedule,
+            device: &device,
+            launch: launch.as_ref(),
+            jobs: args.jobs.unwrap_or(cores),
+            prime_only: args.prime_only,
+        };
+        results.add(session.run(&subjects)?)?;
+    }
+    results.close()
+}
+
+/// A tested driver without a variable has no cache.
+fn can_isolate(device: &DeviceInfo) -> bool {
+    device.cache_variable.is_some() || device.tested
+}
+
+fn warn_unless_isolated(device: &DeviceInfo) {
+    if !can_isolate(device) {
+        output::warning(format_args!(
+            "cannot isolate the driver's cache of {}: if it has one, samples that should find it \
+             empty will look too fast",
+            device.name
+        ));
     }
 }

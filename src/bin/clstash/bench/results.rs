@@ -1,0 +1,150 @@
+//! What becomes of the reports: printed, saved, drawn and judged.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+
+use super::compare::Saved;
+use super::report::Report;
+use super::{chart, show};
+use crate::output::{self, Usage};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Results")]
+pub struct ResultArgs {
+    /// Draw the results as a chart
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    /// Write the results as --json prints them, for a later --compare
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Fail if a median is slower than in this saved run
+    #[arg(long, value_name = "FILE")]
+    compare: Option<PathBuf>,
+    /// How much slower it may be
+    #[arg(long, value_name = "PERCENT", default_value = "20", requires = "compare", value_parser = percent)]
+    tolerance: f64,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok();
+    let percent = percent.filter(|percent: &f64| percent.is_finite() && *percent >= 0.0);
+    percent.ok_or("write a percentage, such as 20")
+}
+
+pub struct Results {
+    args: ResultArgs,
+    json: bool,
+    saved: Option<Saved>,
+    reports: Vec<Report>,
+    panels: Vec<chart::Panel>,
+    failed: bool,
+}
+
+impl Results {
+    /// Finds what is wrong with the files now, and not after minutes of measuring.
+    pub fn new(args: ResultArgs, json: bool) -> anyhow::Result<Self> {
+        for path in args.svg.iter().chain(&args.save) {
+            let folder = std::path::absolute(path)?.with_file_name("");
+            if path.is_dir() || !folder.is_dir() {
+                let path = path.display();
+                return Err(Usage(format!("{path} is a folder, or lies in none")).into());
+            }
+        }
+        Ok(Self {
+            saved: args.compare.as_deref().map(Saved::read).transpose()?,
+            args,
+            json,
+            reports: Vec::new(),
+            panels: Vec::new(),
+            failed: false,
+        })
+    }
+
+    /// Takes the reports of one device, or of an app.
+    pub fn add(&mut self, mut reports: Vec<Report>) -> anyhow::Result<()> {
+        let first_panel = self.panels.len();
+        for report in &mut reports {
+            if let Some(saved) = &self.saved {
+                report.changes = saved.changes(report, self.args.tolerance);
+            }
+            if self.json {
+                output::json(report)?;
+            }
+            self.show(report);
+            self.judge(report);
+        }
+        if self.panels.len() > first_panel + 1 {
+            self.show(&Report::total(&reports));
+            self.panels[first_panel..].rotate_right(1);
+        }
+        self.reports.extend(reports);
+        Ok(())
+    }
+
+    fn show(&mut self, report: &Report) {
+        if report.times.is_empty() {
+            return;
+        }
+        if !self.json {
+            if !self.panels.is_empty() {
+                output::line("");
+            }
+            show::print(report);
+        }
+        self.panels.push(show::panel(report));
+    }
+
+    fn judge(&mut self, report: &Report) {
+        let name = &report.name;
+        let mut faults = Vec::from_iter(report.error.clone());
+        // An app may well print a time or a date.
+        match (report.same_output, &report.device) {
+            (Some(false), Some(_)) => faults.push(
+                "the samples' outputs differ: the kernel is not deterministic, or a build is wrong"
+                    .into(),
+            ),
+            (Some(false), None) => output::note("the app's output differs from run to run"),
+            _ => {}
+        }
+        for change in report.changes.iter().filter(|change| change.regression) {
+            let (kind, saved) = (change.kind.label(), show::time(change.saved_ms));
+            let percent = change.percent;
+            faults.push(format!(
+                "{kind} is {percent:.0}% slower than the saved {saved}"
+            ));
+        }
+        if self.saved.is_some() && report.changes.is_empty() && report.error.is_none() {
+            output::warning(format_args!("{name} is not in the saved run"));
+        }
+        for fault in faults {
+            output::error(format_args!("{name}: {fault}"));
+            self.failed = true;
+        }
+    }
+
+    pub fn close(self) -> anyhow::Result<ExitCode> {
+        // A run that measured nothing must not replace the results of one that did.
+        if !self.panels.is_empty() {
+            let lines = self.reports.iter().map(serde_json::to_string);
+            let lines = lines.collect::<Result<Vec<_>, _>>()?.join("\n") + "\n";
+            write(self.args.save.as_deref(), &lines)?;
+            write(self.args.svg.as_deref(), &chart::svg(&self.panels))?;
+        }
+        let has_changes = self.reports.iter().any(|r| !r.changes.is_empty());
+        anyhow::ensure!(
+            self.saved.is_none() || has_changes || self.failed,
+            "nothing was compared: the saved run is of other programs, kinds, work or devices"
+        );
+        Ok(ExitCode::from(u8::from(self.failed)))
+    }
+}
+
+fn write(path: Option<&Path>, text: &str) -> anyhow::Result<()> {
+    let Some(path) = path else {
+        return Ok(());
+    };
+    fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,173 @@
+//! One sample, in the process that was started for it.
+//!
+//! The clock runs from the request to the built program, or to the first result. The context, the
+//! queue and the kernel's buffers are made before.
+
+mod launcher;
+mod prime;
+mod raw;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, ensure};
+use clstash::opencl3::context::Context;
+use clstash::{CacheBuilder, DeviceInfo, OutcomeKind, Program};
+use serde::{Deserialize, Serialize};
+
+use super::launch::Launch;
+use super::primed::{Primed, private_cache};
+use super::schedule::Sample;
+use super::subject::Subject;
+use crate::output::milliseconds;
+use launcher::Launcher;
+use raw::Input;
+
+/// Files in the sample's folder. A kernel may print, so the reply cannot use standard output.
+pub const REQUEST: &str = "request.json";
+pub const REPLY: &str = "reply.json";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Setup {
+    pub subject: Subject,
+    pub device: usize,
+    pub launch: Option<Launch>,
+    pub primed: Primed,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Task {
+    /// Fills the primed folder, unless it is complete and its entry still hits.
+    Prime,
+    Source,
+    Plain,
+    Floor,
+    Hit,
+    Miss {
+        finish: bool,
+    },
+}
+
+pub type Reply = Result<Sample, String>;
+
+pub fn serve(folder: &Path) -> anyhow::Result<()> {
+    let (setup, task) = serde_json::from_slice(&fs::read(folder.join(REQUEST))?)?;
+    let reply: Reply = Bench::new(setup)
+        .and_then(|bench| bench.run(task, folder.join("clstash")))
+        .map_err(|error| format!("{error:#}"));
+    Ok(fs::write(folder.join(REPLY), serde_json::to_vec(&reply)?)?)
+}
+
+struct Bench {
+    setup: Setup,
+    device: DeviceInfo,
+    launcher: Option<Launcher>,
+    context: Context,
+}
+
+impl Bench {
+    fn new(setup: Setup) -> anyhow::Result<Self> {
+        let device = DeviceInfo::all()?.into_iter().nth(setup.device);
+        let device = device.context("the device has gone")?;
+        let context = DeviceInfo::contexts(std::slice::from_ref(&device))?.remove(0);
+        let launcher = setup.launch.clone().map(|l| Launcher::new(&context, l));
+        Ok(Self {
+            launcher: launcher.transpose()?,
+            setup,
+            device,
+            context,
+        })
+    }
+
+    fn run(&self, task: Task, empty_cache: PathBuf) -> anyhow::Result<Sample> {
+        let primed = &self.setup.primed;
+        match task {
+            Task::Prime => prime::prime(self).map(|()| Sample::default()),
+            Task::Source if primed.facts()?.is_module => {
+                self.time_raw(Input::Module, || fs::read(primed.input()))
+            }
+            Task::Source => self.time_raw(Input::Source, || fs::read(primed.input())),
+            Task::Plain => self.time_raw(Input::Binary, || fs::read(primed.plain_binary())),
+            Task::Floor => {
+                let code = fs::read(primed.final_code())?;
+                self.time_raw(Input::Binary, || Ok(code))
+            }
+            Task::Hit => Ok(self.time_cached(&primed.cache(), OutcomeKind::Hit)?.0),
+            Task::Miss { finish } => {
+                let (mut sample, program) = self.time_cached(&empty_cache, OutcomeKind::Miss)?;
+                if finish {
+                    let started = Instant::now();
+                    program.finish()?;
+                    sample.finish_ms = Some(milliseconds(started.elapsed()));
+                }
+                // Dropping it would finish it.
+                std::mem::forget(program);
+                Ok(sample)
+            }
+        }
+    }
+
+    fn time_raw(
+        &self,
+        input: Input,
+        bytes: impl FnOnce() -> std::io::Result<Vec<u8>>,
+    ) -> anyhow::Result<Sample> {
+        let options = self.setup.primed.facts()?.options;
+        let options = raw::Options::new(&options, input, &self.device)?;
+        let started = Instant::now();
+        let bytes = bytes()?;
+        let program = raw::build(&self.context, input, &bytes, &options)?;
+        if let Some(launcher) = &self.launcher {
+            launcher.launch(&raw::kernel(program, launcher.kernel_name())?)?;
+        }
+        self.sample(started.elapsed())
+    }
+
+    fn time_cached(&self, dir: &Path, wanted: OutcomeKind) -> anyhow::Result<(Sample, Program)> {
+        let (describe, helper) = (self.setup.subject.describer()?, self.helper()?);
+        let started = Instant::now();
+        let cache = with_helper(private_cache(dir), helper).build();
+        let program = describe(&cache, &self.context)?.build()?;
+        let _kernel = self.launch(&program)?;
+        let sample = self.sample(started.elapsed())?;
+        let outcome = program.outcome();
+        ensure!(outcome.kind() == wanted, "not a {wanted} but a {outcome}");
+        Ok((sample, program))
+    }
+
+    fn launch(&self, program: &Program) -> anyhow::Result<Option<clstash::Kernel>> {
+        let Some(launcher) = &self.launcher else {
+            return Ok(None);
+        };
+        let kernel = program.kernel(launcher.kernel_name())?;
+        launcher.launch(&kernel)?;
+        Ok(Some(kernel))
+    }
+
+    /// Shapes that are named ahead need a helper. Without them, finish as an app would.
+    fn helper(&self) -> anyhow::Result<Option<PathBuf>> {
+        let has_shapes = !self.setup.subject.shapes.is_empty();
+        Ok(has_shapes.then(std::env::current_exe).transpose()?)
+    }
+
+    fn sample(&self, time: Duration) -> anyhow::Result<Sample> {
+        Ok(Sample {
+            ms: milliseconds(time),
+            finish_ms: None,
+            peak_bytes: peak_memory(),
+            output: self.launcher.as_ref().map(Launcher::digest).transpose()?,
+        })
+    }
+}
+
+fn with_helper(builder: CacheBuilder, helper: Option<PathBuf>) -> CacheBuilder {
+    helper.into_iter().fold(builder, CacheBuilder::helper)
+}
+
+/// Linux only. `getrusage` would count the parent's peak, which survives `exec`.
+fn peak_memory() -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let peak = status.lines().find_map(|l| l.strip_prefix("VmHWM:"))?;
+    Some(peak.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024)
+}
