@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::options::{BuildOption, needs_quotes};
 
-pub(super) struct Macro {
+pub(crate) struct Macro {
     /// The name, and the parameters if there are any.
     head: String,
     value: Option<String>,

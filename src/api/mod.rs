@@ -22,6 +22,7 @@ pub use devices::DeviceInfo;
 pub use headers::HttpResolver;
 pub use headers::{Include, Resolver};
 pub use kernel::{Argument, Kernel};
+pub(crate) use macros::Macro;
 pub use object::Object;
 pub use program::Program;
 pub use request::Prediction;
