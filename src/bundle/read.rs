@@ -87,11 +87,6 @@ impl Bundle {
         Ok(None)
     }
 
-    /// How many entries the trailer claims.
-    pub fn count(&self) -> u64 {
-        self.count
-    }
-
     /// Checks every byte of the file and returns its signer.
     ///
     /// `each` sees the archives in order of key, before the verdict on the whole is known.

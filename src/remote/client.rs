@@ -1,6 +1,7 @@
 //! One HTTP exchange, bounded in time and size.
 
 use std::io::Read;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -81,8 +82,10 @@ impl Client {
             .or_else(|| std::env::var_os("SSL_CERT_FILE").map(PathBuf::from))
             .filter(|path| is_https && !path.as_os_str().is_empty());
         let roots = authorities.map_or(Ok(RootCerts::WebPki), |path| read_roots(&path))?;
+        #[allow(deprecated, reason = "the other provider takes minutes to compile")]
+        let provider = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .unversioned_rustls_crypto_provider(Arc::new(provider))
             .root_certs(roots);
         let config = Agent::config_builder()
             .tls_config(tls.build())
@@ -125,11 +128,14 @@ impl Client {
         let redirects = if request.method() == "GET" { 2 } else { 0 };
         // The system may still be sending a body that it has taken from us.
         let answer_wait = pace.time_for(body_size);
-        // No overall timeout: with one, ureq looks the host up on a thread that it may abandon.
+        // A bounded lookup costs a thread, which a silent name server can leave behind.
+        let host = request.uri().host().unwrap_or_default();
+        let needs_lookup = host.parse::<Ipv4Addr>().is_err() || self.0.config().proxy().is_some();
         let request = self
             .0
             .configure_request(request)
             .max_redirects(redirects)
+            .timeout_resolve(needs_lookup.then_some(pace.wait))
             .timeout_connect(Some(pace.wait))
             .timeout_send_request(Some(pace.wait))
             .timeout_send_body(Some(answer_wait))

@@ -6,7 +6,8 @@ use std::io;
 pub(crate) enum FailureKind {
     /// Down, slow or overloaded: the same request may work later.
     Passing,
-    /// HTTP 403. Stores also say this of an absent object, to a reader who may not list.
+    /// This request is refused, though others may not be: stores answer 403 for an absent object
+    /// to a reader who may not list.
     Forbidden,
     /// The answer is past the size limit.
     Oversized,
@@ -40,6 +41,14 @@ impl Failure {
             _ => FailureKind::Lasting,
         };
         Self::new(kind, format!("the server answered {status}"))
+    }
+
+    /// A server that will not be written to can still be read.
+    pub fn of_writing(mut self) -> Self {
+        if self.kind == FailureKind::Lasting {
+            self.kind = FailureKind::Forbidden;
+        }
+        self
     }
 
     pub(super) fn noting(self, note: &str) -> Self {

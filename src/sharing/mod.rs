@@ -1,1 +1,14 @@
-//! Moving entries between caches.
+//! Moving entries between machines: in a bundle, or through a remote.
+
+mod bundles;
+#[cfg(feature = "http")]
+mod remote;
+mod report;
+mod transfer;
+
+pub use report::{Rejected, TransferReport};
+pub use transfer::Transfer;
+
+#[cfg(feature = "signing")]
+pub use crate::signing::SigningKey;
+pub use crate::signing::{ParsePublicKeyError, PublicKey};

@@ -1,9 +1,11 @@
 //! Ed25519 keys, as text and as files.
 
 use std::fmt;
+use std::io;
+use std::path::Path;
 use std::str::FromStr;
 #[cfg(feature = "signing")]
-use std::{fs::File, io, io::Read, io::Write, path::Path};
+use std::{fs::File, io::Read, io::Write};
 
 const PUBLIC_PREFIX: &str = "ed25519:";
 const SECRET_PREFIX: &str = "clstash-secret-ed25519:";
@@ -33,6 +35,12 @@ impl fmt::Display for PublicKey {
     }
 }
 
+impl serde::Serialize for PublicKey {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl fmt::Debug for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
@@ -48,7 +56,7 @@ impl FromStr for PublicKey {
     type Err = ParsePublicKeyError;
 
     fn from_str(text: &str) -> Result<Self, ParsePublicKeyError> {
-        if text.contains(SECRET_PREFIX) {
+        if is_secret(text) {
             return Err(ParsePublicKeyError(
                 "that is a secret key; `clstash keygen --show FILE` prints its public key",
             ));
@@ -59,6 +67,11 @@ impl FromStr for PublicKey {
                 "a public key is `ed25519:` and 64 hex digits, as `clstash keygen` prints it",
             ))
     }
+}
+
+/// Whether `text` holds a secret key, and so must not be shown.
+pub(crate) fn is_secret(text: &str) -> bool {
+    text.contains(SECRET_PREFIX)
 }
 
 fn key_bytes(text: &str, prefix: &str) -> Option<[u8; 32]> {
@@ -96,7 +109,7 @@ impl SigningKey {
     /// Fails if the file cannot be read or holds no key. The message never shows its content.
     pub fn load(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
-        if path.to_string_lossy().contains(SECRET_PREFIX) {
+        if is_secret(&path.to_string_lossy()) {
             return Err(io::Error::new(
                 io::ErrorKind::InvalidInput,
                 "the signing key must be the path of a key's file, not the key itself",
@@ -105,7 +118,7 @@ impl SigningKey {
         Self::read(path).map_err(|error| about(path, error))
     }
 
-    /// The key that readers list in their [`Trust`](super::Trust).
+    /// The key that readers list in `CLSTASH_TRUST`.
     pub fn public_key(&self) -> PublicKey {
         PublicKey(self.0.verifying_key().to_bytes())
     }
@@ -145,6 +158,12 @@ impl SigningKey {
 
 #[cfg(not(feature = "signing"))]
 impl SigningKey {
+    pub(crate) fn load(_path: impl AsRef<Path>) -> io::Result<Self> {
+        Err(io::Error::other(
+            "cannot sign: clstash was built without its `signing` feature",
+        ))
+    }
+
     pub(super) fn sign(&self, _message: &[u8]) -> (PublicKey, [u8; 64]) {
         match self.0 {}
     }

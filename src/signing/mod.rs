@@ -8,6 +8,7 @@ mod keys;
 mod seal;
 mod trust;
 
+pub(crate) use keys::is_secret;
 pub use keys::{ParsePublicKeyError, PublicKey, SigningKey};
 pub(crate) use seal::{Rejection, SEAL_SIZE, check_seal, seal};
-pub use trust::{ParseTrustError, Trust};
+pub(crate) use trust::Trust;

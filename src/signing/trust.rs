@@ -9,7 +9,7 @@ use super::{ParsePublicKeyError, PublicKey};
 ///
 /// It parses from what `CLSTASH_TRUST` takes: keys separated by commas or spaces, or `any`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Trust {
+pub(crate) struct Trust {
     /// `None` accepts anything.
     keys: Option<Vec<PublicKey>>,
 }
@@ -28,7 +28,7 @@ impl Trust {
     }
 
     /// The accepted signers, or `None` if no signature is needed.
-    pub(crate) fn signers(&self) -> Option<&[PublicKey]> {
+    pub fn signers(&self) -> Option<&[PublicKey]> {
         self.keys.as_deref()
     }
 }
@@ -46,7 +46,7 @@ impl fmt::Display for Trust {
 /// Text that is not a [`Trust`]. The message never repeats the text, which may be a secret.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct ParseTrustError(Mistake);
+pub(crate) struct ParseTrustError(Mistake);
 
 #[derive(Debug, thiserror::Error)]
 enum Mistake {

@@ -1,10 +1,14 @@
 //! The places where entries are found, nearest first, and the one where they are put.
 
+mod bundles;
 mod hints;
+#[cfg(feature = "http")]
+pub(crate) mod remote;
 
 use std::path::PathBuf;
 
-use crate::archive::{Entry, Level};
+use self::bundles::BundleTier;
+use crate::archive::{Damage, Entry, EntryState, Level};
 use crate::digest::Key;
 use crate::error::{Error, ErrorKind, Result};
 use crate::outcome::{Cause, Reason};
@@ -33,6 +37,9 @@ pub(crate) enum Reach {
 pub(crate) struct Tiers {
     local: Option<Store>,
     read_only: Vec<Store>,
+    bundles: Vec<BundleTier>,
+    #[cfg(feature = "http")]
+    remote: Option<remote::RemoteTier>,
     writes: bool,
     reporter: Reporter,
 }
@@ -41,16 +48,20 @@ impl Tiers {
     pub fn new(settings: &Settings) -> Self {
         let store =
             |root: &PathBuf, ownership| Store::new(root.clone(), ownership, settings.max_size);
+        let (files, folders): (Vec<_>, Vec<_>) =
+            settings.read_dirs.iter().partition(|path| path.is_file());
         Self {
             local: settings
                 .dir
                 .as_ref()
                 .map(|root| store(root, settings.ownership)),
-            read_only: settings
-                .read_dirs
-                .iter()
+            read_only: folders
+                .into_iter()
                 .map(|root| store(root, Ownership::Named))
                 .collect(),
+            bundles: BundleTier::all(&files, settings),
+            #[cfg(feature = "http")]
+            remote: remote::RemoteTier::new(settings),
             writes: matches!(settings.mode, Mode::On | Mode::Refresh),
             reporter: Reporter(settings.log),
         }
@@ -58,7 +69,11 @@ impl Tiers {
 
     /// Whether there is nowhere to look.
     pub fn is_empty(&self) -> bool {
-        self.folders().next().is_none()
+        #[cfg(feature = "http")]
+        if self.remote.is_some() {
+            return false;
+        }
+        self.folders().next().is_none() && self.bundles.is_empty()
     }
 
     /// The local folder, in any mode.
@@ -91,19 +106,22 @@ impl Tiers {
     pub fn find<T>(
         &self,
         key: Key,
-        _reach: Reach,
+        reach: Reach,
         mut accept: impl FnMut(Found) -> Result<T, Reason>,
     ) -> Result<T, Vec<Reason>> {
+        let in_folders = self.folders().map(|store| self.read(store, key));
+        let in_bundles = self.bundles.iter().map(|bundle| bundle.read(key));
+        let far = (reach == Reach::Far).then_some(key).into_iter();
+        let far = far.map(|key| self.download(key));
         let mut troubles = Vec::new();
-        for store in self.folders() {
-            match self
-                .read(store, key)
-                .transpose()
-                .map(|found| found.and_then(&mut accept))
-            {
-                Some(Ok(accepted)) => return Ok(accepted),
-                Some(Err(trouble)) => troubles.push(trouble),
-                None => {}
+        for found in in_folders
+            .chain(in_bundles)
+            .chain(far)
+            .filter_map(Result::transpose)
+        {
+            match found.and_then(&mut accept) {
+                Ok(accepted) => return Ok(accepted),
+                Err(trouble) => troubles.push(trouble),
             }
         }
         Err(troubles)
@@ -174,8 +192,33 @@ impl Tiers {
         Ok(())
     }
 
-    /// Offers the local entry under `key` to the remote. Called off the way to a first result.
+    /// Stores an entry from another machine, as [`put`](Self::put) does.
+    pub fn adopt(&self, entry: &Entry) -> Result<bool> {
+        let is_stored = self.put(entry)?;
+        if is_stored && entry.summary.state == EntryState::Finished {
+            self.require_writable()?
+                .remove(Kind::Pending, &entry.key())?;
+        }
+        Ok(is_stored)
+    }
+}
+
+#[cfg(not(feature = "http"))]
+impl Tiers {
+    fn download(&self, _key: Key) -> Result<Option<Found>, Reason> {
+        Ok(None)
+    }
+
     pub fn publish(&self, _key: Key) {}
+}
+
+/// Verifies an archive from a bundle or a remote, where a bare recipe has no place.
+pub(crate) fn unpack(archive: &[u8], key: Key) -> Result<Entry, Damage> {
+    let entry = Entry::read(archive, key)?;
+    match entry.summary.state {
+        EntryState::Pending => Err(Damage("it holds no binaries".into())),
+        _ => Ok(entry),
+    }
 }
 
 pub(crate) const NO_FOLDER: &str = "there is no cache folder: set HOME or CLSTASH_DIR";

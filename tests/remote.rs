@@ -1,0 +1,366 @@
+//! One node compiles, and the others load what it signed from nginx.
+
+mod fleet;
+mod servers;
+mod support;
+
+use std::fs;
+use std::process::Stdio;
+
+use clstash::Cache;
+use fleet::{Fleet, assert_all_hit, counts, fails};
+use servers::nginx::{Nginx, PASSWORD};
+use support::{Finish, Lab, Run, Runtime, files_under, in_process};
+
+fn pushed() -> (Fleet, Vec<String>, Nginx) {
+    let ((fleet, keys), nginx) = (Fleet::prewarmed(), Nginx::start());
+    assert_eq!(counts(fleet.push(&nginx.url("dav")).run()), [3, 0, 0]);
+    nginx.take_requests();
+    (fleet, keys, nginx)
+}
+
+#[test]
+fn a_fresh_node_compiles_nothing_and_asks_once() {
+    let (fleet, _, nginx) = pushed();
+    let node = fleet.node();
+    let mut app = fleet.reading(&nginx.url("static"), node.app("2.cl"));
+    let (run, calls) = node.spy(&mut app);
+    assert!(
+        run.is("hit")
+            .because("the remote")
+            .gives(2)
+            .entry()
+            .exists()
+    );
+    assert!(calls.iter().any(|call| call.contains("WithBinary")));
+    assert!(!calls.iter().any(|call| call.contains("WithSource")));
+    app.run().is("hit").because("the local cache").gives(2);
+    assert_eq!(nginx.take_requests().len(), 1);
+}
+
+#[test]
+fn of_many_processes_on_a_node_one_downloads() {
+    let (fleet, _, nginx) = pushed();
+    let node = fleet.node();
+    let mut app = fleet.reading(&nginx.url("dav"), node.app("1.cl"));
+    let apps = [(); 8].map(|()| app.stdout(Stdio::piped()).spawn().unwrap());
+    for app in apps {
+        Run::from(app.wait_with_output().unwrap())
+            .is("hit")
+            .gives(1);
+    }
+    assert_eq!(nginx.take_requests().len(), 1);
+}
+
+#[test]
+fn a_node_with_no_folder_still_hits() {
+    let (fleet, _, nginx) = pushed();
+    let node = fleet.node();
+    let mut app = fleet.reading(&nginx.url("moved"), node.app("3.cl"));
+    app.env_remove("HOME")
+        .env_remove("CLSTASH_DIR")
+        .run()
+        .is("hit")
+        .gives(3);
+}
+
+#[test]
+fn a_build_uploads_after_its_result_and_only_with_a_key() {
+    in_process(&[Runtime::Rusticl], |context| {
+        let (fleet, nginx) = (Fleet::new(Runtime::Rusticl), Nginx::start());
+        let remote = nginx.url("dav");
+        let reader = fleet.node();
+        fleet
+            .reading(&remote, reader.app("1.cl"))
+            .run()
+            .is("miss")
+            .because("not on the remote");
+
+        let cache = Cache::builder()
+            .remote(&remote)
+            .remote_timeout(std::time::Duration::from_secs(60))
+            .trust(&fleet.public_key)
+            .signing_key(fleet.signing_key())
+            .build();
+        let program = cache
+            .program(context)
+            .source_file(reader.path("2.cl"))
+            .build()
+            .unwrap();
+        let kernel = program.kernel("probe").unwrap();
+        drop(program);
+        assert!(files_under(&nginx.objects()).is_empty());
+        drop(kernel);
+
+        let node = fleet.node();
+        assert_eq!(
+            counts(fleet.reading(&remote, node.clstash("pull --json")).run()),
+            [1, 0, 0]
+        );
+        node.app("2.cl").run().is("hit").gives(2);
+    });
+}
+
+#[test]
+fn pull_lists_by_the_index_or_by_the_folder() {
+    let (fleet, keys, nginx) = pushed();
+    let pull =
+        |node: &Lab, location| fleet.reading(&nginx.url(location), node.clstash("pull --json"));
+    let node = fleet.node();
+    assert_eq!(counts(pull(&node, "static").run()), [3, 0, 0]);
+    assert_all_hit(&node);
+    assert_eq!(counts(pull(&node, "static").run()), [0, 3, 0]);
+
+    fs::remove_file(nginx.object(&keys[0])).unwrap();
+    assert_eq!(counts(pull(&fleet.node(), "static").run()), [2, 0, 0]);
+    fs::remove_file(nginx.objects().join("v1-index")).unwrap();
+    assert_eq!(counts(pull(&fleet.node(), "listed").run()), [2, 0, 0]);
+    fails(&mut pull(&fleet.node(), "static"), 1, "nothing was pushed");
+
+    assert_eq!(counts(fleet.push(&nginx.url("dav")).run()), [1, 2, 0]);
+    assert_eq!(counts(pull(&fleet.node(), "static").run()), [3, 0, 0]);
+}
+
+#[test]
+fn an_entry_with_launch_code_supersedes_a_generic_one_and_never_the_reverse() {
+    let (fleet, nginx) = (Fleet::new(Runtime::Pocl), Nginx::start());
+    let (remote, generic) = (nginx.url("dav"), fleet.node());
+    let on_generic = |args| fleet.writing(&remote, generic.clstash(args)).run();
+    generic.app("1.cl --local 0").run().is("miss");
+    assert_eq!(counts(on_generic("push --json")), [1, 0, 0]);
+
+    fleet.publisher.app("1.cl").run().is("miss").gives(1);
+    assert_eq!(
+        counts(
+            fleet
+                .reading(&remote, fleet.publisher.clstash("pull --json"))
+                .run()
+        ),
+        [0, 1, 0]
+    );
+    assert_eq!(counts(fleet.push(&remote).run()), [1, 0, 0]);
+    assert_eq!(counts(on_generic("push --json")), [0, 1, 0]);
+    assert_eq!(counts(on_generic("pull --json")), [1, 0, 0]);
+
+    for node in [&generic, &fleet.node()] {
+        node.empty_driver_cache();
+        let mut app = fleet.reading(&remote, node.app("1.cl"));
+        let run = app.env("POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES", "1").run();
+        assert_eq!(run.is("hit").gives(1).text("state"), "finished");
+        let files = files_under(&node.driver_cache());
+        assert!(
+            !files.iter().any(|file| file.ends_with("parallel.bc")),
+            "PoCL compiled"
+        );
+    }
+}
+
+#[test]
+fn with_no_trust_the_remote_is_not_read() {
+    let (fleet, _, nginx) = pushed();
+    let (node, remote) = (fleet.node(), nginx.url("dav"));
+    let run = node.app("1.cl").env("CLSTASH_REMOTE", &remote).run();
+    assert_eq!(
+        run.is("miss")
+            .because("CLSTASH_TRUST")
+            .gives(1)
+            .warnings()
+            .len(),
+        1
+    );
+    fails(
+        &mut node.clstash(&format!("pull --remote {remote}")),
+        2,
+        "CLSTASH_TRUST",
+    );
+    fails(
+        &mut node.clstash(&format!("push --remote {remote}")),
+        2,
+        "keygen",
+    );
+    assert_eq!(nginx.take_requests(), [""; 0]);
+}
+
+#[test]
+fn a_bad_object_is_a_miss_with_its_reason_and_a_push_mends_it() {
+    let (fleet, keys, nginx) = pushed();
+    let (remote, object) = (nginx.url("dav"), nginx.object(&keys[0]));
+    let sound = fs::read(&object).unwrap();
+    let flip = |at: usize| {
+        let mut bytes = sound.clone();
+        bytes[at] ^= 1;
+        fs::write(&object, bytes).unwrap();
+    };
+    let push = |flags: &str| {
+        let args = format!("push {} --force --remote {remote} {flags}", keys[0]);
+        fleet.publisher.clstash(&args).run();
+    };
+    fleet.publisher.clstash("keygen other.key").run();
+    let spoilers: [(&dyn Fn(), _); 7] = [
+        (&|| push("--trust any"), "is unsigned"),
+        (&|| push("--signing-key other.key"), "which is not trusted"),
+        (&|| flip(sound.len() - 20), "altered or damaged"),
+        (&|| flip(150), "signature does not match"),
+        (
+            &|| _ = fs::copy(nginx.object(&keys[1]), &object).unwrap(),
+            "swapped",
+        ),
+        (
+            &|| fs::write(&object, "<html>Sign in</html>").unwrap(),
+            "not in clstash's format",
+        ),
+        (
+            &|| fs::File::create(&object).unwrap().set_len(1 << 32).unwrap(),
+            "larger than the limit",
+        ),
+    ];
+    for (spoil, words) in spoilers {
+        spoil();
+        let node = fleet.node();
+        let pull = fleet
+            .reading(&remote, node.clstash("pull --json"))
+            .attempt();
+        assert!(pull.stderr.contains(words), "{pull:?}");
+        assert_eq!(counts(pull), [2, 0, 1]);
+        fleet
+            .reading(&remote, node.app("1.cl"))
+            .run()
+            .is("miss")
+            .because(words)
+            .gives(1);
+        assert_eq!(counts(fleet.push(&remote).run()), [1, 2, 0]);
+        assert_eq!(fs::read(&object).unwrap(), sound);
+    }
+}
+
+#[test]
+fn keys_rotate_without_a_miss() {
+    let (fleet, _, nginx) = pushed();
+    let (old, remote) = (&fleet.public_key, nginx.url("dav"));
+    let new = fleet
+        .publisher
+        .clstash("keygen new.key --json")
+        .run()
+        .text("public_key");
+    let start_with = |trust: &str| {
+        let node = fleet.node();
+        fleet
+            .reading(&remote, node.app("1.cl"))
+            .env("CLSTASH_TRUST", trust)
+            .run()
+            .gives(1)
+    };
+    start_with(&format!("{new},{old}")).is("hit");
+    let resigned = fleet.push(&remote).args(["--signing-key", "new.key"]).run();
+    assert_eq!(counts(resigned), [3, 0, 0]);
+    start_with(&new).is("hit");
+    start_with("any").is("hit");
+    start_with(old).is("miss");
+}
+
+#[test]
+fn a_password_works_and_is_never_shown() {
+    let ((fleet, _), nginx) = (Fleet::prewarmed(), Nginx::start());
+    let encoded =
+        percent_encoding::utf8_percent_encode(PASSWORD, percent_encoding::NON_ALPHANUMERIC);
+    let with = |password: &str| {
+        nginx
+            .url("private")
+            .replace("//", &format!("//fleet:{password}@"))
+    };
+    let (right, wrong) = (with(&encoded.to_string()), with("hunter2-wrong"));
+    let key_file = fs::read_to_string(fleet.signing_key()).unwrap();
+    let secret_key = key_file.lines().last().unwrap();
+    let node = fleet.node();
+    let app = |remote, args| {
+        fleet
+            .writing(remote, node.app(args))
+            .env("CLSTASH_LOG", "debug")
+            .run()
+    };
+    let runs = [
+        fails(&mut fleet.push(&wrong), 1, "401"),
+        fails(&mut fleet.push(&with(PASSWORD)), 2, "percent-encode"),
+        fails(
+            fleet.push(&right).env("CLSTASH_TRUST", secret_key),
+            2,
+            "secret key",
+        ),
+        fails(
+            fleet.push(&right).env("CLSTASH_SIGNING_KEY", secret_key),
+            2,
+            "not the key",
+        ),
+        fleet.push(&right).run(),
+        app(&right, "1.cl").is("hit").gives(1),
+        app(&wrong, "2.cl").is("miss").because("401").gives(2),
+        fleet.writing(&right, node.clstash("doctor")).attempt(),
+        fleet
+            .reading(&wrong, node.clstash("doctor --json"))
+            .env("CLSTASH_SIGNING_KEY", secret_key)
+            .attempt(),
+    ];
+    let stored = files_under(&node.cache())
+        .into_iter()
+        .map(|file| fs::read(file).unwrap());
+    let stored = stored.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    for text in runs.iter().map(|run| format!("{run:?}")).chain(stored) {
+        let has_secret =
+            text.contains("hunter2") || text.contains(&secret_key[secret_key.len() - 64..]);
+        assert!(!has_secret, "{text}");
+    }
+}
+
+#[test]
+fn https_needs_a_certificate_from_a_known_authority() {
+    let ((fleet, _), nginx) = (Fleet::prewarmed(), Nginx::start_with_tls());
+    let (remote, node) = (nginx.url("dav"), fleet.node());
+    fails(&mut fleet.push(&remote), 1, "SSL_CERT_FILE");
+    fleet
+        .push(&remote)
+        .env("SSL_CERT_FILE", nginx.authority())
+        .run();
+    let app = |args| fleet.reading(&remote, node.app(args));
+    app("1.cl").run().is("miss").because("TLS").gives(1);
+    app("2.cl")
+        .env("SSL_CERT_FILE", nginx.authority())
+        .run()
+        .is("hit")
+        .gives(2);
+}
+
+#[test]
+fn a_server_that_takes_no_uploads_fails_a_push_and_no_build() {
+    let ((fleet, _), nginx) = (Fleet::prewarmed(), Nginx::start());
+    for (location, words) in [
+        ("static", "does not take PUT"),
+        ("small", "client_max_body_size"),
+        ("moved", "302"),
+    ] {
+        let (remote, node) = (nginx.url(location), fleet.node());
+        fails(&mut fleet.push(&remote), 1, words);
+        let run = fleet
+            .writing(&remote, node.app("1.cl"))
+            .run()
+            .is("miss")
+            .gives(1);
+        assert!(run.warnings().concat().contains(words), "{run:?}");
+    }
+}
+
+#[test]
+fn prewarm_fetches_instead_of_compiling() {
+    let (fleet, _, nginx) = pushed();
+    let node = fleet.node();
+    let program = |value| format!("[[program]]\nfile = \"{value}.cl\"\n");
+    node.write("clstash.toml", [1, 2, 3].map(program).concat());
+    fleet
+        .reading(&nginx.url("static"), node.clstash("prewarm"))
+        .run();
+    let statuses = nginx
+        .take_requests()
+        .into_iter()
+        .map(|line| line.split(' ').nth(2) == Some("200"));
+    assert_eq!(Vec::from_iter(statuses), [true; 3]);
+    assert_all_hit(&node);
+}
