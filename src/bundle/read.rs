@@ -87,6 +87,12 @@ impl Bundle {
         Ok(None)
     }
 
+    /// The keys that the index claims, unverified.
+    pub fn keys(&self) -> Result<Vec<Key>, Fault> {
+        let index = self.index()?;
+        Ok(rows(&index).map(|row| row.key).collect())
+    }
+
     /// Checks every byte of the file and returns its signer.
     ///
     /// `each` sees the archives in order of key, before the verdict on the whole is known.
@@ -97,10 +103,10 @@ impl Bundle {
     ) -> Result<Option<PublicKey>, Fault> {
         let signed = &self.trailer[..SIGNED_SIZE];
         let signer = check_seal(signed, &field(&self.trailer, SIGNED_SIZE), trust)?;
-        let index = self.read(self.index_offset, self.count * ROW_SIZE as u64)?;
+        let index = self.index()?;
         let mut hasher = Sha256::new_with_prefix(START);
         let (mut offset, mut last_key) = (START.len() as u64, None);
-        for row in index.as_chunks().0.iter().map(Row::from_bytes) {
+        for row in rows(&index) {
             if row.offset != offset || last_key >= Some(row.key) {
                 return Err(Rejection::Altered.into());
             }
@@ -114,6 +120,10 @@ impl Bundle {
             return Err(Rejection::Altered.into());
         }
         Ok(signer)
+    }
+
+    fn index(&self) -> io::Result<Vec<u8>> {
+        self.read(self.index_offset, self.count * ROW_SIZE as u64)
     }
 
     fn row(&self, place: u64) -> io::Result<Row> {
@@ -142,6 +152,10 @@ impl Bundle {
         source.read_exact(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+fn rows(index: &[u8]) -> impl Iterator<Item = Row> {
+    index.as_chunks().0.iter().map(Row::from_bytes)
 }
 
 fn unwrap(row: &Row, envelope: Vec<u8>, trust: &Trust) -> Result<Vec<u8>, Fault> {

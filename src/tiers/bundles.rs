@@ -1,8 +1,9 @@
 //! A bundle as a read-only tier.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use super::{Found, unpack};
+use super::{Found, Tiers, unpack};
 use crate::bundle::{Bundle, Fault};
 use crate::digest::Key;
 use crate::outcome::{Cause, Reason};
@@ -38,41 +39,68 @@ impl BundleTier {
     }
 
     pub fn read(&self, key: Key) -> Result<Option<Found>, Reason> {
-        let (bundle, place) = match &self.source {
-            Source::File(path) => (Bundle::open(path), format!("the bundle {}", path.display())),
-            Source::Embedded(bytes) => (Bundle::embedded(bytes), "the embedded bundle".into()),
+        let archive = self.open()?.get(&key, &self.trust);
+        let Some(archive) = archive.map_err(|fault| self.complain_of(&fault))? else {
+            return Ok(None);
         };
-        let complain = |cause, trouble: &dyn std::fmt::Display| {
-            let text = format!("{place} {trouble}");
-            self.reporter.warn(&place, &text);
-            Reason::new(cause, text)
-        };
-        if let (Source::File(path), None) = (&self.source, self.trust.signers())
-            && anyone_can_write(path)
-        {
-            let trouble = "is not trusted, as anyone can write to it: run chmod o-w on it";
-            return Err(complain(Cause::Untrusted, &trouble));
-        }
-        let archive = bundle
-            .and_then(|bundle| bundle.get(&key, &self.trust))
-            .map_err(|fault| complain(cause_of(&fault), &fault))?;
-        let entry = archive.map(|archive| unpack(&archive, key)).transpose();
-        let entry = entry.map_err(|damage| {
-            complain(Cause::Damaged, &format!("holds a damaged entry: {damage}"))
+        let entry = unpack(&archive, key).map_err(|damage| {
+            self.complain(Cause::Damaged, format!("holds a damaged entry: {damage}"))
         })?;
-        Ok(entry.map(|entry| Found {
+        Ok(Some(Found {
             entry,
             path: None,
-            place,
+            place: self.place(),
         }))
+    }
+
+    fn open(&self) -> Result<Bundle, Reason> {
+        let bundle = match &self.source {
+            Source::File(path) if self.trust.signers().is_none() && anyone_can_write(path) => {
+                let trouble = "is not trusted, as anyone can write to it: run chmod o-w on it";
+                return Err(self.complain(Cause::Untrusted, trouble));
+            }
+            Source::File(path) => Bundle::open(path),
+            Source::Embedded(bytes) => Bundle::embedded(bytes),
+        };
+        bundle.map_err(|fault| self.complain_of(&fault))
+    }
+
+    fn place(&self) -> String {
+        match &self.source {
+            Source::File(path) => format!("the bundle {}", path.display()),
+            Source::Embedded(_) => "the embedded bundle".into(),
+        }
+    }
+
+    fn complain_of(&self, fault: &Fault) -> Reason {
+        let cause = match fault {
+            Fault::Whole(rejection) | Fault::Entry(_, rejection) => rejection.cause(),
+            Fault::TooManyEntries => Cause::Limit,
+            Fault::Io(_) => Cause::NoFolder,
+        };
+        self.complain(cause, fault)
+    }
+
+    fn complain(&self, cause: Cause, trouble: impl Display) -> Reason {
+        let place = self.place();
+        let text = format!("{place} {trouble}");
+        self.reporter.warn(&place, &text);
+        Reason::new(cause, text)
     }
 }
 
-fn cause_of(fault: &Fault) -> Cause {
-    match fault {
-        Fault::Whole(rejection) | Fault::Entry(_, rejection) => rejection.cause(),
-        Fault::TooManyEntries => Cause::Limit,
-        Fault::Io(_) => Cause::NoFolder,
+impl Tiers {
+    /// Each bundle's place, as [`Found`] names it, with its keys or what is wrong with it.
+    pub fn bundled_keys(&self) -> Vec<(String, Result<Vec<Key>, Reason>)> {
+        let keys = |tier: &BundleTier| {
+            tier.open()?
+                .keys()
+                .map_err(|fault| tier.complain_of(&fault))
+        };
+        self.bundles
+            .iter()
+            .map(|tier| (tier.place(), keys(tier)))
+            .collect()
     }
 }
 

@@ -234,7 +234,7 @@ impl Tiers {
         else {
             return;
         };
-        let entry = self.local_entry(Kind::Entry, key);
+        let entry = self.writable().and(self.local_entry(Kind::Entry, key));
         let Some(entry) = entry.filter(|entry| entry.summary.state > EntryState::Unfinished) else {
             return;
         };
