@@ -1,14 +1,54 @@
-//! Commands.
+//! `clstash run`: an unmodified app through the loader layer.
 
+#[cfg(target_os = "linux")]
+mod linux;
+
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use crate::args::Global;
+#[cfg(target_os = "linux")]
+pub use linux::check_layer;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Run an unmodified OpenCL app through the cache
+    ///
+    /// The app keeps its streams, signals and exit status. Once it has ended, however it ended,
+    /// the entries that it left are finished, and a summary goes to standard error.
+    Run(Args),
+    /// Build the layer that `run` needs, after `cargo install`
+    ///
+    /// It is built with cargo from the source of this command, and put beside the command.
+    InstallLayer,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Leave the app's entries pending, for `clstash finish`
+    #[arg(long)]
+    no_finish: bool,
+    /// The app and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "APP")]
+    command: Vec<OsString>,
+}
 
 impl Command {
-    pub fn run(self, _global: &Global) -> anyhow::Result<ExitCode> {
-        match self {}
+    #[cfg(target_os = "linux")]
+    pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Run(args) => linux::run(&args, global),
+            Self::InstallLayer => linux::install_layer(),
+        }
     }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn run(self, _: &Global) -> anyhow::Result<ExitCode> {
+        check_layer().map(|_| ExitCode::FAILURE)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn check_layer() -> anyhow::Result<std::path::PathBuf> {
+    anyhow::bail!("the layer is for Linux only")
 }

@@ -1,0 +1,135 @@
+//! What the app's processes did, from the lines that the layer in each of them appends to a file.
+
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use clstash::Key;
+
+use crate::args::Global;
+use crate::output;
+
+#[derive(Default)]
+pub struct Account {
+    hits: u64,
+    misses: u64,
+    bypasses: u64,
+    saved: Duration,
+    /// The release of the layer, if any process loaded it.
+    layer: Option<String>,
+    used_library: bool,
+    /// Of every program that the app built or loaded.
+    pub keys: BTreeSet<Key>,
+    /// Of those that it compiled.
+    pub missed: BTreeSet<Key>,
+    pub finished: usize,
+    pub pending: usize,
+}
+
+impl Account {
+    /// Makes the file in `folder`, and names it to the app.
+    pub fn start(app: &mut Command, folder: &Path) -> std::io::Result<PathBuf> {
+        let path = folder.join("account");
+        std::fs::File::create(&path)?;
+        app.env("CLSTASH_RUN_ACCOUNT", &path);
+        Ok(path)
+    }
+
+    pub fn read(path: &Path) -> Self {
+        let mut account = Self::default();
+        if let Ok(file) = std::fs::File::open(path) {
+            let lines = BufReader::new(file).lines().map_while(Result::ok);
+            lines.for_each(|line| account.add(&line));
+        }
+        account
+    }
+
+    fn add(&mut self, line: &str) {
+        let mut words = line.split(' ');
+        let (kind, detail) = (words.next(), words.next());
+        let key = detail.and_then(|key| key.parse::<Key>().ok());
+        let saved = words.next().and_then(|micros| micros.parse().ok());
+        match kind.unwrap_or_default() {
+            "loaded" => self.layer = detail.map(str::to_owned),
+            "library" => self.used_library = true,
+            "hit" => self.hits += 1,
+            "miss" => {
+                self.misses += 1;
+                self.missed.extend(key);
+            }
+            "bypass" => self.bypasses += 1,
+            _ => {}
+        }
+        self.keys.extend(key);
+        self.saved = self
+            .saved
+            .saturating_add(Duration::from_micros(saved.unwrap_or(0)));
+    }
+
+    /// Whether the app may have left recipes through the library, which writes no account.
+    pub fn may_lack_keys(&self) -> bool {
+        self.used_library || self.layer.is_none()
+    }
+
+    pub fn warn_of_layer(&self, app: &Path) {
+        const OWN: &str = env!("CARGO_PKG_VERSION");
+        match self.layer.as_deref() {
+            Some(OWN) => {}
+            Some(other) => output::warning(format_args!(
+                "the layer is of release {other} and this command of {OWN}; install them \
+                 together, or run `clstash install-layer`"
+            )),
+            None => output::warning(format_args!(
+                "the layer was never loaded, so it cached nothing. If {} does use OpenCL, it \
+                 drops OPENCL_LAYERS from its environment or brings a loader without layers; \
+                 have it use the libOpenCL.so.1 of {}",
+                app.display(),
+                super::loader::ADVICE
+            )),
+        }
+    }
+
+    /// One line on standard error: standard output is the app's.
+    pub fn print(&self, global: &Global, is_off: bool) {
+        let line = match (global.json, global.quiet, is_off) {
+            (true, ..) => self.json().to_string(),
+            (_, true, _) => return,
+            (.., true) => "clstash: the cache is off".to_owned(),
+            _ => format!("clstash: {}", self.summary()),
+        };
+        let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    }
+
+    fn json(&self) -> serde_json::Value {
+        serde_json::json!({
+            "hits": self.hits,
+            "misses": self.misses,
+            "bypasses": self.bypasses,
+            "saved_ms": output::milliseconds(self.saved),
+            "finished": self.finished,
+            "pending": self.pending,
+            "layer_loaded": self.layer.is_some(),
+        })
+    }
+
+    fn summary(&self) -> String {
+        let count = |count, one, many| format!("{count} {}", if count == 1 { one } else { many });
+        let entries = |number: usize| count(number as u64, "entry", "entries");
+        let outcomes = [
+            count(self.hits, "hit", "hits"),
+            count(self.misses, "miss", "misses"),
+            count(self.bypasses, "bypass", "bypasses"),
+        ];
+        let remarks = [
+            Some(outcomes.join(", ")),
+            (!self.saved.is_zero()).then(|| format!("saved {}", output::human_time(self.saved))),
+            (self.finished > 0).then(|| format!("finished {}", entries(self.finished))),
+            (self.pending > 0)
+                .then(|| format!("left {} for `clstash finish`", entries(self.pending))),
+            (self.bypasses > 0).then(|| "`clstash log` has the reasons".to_owned()),
+        ];
+        Vec::from_iter(remarks.into_iter().flatten()).join("; ")
+    }
+}

@@ -1,0 +1,84 @@
+//! The app's process. To whoever started this one, it should seem to be the app.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::Arc;
+
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, kill_process, setrlimit, waitid,
+};
+use signal_hook::consts::*;
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+use crate::output;
+
+const PASSED_ON: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
+
+/// Runs the app to its end, passing on the signals that this process is sent.
+pub fn run(app: &mut Command) -> io::Result<ExitStatus> {
+    // A handler would undo what `nohup` did, for the app too.
+    let ignored = ignored_signals();
+    let handled = PASSED_ON
+        .into_iter()
+        .filter(|n| ignored >> (n - 1) & 1 == 0);
+    // Were SIGCHLD ignored, the app's status would be lost.
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(handled.clone().chain([SIGCHLD]))?;
+    let mut child = app.spawn()?;
+    let (pid, stop) = (Pid::from_child(&child), signals.handle());
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            // The app is left to be reaped below, so that its id is its own while we signal it.
+            let ended = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), ended));
+            stop.close();
+        });
+        for info in signals.forever().filter(|info| info.si_signo != SIGCHLD) {
+            // The terminal sends its keys' signals to the app as well.
+            let is_key =
+                info.si_code == libc::SI_KERNEL && matches!(info.si_signo, SIGINT | SIGQUIT);
+            if let Some(signal) = Signal::from_named_raw(info.si_signo).filter(|_| !is_key) {
+                let _ = kill_process(pid, signal);
+            }
+        }
+    });
+    // From here on a signal is meant for us, and stops the finishing.
+    for signal in handled {
+        let _ = signal_hook::flag::register_conditional_default(signal, Arc::new(true.into()));
+    }
+    child.wait()
+}
+
+/// One bit for each signal, from the lowest.
+fn ignored_signals() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
+        .unwrap_or(0)
+}
+
+/// Says why, and gives the status that a shell would.
+pub fn not_started(app: &Path, error: &io::Error) -> ExitCode {
+    output::error(format_args!("cannot run {}: {error}", app.display()));
+    match error.kind() {
+        io::ErrorKind::NotFound => ExitCode::from(127),
+        _ => ExitCode::from(126),
+    }
+}
+
+/// The app's status. If a signal ended the app, the same one ends this process.
+pub fn end_as(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else {
+        return ExitCode::from(status.code().unwrap_or(1) as u8);
+    };
+    // Our core dump would overwrite the app's.
+    let none = Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
+    let _ = setrlimit(Resource::Core, none);
+    let _ = signal_hook::low_level::emulate_default_handler(signal);
+    ExitCode::from(128 + signal as u8)
+}

@@ -1,0 +1,136 @@
+//! A run from start to end: set the app up, wait for it, finish what it left, and sum up.
+
+mod account;
+mod child;
+mod layer;
+mod loader;
+mod search;
+mod vendors;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::SystemTime;
+
+use anyhow::Context;
+use clap::ValueEnum;
+use clstash::{Cache, EventFilter, Key};
+
+use super::Args;
+use crate::args::Global;
+use crate::output;
+use account::Account;
+pub use layer::install as install_layer;
+
+pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
+    let (cache, started) = (global.cache()?, SystemTime::now());
+    let is_off = setting(&cache, "mode") == "off";
+    let name = Path::new(&args.command[0]);
+    let mut app = Command::new(name);
+    app.args(&args.command[1..]);
+    pass_settings(&mut app, global)?;
+
+    let scratch = scratch_folder(&cache)?;
+    let account_file = Account::start(&mut app, scratch.path())?;
+    let mut loader_is_fit = true;
+    if !is_off {
+        layer::add(&mut app)?;
+        // PyOpenCL's own cache would answer first, with binaries that still need compiling.
+        if std::env::var_os("PYOPENCL_NO_CACHE").is_none() {
+            app.env("PYOPENCL_NO_CACHE", "1");
+        }
+        if let Err(error) = loader::ensure_layers(&mut app, scratch.path()) {
+            output::warning(format_args!("nothing can be cached: {error:#}"));
+            loader_is_fit = false;
+        }
+    }
+    let status = match child::run(&mut app) {
+        Ok(status) => status,
+        Err(error) => return Ok(child::not_started(name, &error)),
+    };
+    let mut account = Account::read(&account_file);
+    drop(scratch);
+
+    if !is_off {
+        if loader_is_fit {
+            account.warn_of_layer(name);
+        }
+        if account.may_lack_keys() {
+            account.keys.extend(keys_since(&cache, started));
+        }
+        finish(&cache, &mut account, args.no_finish);
+    }
+    account.print(global, is_off);
+    Ok(child::end_as(status))
+}
+
+/// The layer's file, if it is there and some loader here can load it.
+pub fn check_layer() -> anyhow::Result<PathBuf> {
+    let layer = layer::find()?;
+    loader::replacement(&search::Search::new("".as_ref()))?;
+    Ok(layer)
+}
+
+fn setting(cache: &Cache, name: &str) -> String {
+    let found = cache.settings().into_iter().find(|own| own.name == name);
+    found.map(|setting| setting.value).unwrap_or_default()
+}
+
+fn pass_settings(app: &mut Command, global: &Global) -> anyhow::Result<()> {
+    let named = std::env::var_os("CLSTASH_DIR").filter(|dir| !dir.is_empty());
+    // In full, because the app may change its working folder.
+    if let Some(dir) = global.dir.clone().or(named.map(Into::into)) {
+        app.env("CLSTASH_DIR", std::path::absolute(dir)?);
+    }
+    if let Some(mode) = global.mode.and_then(|mode| mode.to_possible_value()) {
+        app.env("CLSTASH_MODE", mode.get_name());
+    }
+    app.env("CLSTASH_FINISH", "later");
+    Ok(())
+}
+
+/// A read-only container may have no `/tmp`, but it has `/dev/shm`.
+fn scratch_folder(cache: &Cache) -> anyhow::Result<tempfile::TempDir> {
+    let inside = |parent: &Path| {
+        let parent = std::path::absolute(parent)?;
+        tempfile::Builder::new()
+            .prefix("clstash-run-")
+            .tempdir_in(parent)
+    };
+    let mut others = [Some(Path::new("/dev/shm")), cache.dir()]
+        .into_iter()
+        .flatten();
+    inside(&std::env::temp_dir())
+        .or_else(|error| others.find_map(|parent| inside(parent).ok()).ok_or(error))
+        .context("cannot make a temporary folder; set TMPDIR to one that can be written")
+}
+
+fn keys_since(cache: &Cache, time: SystemTime) -> impl Iterator<Item = Key> {
+    let events = cache.events(&EventFilter::default().since(time));
+    events.into_iter().flatten().filter_map(|event| event.key)
+}
+
+/// Finishes what this run left pending, but not what a child that lives on is still launching.
+fn finish(cache: &Cache, account: &mut Account, is_for_later: bool) {
+    if account.keys.is_empty() || setting(cache, "mode") == "read-only" {
+        return;
+    }
+    let mut pending = cache.pending().unwrap_or_default();
+    pending.retain(|entry| account.keys.contains(&entry.key));
+    account.pending = pending.len();
+    if is_for_later {
+        return;
+    }
+    let due: Vec<_> = pending.iter().filter(|entry| !entry.in_use).collect();
+    let progress = (!due.is_empty()).then(|| output::progress(due.len() as u64, "Finishing"));
+    for (entry, progress) in due.into_iter().zip(progress.iter().cycle()) {
+        progress.set_message(output::clean(&entry.name));
+        match cache.finish_entry(entry.key) {
+            Ok(_) => account.finished += 1,
+            Err(error) => progress.suspend(|| {
+                output::warning(format_args!("{} was not finished: {error}", entry.name));
+            }),
+        }
+        progress.inc(1);
+    }
+    account.pending -= account.finished;
+}

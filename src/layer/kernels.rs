@@ -1,0 +1,110 @@
+//! A kernel's life. It is the stand-in's kernel, and it keeps the app's program alive.
+
+use std::ffi::c_char;
+use std::sync::Arc;
+
+use opencl_sys::*;
+
+use super::stand_in::StandIn;
+use super::{guarded, kernel_info, programs, registry};
+
+/// The stand-in of `program`, and its handle.
+fn source_of(program: cl_program) -> Option<(Arc<StandIn>, cl_program)> {
+    guarded(|| {
+        let stand_in = registry::stand_in(program)?;
+        let hidden = stand_in.raw()?;
+        Some((stand_in, hidden))
+    })
+}
+
+/// # Safety
+/// `program` is live.
+unsafe fn adopt(kernel: cl_kernel, program: cl_program, stand_in: &Arc<StandIn>) {
+    if !kernel.is_null() {
+        // SAFETY: the caller vouches for the program.
+        unsafe { programs::retain(program) };
+        registry::lock().add_kernel(kernel, program, stand_in.clone());
+    }
+}
+
+pub(super) unsafe extern "C" fn create(
+    program: cl_program,
+    name: *const c_char,
+    status: *mut cl_int,
+) -> cl_kernel {
+    // SAFETY: these are the app's own arguments, but for a program that stands for the app's.
+    unsafe {
+        let Some((stand_in, hidden)) = source_of(program) else {
+            return next!(clCreateKernel(program, name, status));
+        };
+        let kernel = next!(clCreateKernel(hidden, name, status));
+        adopt(kernel, program, &stand_in);
+        kernel
+    }
+}
+
+pub(super) unsafe extern "C" fn create_all(
+    program: cl_program,
+    room: cl_uint,
+    kernels: *mut cl_kernel,
+    count_out: *mut cl_uint,
+) -> cl_int {
+    // SAFETY: these are the app's own arguments, but for a program that stands for the app's.
+    let make =
+        |program, count| unsafe { next!(clCreateKernelsInProgram(program, room, kernels, count)) };
+    let Some((stand_in, hidden)) = source_of(program) else {
+        return make(program, count_out);
+    };
+    let mut own_count = 0;
+    // SAFETY: the pointer is null or the app's.
+    let count = unsafe { count_out.as_mut() }.unwrap_or(&mut own_count);
+    let status = make(hidden, count);
+    if status != CL_SUCCESS || kernels.is_null() {
+        return status;
+    }
+    // SAFETY: the driver has just filled this many, and the app holds `program`.
+    let made = unsafe {
+        let made = std::slice::from_raw_parts_mut(kernels, room.min(*count) as usize);
+        made.iter()
+            .for_each(|&kernel| adopt(kernel, program, &stand_in));
+        made
+    };
+    // Apps pick kernels by position, and a binary need not keep the source's order.
+    guarded(|| {
+        made.sort_by_cached_key(|&kernel| kernel_info::position(kernel, &stand_in));
+        Some(())
+    });
+    status
+}
+
+pub(super) unsafe extern "C" fn clone(original: cl_kernel, status: *mut cl_int) -> cl_kernel {
+    // SAFETY: these are the app's own arguments, and a listed kernel keeps its program alive.
+    unsafe {
+        let kernel = next!(clCloneKernel(original, status));
+        if let Some(original) = registry::kernel(original) {
+            adopt(kernel, original.program(), &original.stand_in);
+        }
+        kernel
+    }
+}
+
+pub(super) unsafe extern "C" fn retain(kernel: cl_kernel) -> cl_int {
+    // SAFETY: this is the app's own argument.
+    let status = unsafe { next!(clRetainKernel(kernel)) };
+    if status == CL_SUCCESS {
+        registry::lock().retain_kernel(kernel);
+    }
+    status
+}
+
+pub(super) unsafe extern "C" fn release(kernel: cl_kernel) -> cl_int {
+    // Unlisted first: once it is released, another thread may be given the same address.
+    let ended = guarded(|| registry::lock().release_kernel(kernel));
+    // SAFETY: this is the app's own argument.
+    let status = unsafe { next!(clReleaseKernel(kernel)) };
+    if let Some((ended, true)) = ended {
+        // SAFETY: this gives back the reference that `adopt` took.
+        unsafe { programs::release(ended.program()) };
+    }
+    status
+}

@@ -1,0 +1,113 @@
+//! Questions about a program, answered as its source build would.
+
+use std::ffi::c_void;
+
+use opencl_sys::*;
+
+use super::guarded;
+use super::registry::{self, Program};
+use super::reply::{self, Reply};
+use super::stand_in::StandIn;
+
+pub(super) unsafe extern "C" fn program_info(
+    program: cl_program,
+    name: cl_program_info,
+    size: usize,
+    value: *mut c_void,
+    size_out: *mut usize,
+) -> cl_int {
+    // SAFETY: these are the app's own arguments, but for a program that stands for the app's.
+    let ask = |program| unsafe { next!(clGetProgramInfo(program, name, size, value, size_out)) };
+    // SAFETY: these are the arguments of a query.
+    let reply = unsafe { Reply::new(size, value, size_out) };
+    let answer = guarded(|| {
+        let tracked = registry::program(program)?;
+        let stand_in = tracked.stand_in.as_deref()?;
+        let devices = || match tracked.is_linked() {
+            true => Some(stand_in.target().devices.iter().map(|d| d.raw()).collect()),
+            false => devices_of(program),
+        };
+        Some(match name {
+            CL_PROGRAM_CONTEXT => return None,
+            CL_PROGRAM_SOURCE | CL_PROGRAM_IL if !tracked.is_linked() => return None,
+            CL_PROGRAM_REFERENCE_COUNT => reply.value(reference_count(&tracked, stand_in)),
+            CL_PROGRAM_NUM_DEVICES => reply.value(devices()?.len() as cl_uint),
+            CL_PROGRAM_DEVICES => reply.items(&devices()?),
+            CL_PROGRAM_BINARY_SIZES | CL_PROGRAM_BINARIES => {
+                match binaries(stand_in, &devices()?) {
+                    // SAFETY: for this name, the app passes buffers of the sizes that it was told.
+                    Ok(all) if name == CL_PROGRAM_BINARIES => unsafe { reply.binaries(&all) },
+                    Ok(all) => reply.items(&Vec::from_iter(all.iter().map(|binary| binary.len()))),
+                    Err(status) => status,
+                }
+            }
+            CL_PROGRAM_KERNEL_NAMES if !stand_in.kernels().is_empty() => {
+                let names = stand_in.kernels().iter().map(|kernel| kernel.name.as_str());
+                reply.text(Vec::from_iter(names).join(";").as_bytes())
+            }
+            _ => ask(stand_in.raw()?),
+        })
+    });
+    answer.unwrap_or_else(|| ask(program))
+}
+
+pub(super) unsafe extern "C" fn build_info(
+    program: cl_program,
+    device: cl_device_id,
+    name: cl_program_build_info,
+    size: usize,
+    value: *mut c_void,
+    size_out: *mut usize,
+) -> cl_int {
+    // SAFETY: these are the app's own arguments, but for a program that stands for the app's.
+    let ask = |program| unsafe {
+        next!(clGetProgramBuildInfo(
+            program, device, name, size, value, size_out
+        ))
+    };
+    // SAFETY: these are the arguments of a query.
+    let reply = unsafe { Reply::new(size, value, size_out) };
+    let answer = guarded(|| {
+        let stand_in = registry::stand_in(program)?;
+        let index = stand_in.index_of(device)?;
+        let options = stand_in.options.as_deref().unwrap_or_default();
+        Some(match name {
+            CL_PROGRAM_BUILD_STATUS => reply.value::<cl_build_status>(CL_BUILD_SUCCESS),
+            CL_PROGRAM_BUILD_OPTIONS => reply.text(options.to_bytes()),
+            CL_PROGRAM_BUILD_LOG => reply.text(stand_in.built().logs()[index].text.as_bytes()),
+            CL_PROGRAM_BINARY_TYPE => reply.value(stand_in.binary_type()),
+            _ => ask(stand_in.raw()?),
+        })
+    });
+    answer.unwrap_or_else(|| ask(program))
+}
+
+/// The devices that the driver lists for a listed program.
+pub(super) fn devices_of(program: cl_program) -> Option<Vec<cl_device_id>> {
+    // SAFETY: a listed program is live, and `read` passes a buffer of `size` bytes.
+    reply::read(|size, value, size_out| unsafe {
+        next!(clGetProgramInfo(
+            program,
+            CL_PROGRAM_DEVICES,
+            size,
+            value,
+            size_out
+        ))
+    })
+}
+
+/// One for each of `devices`, and empty where nothing was built.
+fn binaries<'a>(stand_in: &'a StandIn, devices: &[cl_device_id]) -> Result<Vec<&'a [u8]>, cl_int> {
+    let built = stand_in.binaries()?;
+    let of = |&device| stand_in.index_of(device).map(|index| &built[index][..]);
+    Ok(devices.iter().map(|d| of(d).unwrap_or_default()).collect())
+}
+
+/// Some drivers count a program's kernels among its references. The stand-in shows which.
+fn reference_count(tracked: &Program, stand_in: &StandIn) -> cl_uint {
+    let hidden = stand_in.built().loaded();
+    match hidden.and_then(|handle| handle.reference_count().ok()) {
+        Some(2..) => tracked.references,
+        _ => tracked.references.saturating_sub(tracked.kernels),
+    }
+}
