@@ -1,0 +1,78 @@
+//! Code from a header that changed under the compiler is never stored.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use crate::support::{Finish, Lab, Runtime};
+use crate::{define, kernel, misses_then_hits};
+
+const APP: &str = "k.cl --as-text";
+const EDIT: &str = "echo '#define VALUE 2' > x.h";
+const UNDO: &str = "echo '#define VALUE 1' > x.h";
+
+fn lab(runtime: Runtime) -> Lab {
+    let lab = Lab::new(runtime);
+    lab.write("k.cl", kernel("#include \"x.h\""));
+    lab.write("x.h", define(1));
+    lab
+}
+
+/// The app, with shell commands run just before and after the driver's nth build.
+fn meddled(lab: &Lab, nth: &str, before: &str, after: &str) -> Command {
+    let layer = lab.compile_c("invalidation/meddle.c", &["-shared", "-fPIC"]);
+    let mut app = lab.app(APP);
+    app.env("OPENCL_LAYERS", layer).env("MEDDLE_IN", nth);
+    app.env("MEDDLE_BEFORE", before).env("MEDDLE_AFTER", after);
+    app
+}
+
+#[test]
+fn an_edit_during_the_compile_is_not_stored() {
+    let lab = lab(Runtime::quick());
+    let run = meddled(&lab, "1", EDIT, "true").run();
+    run.is("bypass")
+        .because("changed during the compile")
+        .gives(2);
+    assert!(lab.entries().is_empty());
+    misses_then_hits(&mut lab.app(APP), 2);
+    lab.write("x.h", define(1));
+    misses_then_hits(&mut lab.app(APP), 1);
+}
+
+/// The driver's cache then holds the other code under the first header's key.
+#[test]
+fn nor_is_one_that_is_undone_before_the_compile_ends() {
+    for runtime in Runtime::each() {
+        let lab = lab(runtime);
+        meddled(&lab, "1", EDIT, UNDO).run().is("bypass").gives(2);
+        assert!(lab.entries().is_empty());
+        misses_then_hits(&mut lab.app(APP), 1);
+    }
+}
+
+/// PoCL's binaries come from a second compile, after the launches.
+#[test]
+fn nor_is_one_during_the_compile_that_finishes_an_entry() {
+    let lab = lab(Runtime::Pocl);
+    meddled(&lab, "2", EDIT, UNDO).run().is("miss").gives(1);
+    assert!(lab.entries().is_empty());
+    misses_then_hits(&mut lab.app(APP), 1);
+}
+
+#[test]
+fn nor_is_one_between_the_build_and_its_finishing() {
+    let lab = lab(Runtime::Pocl);
+    let mut app = lab.app(APP);
+    app.arg("--hold")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    let mut app = app.spawn().unwrap();
+    let report = BufReader::new(app.stdout.take().unwrap()).lines().next();
+    assert!(report.unwrap().unwrap().contains("\"miss\""));
+    lab.write("x.h", define(2));
+    assert!(app.wait().unwrap().success());
+
+    lab.write("x.h", define(1));
+    lab.app(APP).run().gives(1);
+    lab.app(APP).run().is("hit").gives(1);
+}
