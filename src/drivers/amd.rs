@@ -2,11 +2,31 @@
 
 use super::{Driver, Support, UNKNOWN};
 
+/// The flags of ROCm's runtime and compiler library that reach the compiler.
+const SIGNED: &[&str] = &[
+    "AMD_COMGR_DRIVER_OPTIONS_APPEND",
+    "AMD_GPU_FORCE_SINGLE_FP_DENORM",
+    "GPU_ENABLE_LC",
+    "GPU_ENABLE_WAVE32_MODE",
+    "GPU_ENABLE_WGP_MODE",
+    "GPU_FORCE_64BIT_PTR",
+    "GPU_FORCE_OCL20_32BIT",
+    "OCL_STUB_PROGRAMS",
+];
+
 pub(super) const AMD: Driver = Driver {
     name: "AMD",
     recognises: |platform| platform.vendor.starts_with("Advanced Micro Devices"),
-    signs_variable: |name| name.starts_with("AMD_OCL_"),
-    option_variables: &["AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND"],
+    signs_variable: |name| {
+        name.starts_with("AMD_OCL_")
+            || name.starts_with("GPU_MAX_WORKGROUP_SIZE")
+            || SIGNED.contains(&name)
+    },
+    option_variables: &[
+        "AMD_OCL_BUILD_OPTIONS",
+        "AMD_OCL_BUILD_OPTIONS_APPEND",
+        "AMD_COMGR_DRIVER_OPTIONS_APPEND",
+    ],
     late_libraries: &["libamd_comgr.so.2", "libamd_comgr.so.3"],
     cache_variable: Some("AMD_COMGR_CACHE_DIR"),
     ..UNKNOWN

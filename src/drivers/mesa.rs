@@ -21,7 +21,10 @@ pub(super) const RUSTICL: Driver = Driver {
 pub(super) const CLOVER: Driver = Driver {
     name: "Clover",
     recognises: |platform| platform.name == "Clover",
-    signs_variable: |name| name.starts_with("CLOVER_"),
+    // Unlike Rusticl's, its binaries for AMD's GPUs hold machine code.
+    signs_variable: |name| {
+        name.starts_with("CLOVER_") || matches!(name, "AMD_DEBUG" | "R600_DEBUG")
+    },
     option_variables: &["CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"],
     variable_prefixes: &["LP_CL"],
     cache_variable: Some("MESA_SHADER_CACHE_DIR"),
