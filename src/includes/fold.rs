@@ -121,13 +121,13 @@ fn reaches_once_only_twins(graph: &Graph) -> bool {
 /// `#import` and `_Pragma("once")` in a macro act on files other than their own.
 fn any_file_may_be_once_only(graph: &Graph) -> bool {
     let mentions = |word: &str| {
-        let readings = graph
-            .texts
-            .iter()
-            .map(|text| splice::readings(graph.bytes(text)));
-        readings
-            .flatten()
-            .any(|text| memmem::find(&text, word.as_bytes()).is_some())
+        let mut found = false;
+        for text in &graph.texts {
+            splice::read_joined(graph.bytes(text), |piece| {
+                found |= memmem::find(piece, word.as_bytes()).is_some();
+            });
+        }
+        found
     };
     graph.options_hint_once
         || graph.texts.iter().any(|text| text.outline.imports)

@@ -4,8 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Includes, Inputs, Place};
-use crate::options::BuildOption;
+use crate::digest::Key;
+use crate::options::{self, BuildOption};
 use crate::outcome::Cause;
+use crate::recipe::{Input, Recipe, Step};
+use crate::signature::Signature;
 
 /// The result of a scan.
 #[derive(Debug)]
@@ -28,6 +31,27 @@ pub fn scan_includes(source: &[u8], options: &[String], embedded: &[(&str, &[u8]
         options: &options.iter().map(option).collect::<Vec<_>>(),
         embedded: (!embedded.is_empty()).then_some(&get),
     }))
+}
+
+/// Signs a program as a build does, less the part about the machine. `None` is a bypass.
+pub fn sign_source(source: &Arc<[u8]>, options: &str) -> Option<Key> {
+    let options = options::parse(options);
+    let includes = super::scan(&Inputs {
+        source,
+        options: &options,
+        embedded: None,
+    });
+    let input = Input::Source {
+        text: source.clone(),
+        embedded: Default::default(),
+    };
+    let recipe = Recipe {
+        step: Step::Build,
+        input,
+        options,
+    };
+    let signature = Signature::new(&[], &recipe, &includes.fields, &[]);
+    includes.doubt.is_none().then(|| signature.key())
 }
 
 impl Scan {

@@ -66,13 +66,13 @@ impl Lines {
 impl Outline {
     pub fn of(text: &[u8], cplusplus: bool) -> Self {
         let mut outline = Self::default();
-        for reading in splice::readings(text) {
-            outline.read_builtins(&reading);
-            outline.read_directives(&reading);
-            if cplusplus && has_cplusplus_literal(&reading) {
+        splice::read_joined(text, |piece| {
+            outline.read_builtins(piece);
+            outline.read_directives(piece);
+            if cplusplus && has_cplusplus_literal(piece) {
                 outline.suspect(unsettled("has a raw string or a digit separator"));
             }
-        }
+        });
         outline
     }
 

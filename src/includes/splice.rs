@@ -2,17 +2,45 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr_iter, memmem};
+use memchr::{memchr, memchr_iter, memmem};
 
-/// The text with its lines joined. Text that has trigraphs gives a second reading with them
-/// replaced, since they are on in OpenCL C and off in recent C++.
-pub(super) fn readings(text: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> {
-    let replaced = match replace_trigraphs(text) {
-        Cow::Owned(replaced) => Some(Cow::Owned(join_lines(&replaced).into_owned())),
-        Cow::Borrowed(_) => None,
-    };
-    std::iter::once(join_lines(text)).chain(replaced)
+use super::code::Code;
+
+/// Joining lines takes a copy. Small pieces reuse one stretch of memory, where a copy of the
+/// whole text would cost a new process more in page faults than all the lexing does.
+const PIECE_SIZE: usize = 4 << 10;
+
+/// Gives `read` the text with its lines joined, in pieces that cut no line or comment. Text with
+/// trigraphs is given again with them replaced: they are on in OpenCL C and off in recent C++.
+pub(super) fn read_joined(text: &[u8], mut read: impl FnMut(&[u8])) {
+    read_pieces(text, &mut read);
+    if let Cow::Owned(replaced) = replace_trigraphs(text) {
+        read_pieces(&replaced, &mut read);
+    }
 }
+
+fn read_pieces(mut text: &[u8], read: &mut impl FnMut(&[u8])) {
+    if splices(text).next().is_none() {
+        return read(text);
+    }
+    let mut size = PIECE_SIZE;
+    while !text.is_empty() {
+        let newline = text.get(size..).and_then(|tail| memchr(b'\n', tail));
+        let (piece, rest) = text.split_at(newline.map_or(text.len(), |at| size + at + 1));
+        let joined = apply(piece, splices(piece));
+        if rest.is_empty()
+            || (joined.ends_with(b"\n") && Code::new(&joined).holds(joined.len() - 1))
+        {
+            read(&joined);
+            (text, size) = (rest, PIECE_SIZE);
+        } else {
+            size = 2 * piece.len();
+        }
+    }
+}
+
+/// Where it starts, how many bytes it replaces, and with what.
+type Edit = (usize, usize, &'static [u8]);
 
 fn replace_trigraphs(text: &[u8]) -> Cow<'_, [u8]> {
     let edits = memmem::find_iter(text, b"??").filter_map(|found| {
@@ -25,8 +53,8 @@ fn replace_trigraphs(text: &[u8]) -> Cow<'_, [u8]> {
     apply(text, edits)
 }
 
-fn join_lines(text: &[u8]) -> Cow<'_, [u8]> {
-    let edits = memchr_iter(b'\\', text).filter_map(|start| {
+fn splices(text: &[u8]) -> impl Iterator<Item = Edit> {
+    memchr_iter(b'\\', text).filter_map(|start| {
         let rest = &text[start + 1..];
         // Clang allows blanks between the backslash and the end of the line.
         let blanks = rest
@@ -38,12 +66,11 @@ fn join_lines(text: &[u8]) -> Cow<'_, [u8]> {
             _ => return None,
         };
         Some((start, 1 + blanks + newline, &[][..]))
-    });
-    apply(text, edits)
+    })
 }
 
-/// Applies edits, each a start, a length and a replacement. Copies nothing if there are none.
-fn apply(text: &[u8], edits: impl Iterator<Item = (usize, usize, &'static [u8])>) -> Cow<'_, [u8]> {
+/// Copies nothing if there are no edits.
+fn apply(text: &[u8], edits: impl Iterator<Item = Edit>) -> Cow<'_, [u8]> {
     let mut edits = edits.peekable();
     if edits.peek().is_none() {
         return Cow::Borrowed(text);

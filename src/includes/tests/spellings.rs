@@ -65,6 +65,15 @@ fn comments_literals_and_macro_bodies_hold_no_includes() {
 }
 
 #[test]
+fn a_long_text_is_read_the_same_wherever_it_is_cut() {
+    let tricky = "/*\n#include <no.h>\n*/ #inc\\\nlude /*\n*/ \\\r\n<x.h> // \\\n#include <no.h>\n";
+    for padding in 4000..4100 {
+        let source = format!("{}{tricky}", "\n".repeat(padding)).repeat(3);
+        assert_eq!(names(&scan_with(source, &[])), ["x.h"], "{padding}");
+    }
+}
+
+#[test]
 fn what_cannot_be_settled_is_a_doubt_with_its_reason() {
     for (source, words) in [
         ("char *s = __TIME__;", "the source uses __TIME__"),
