@@ -224,11 +224,9 @@ fn an_archive_for_another_device_is_an_error_unless_its_source_may_be_built() {
 
         let error = on(0).load(&archive).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NoDevice);
-        assert!(
-            error.to_string().contains("no binary for \"basic")
-                && error.to_string().contains("it is for \"pthread"),
-            "{error}"
-        );
+        for device in DeviceInfo::all().unwrap() {
+            assert!(error.to_string().contains(&device.name), "{error}");
+        }
         assert_eq!(
             value_of(
                 &on(0).define("N", 4).load_or_build(&archive).unwrap(),

@@ -7,7 +7,7 @@ mod support;
 use clstash::opencl3::command_queue::CommandQueue;
 use clstash::opencl3::context::Context;
 use clstash::opencl3::memory::*;
-use clstash::{Argument, Cache, EntryState, OutcomeKind, Program, ProgramBuilder};
+use clstash::{Archive, Argument, Cache, EntryState, OutcomeKind, Program, ProgramBuilder};
 use support::{Finish, Lab, Runtime, fixture, in_process};
 
 const KERNELS: [&str; 6] = [
@@ -143,7 +143,22 @@ fn source_and_hit(
     let hit = build(true);
     assert_eq!(hit.outcome().kind(), OutcomeKind::Hit);
     println!("{:<24} {:<56} {}", hit.name(), hit.options(), hit.outcome());
-    (build(false), hit)
+    let source = build(false);
+    let archive = Archive::read(std::fs::File::open(hit.entry_path().unwrap()).unwrap()).unwrap();
+    if let Some(cubin) = archive
+        .binaries()
+        .find_map(|(name, _)| archive.native_code(name))
+    {
+        let own = support::files_under(std::env::var("CUDA_CACHE_PATH").unwrap().as_ref());
+        let is_the_drivers = own
+            .iter()
+            .any(|file| std::fs::read(file).unwrap().ends_with(cubin));
+        assert!(
+            is_the_drivers,
+            "{hit:?} holds other code than the driver made for itself"
+        );
+    }
+    (source, hit)
 }
 
 /// Compares all results under `options`, and gives the entry's state.
@@ -200,7 +215,9 @@ fn native_code_gives_the_same_bits_under_every_option() {
             "-cl-single-precision-constant",
             "-cl-fp32-correctly-rounded-divide-sqrt",
             "-cl-std=CL1.2 -cl-kernel-arg-info -w",
-            "-cl-std=CL3.0 -cl-uniform-work-group-size",
+            "-cl-std=CL2.0",
+            "-cl-std=CL3.0",
+            "-cl-opt-disable",
             "-cl-strict-aliasing -cl-nv-verbose",
             "-cl-nv-maxrregcount=32",
             "-cl-nv-opt-level=0",
@@ -214,7 +231,7 @@ fn native_code_gives_the_same_bits_under_every_option() {
                 "{options}"
             );
         }
-        for options in ["-cl-opt-disable", "-cl-nv-arch sm_80"] {
+        for options in ["-cl-opt-disable -cl-nv-opt-level=3", "-cl-nv-arch sm_80"] {
             assert_eq!(
                 compare_features(context, options),
                 EntryState::Intermediate,
@@ -259,9 +276,12 @@ fn a_native_hit_runs_no_jit_and_can_be_switched_off() {
             .run()
             .is("hit")
             .gives(11);
+        // The driver also compiles kernels of its own for every context.
+        let is_ours =
+            |file| memchr::memmem::find(&std::fs::read(file).unwrap(), b"probe").is_some();
         support::files_under(&lab.driver_cache())
-            .iter()
-            .any(|file| !file.ends_with("index"))
+            .into_iter()
+            .any(is_ours)
     };
     assert_eq!(
         lab.app("k.cl --never-drop").run().is("miss").text("state"),

@@ -10,7 +10,7 @@ mod pocl;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crate::opencl::{DeviceIdentity, PlatformIdentity};
+use crate::opencl::{Api, Device, DeviceIdentity, PlatformIdentity};
 use crate::options::BuildOption;
 use crate::shape::Shape;
 
@@ -111,8 +111,11 @@ pub(crate) struct Jit {
 
 pub(crate) struct JitInput<'a> {
     pub binary: &'a [u8],
+    /// For a link, its objects' options too.
     pub options: &'a [BuildOption],
-    pub device_uuid: Option<[u8; 16]>,
+    pub is_linked: bool,
+    pub api: Api,
+    pub device: Device,
 }
 
 pub(crate) enum JitRefusal {

@@ -20,7 +20,7 @@ impl Engine {
         };
         let (job, key) = (&built.job, entry.key());
         let gains = job.target.driver.launches().is_some() && job.recipe.is_executable();
-        if gains || entry.summary.state == EntryState::Unfinished {
+        if gains || self.awaits_native_code(job, &entry) {
             if self.settings.helper.is_some() {
                 self.write_pending(job, &entry)?;
                 self.finish_in_helper(&entry, &job.shapes)?;
@@ -40,7 +40,7 @@ impl Engine {
         let unfinished = build
             .built
             .entry()
-            .filter(|entry| entry.summary.state == EntryState::Unfinished);
+            .filter(|entry| self.awaits_native_code(&build.job, entry));
         let is_due = unfinished.is_some_and(|entry| match self.settings.finishing {
             Finishing::OnDrop => {
                 let pending = self.tiers.local_entry(Kind::Pending, entry.key());
@@ -55,6 +55,10 @@ impl Engine {
         }
     }
 
+    pub(super) fn awaits_native_code(&self, job: &Job, entry: &Entry) -> bool {
+        entry.summary.state == EntryState::Unfinished && self.native_objection(job).is_none()
+    }
+
     /// Finishes before the build returns. A failure is told, and is no failure of the build.
     pub(super) fn finish_within(&self, mut build: Build) -> Build {
         let (started, built) = (Instant::now(), &build.built);
@@ -65,6 +69,8 @@ impl Engine {
         if let Err(error) = self.finish(built, Wait::WhileAlive) {
             self.warn_unfinished(&built.job, &error);
             build.outcome = build.outcome.and(format_args!("not finished: {error}"));
+        } else if let Some(note) = built.entry().and_then(|entry| entry.summary.note.clone()) {
+            build.outcome = build.outcome.and(note);
         }
         build.finish_time = started.elapsed();
         build

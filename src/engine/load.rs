@@ -15,12 +15,9 @@ use crate::outcome::{Cause, Outcome, Reason};
 impl Engine {
     /// Loads a verified entry: its native code if that may be used, else the driver's binaries.
     pub(super) fn load(&self, job: &Job, entry: &Entry) -> Result<Handle> {
-        let native = |kind: &DeviceIdentity| {
-            entry
-                .native(&kind.archive_name())
-                .filter(|_| self.native_objection(job, kind).is_none())
-        };
-        if job.target.kinds.iter().all(|kind| native(kind).is_some()) {
+        let native = |kind: &DeviceIdentity| entry.native(&kind.archive_name());
+        let has_native = job.target.kinds.iter().all(|kind| native(kind).is_some());
+        if has_native && self.native_objection(job).is_none() {
             match load_verified(job, native) {
                 Ok(handle) => return Ok(handle),
                 Err(error) => self.reporter.warn(
@@ -35,11 +32,15 @@ impl Engine {
         load_verified(job, |kind| entry.binary(&kind.archive_name()))
     }
 
-    /// Why native code is not to be made or used for this kind of device, if so.
-    pub(super) fn native_objection(&self, job: &Job, kind: &DeviceIdentity) -> Option<String> {
+    /// Why this process neither makes nor loads native code, on a driver that has it. That is
+    /// not recorded in the entry: another setting, or a later release, may allow it.
+    pub(super) fn native_objection(&self, job: &Job) -> Option<String> {
         match &job.target.driver.final_code {
-            FinalCode::FromJit(jit) if self.settings.native_code => (jit.objection)(kind),
-            _ => Some("native code is switched off".into()),
+            FinalCode::FromJit(_) if !self.settings.native_code => {
+                Some("native code is switched off".into())
+            }
+            FinalCode::FromJit(jit) => job.target.kinds.iter().find_map(jit.objection),
+            _ => None,
         }
     }
 

@@ -60,7 +60,7 @@ impl Engine {
                 }
                 Reason::new(Cause::Refused, refusal)
             })?;
-            let outcome = hit(&found);
+            let outcome = self.hit(job, &found);
             Ok(Build::new(
                 Built::found(self, job, signed, found, handle),
                 outcome,
@@ -85,12 +85,26 @@ impl Engine {
             _ => self.tiers.find(signed.key(), Reach::Near, accept),
         };
         match found {
-            Ok(found) => (hit(&found), Some(signed.key()), Some(found)),
+            Ok(found) => (self.hit(job, &found), Some(signed.key()), Some(found)),
             Err(troubles) => {
                 let pending = self.tiers.local_entry(Kind::Pending, signed.key());
                 let reason = self.reason_for_miss(job, &signed, troubles, pending.is_some());
                 (Outcome::miss(reason), Some(signed.key()), None)
             }
+        }
+    }
+
+    /// A hit, with what it still leaves to compile.
+    fn hit(&self, job: &Job, found: &Found) -> Outcome {
+        let outcome = Outcome::hit(format!("found in {}", found.place));
+        let summary = &found.entry.summary;
+        match (self.native_objection(job), &summary.note, summary.state) {
+            (Some(objection), ..) => {
+                outcome.and(format_args!("the PTX is used, because {objection}"))
+            }
+            (_, Some(note), _) => outcome.and(note),
+            (.., EntryState::Finished) => outcome,
+            (.., state) => outcome.and(format_args!("the entry is {state}")),
         }
     }
 
@@ -132,16 +146,6 @@ impl Engine {
             }
             live.insert(live_key(job, key), Arc::downgrade(built));
         }
-    }
-}
-
-fn hit(found: &Found) -> Outcome {
-    let outcome = Outcome::hit(format!("found in {}", found.place));
-    let summary = &found.entry.summary;
-    match (summary.state, &summary.note) {
-        (EntryState::Finished, _) => outcome,
-        (_, Some(note)) => outcome.and(note),
-        (state, None) => outcome.and(format_args!("the entry is {state}")),
     }
 }
 

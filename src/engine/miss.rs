@@ -193,7 +193,7 @@ impl Engine {
         if state > EntryState::Pending {
             self.tiers.put(&entry)?;
         }
-        if state <= EntryState::Unfinished {
+        if state == EntryState::Pending || self.awaits_native_code(&built.job, &entry) {
             self.write_pending(&built.job, &entry)?;
         }
         let _ = store.remove(Kind::Note, &taint_note(key));

@@ -7,6 +7,7 @@ use crate::digest::Key;
 use crate::drivers::{Jit, JitInput, JitRefusal};
 use crate::error::{Error, ErrorKind, Result};
 use crate::opencl::is_shortage;
+use crate::recipe::Step;
 use crate::store::Kind;
 
 impl Engine {
@@ -23,17 +24,7 @@ impl Engine {
         if entry.summary.state != EntryState::Unfinished {
             return Ok(None);
         }
-        if let Some(objection) = job
-            .target
-            .kinds
-            .iter()
-            .find_map(|kind| self.native_objection(job, kind))
-        {
-            // Not for good: a later release, or another setting, may allow it.
-            self.reporter.debug(format_args!(
-                "{}: the binary is kept: {objection}",
-                job.name
-            ));
+        if self.native_objection(job).is_some() {
             return Ok(None);
         }
         let store = self.tiers.require_writable()?;
@@ -72,7 +63,6 @@ impl Engine {
 
 /// Native code for each kind of device.
 fn compile_natively(job: &Job, entry: &Entry, jit: &Jit) -> Result<Vec<Vec<u8>>, JitRefusal> {
-    // An object's options reach the JIT of the program that it is linked into.
     let mut options = job.recipe.options.clone();
     let mut parts = entry
         .recipe()
@@ -87,7 +77,9 @@ fn compile_natively(job: &Job, entry: &Entry, jit: &Jit) -> Result<Vec<Vec<u8>>,
         (jit.compile)(&JitInput {
             binary: entry.binary(&kind.archive_name()).unwrap_or_default(),
             options: &options,
-            device_uuid: device.uuid(target.context.api()),
+            is_linked: job.recipe.step == Step::Link,
+            api: target.context.api(),
+            device,
         })
     };
     target

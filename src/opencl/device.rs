@@ -140,8 +140,8 @@ impl Device {
         (parent != 0).then_some(Self(parent))
     }
 
-    pub fn uuid(self, api: Api) -> Option<[u8; 16]> {
-        self.info(api, CL_DEVICE_UUID_KHR).ok()?.0.try_into().ok()
+    pub fn number(self, api: Api, name: cl_device_info) -> Result<u64> {
+        Ok(self.info(api, name)?.number())
     }
 
     /// Whether it takes SPIR-V or another intermediate language.

@@ -1,12 +1,15 @@
 //! NVIDIA. Its binary is PTX, which the driver compiles again on every load that its own cache
 //! misses. It also loads a cubin, though no document says so.
 
-mod cuda;
+mod ptx_compiler;
+
+use std::collections::BTreeMap;
+
+use opencl_sys::{CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV};
 
 use super::{Driver, FinalCode, Jit, JitInput, JitRefusal, Support, UNKNOWN};
 use crate::opencl::DeviceIdentity;
 use crate::options::BuildOption;
-use cuda::JitOption;
 
 pub(super) const NVIDIA: Driver = Driver {
     name: "NVIDIA",
@@ -19,7 +22,7 @@ pub(super) const NVIDIA: Driver = Driver {
         )
     },
     variable_prefixes: &["CUDA_CACHE_", "CUDA_VISIBLE_DEVICES"],
-    late_libraries: &["libnvidia-nvvm.so.4", "libnvidia-ptxjitcompiler.so.1"],
+    late_libraries: &["libnvidia-nvvm.so.4", ptx_compiler::LIBRARY],
     cache_variable: Some("CUDA_CACHE_PATH"),
     compiles_in_parallel: true,
     final_code: FinalCode::FromJit(Jit { compile, objection }),
@@ -40,11 +43,27 @@ fn objection(device: &DeviceIdentity) -> Option<String> {
     forced.then(|| "CUDA_FORCE_PTX_JIT is set".into())
 }
 
+/// Gives the cubin that the driver itself makes of this PTX, byte for byte.
 fn compile(input: &JitInput) -> Result<Vec<u8>, JitRefusal> {
-    let options = jit_options(input.options).map_err(JitRefusal::Always)?;
-    let uuid = input.device_uuid;
-    let uuid = uuid.ok_or_else(|| JitRefusal::Always("the device has no UUID".into()))?;
-    cuda::compile(uuid, input.binary, &options)
+    let mut options = jit_options(input.options).map_err(JitRefusal::Always)?;
+    if input.is_linked && !options.is_empty() {
+        return Err(JitRefusal::Always(
+            "the effect of JIT options on a link is unchecked".into(),
+        ));
+    }
+    let number = |name| {
+        input
+            .device
+            .number(input.api, name)
+            .map_err(|error| JitRefusal::ForNow(error.to_string()))
+    };
+    let major = number(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)?;
+    let minor = number(CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV)?;
+    let specific = if major >= 9 { "a" } else { "" };
+    // What the driver adds to every compile, as the keys in its own cache show.
+    options.extend(["--reserve-null-pointer".into(), "-pic=false".into()]);
+    options.push(format!("-arch=sm_{major}{minor}{specific}"));
+    ptx_compiler::compile(input.binary, &options)
 }
 
 /// Options that act before the PTX is written, and so need nothing from the JIT.
@@ -58,32 +77,38 @@ const FRONT_END_OPTIONS: &[&str] = &[
     "-cl-no-signed-zeros",
     "-cl-nv-verbose",
     "-cl-single-precision-constant",
+    "-cl-std",
     "-cl-strict-aliasing",
-    "-cl-uniform-work-group-size",
     "-cl-unsafe-math-optimizations",
     "-w",
 ];
 
 /// The JIT options that match the build's, or why they cannot be matched.
-fn jit_options(options: &[BuildOption]) -> Result<Vec<JitOption>, String> {
-    let mut jit = Vec::new();
+fn jit_options(options: &[BuildOption]) -> Result<Vec<String>, String> {
+    let mut jit = BTreeMap::new();
     for option in options {
         let BuildOption::Other(word) = option else {
             continue;
         };
-        let number = |prefix| word.strip_prefix(prefix)?.parse().ok();
-        if let Some(count) = number("-cl-nv-maxrregcount=") {
-            jit.push(JitOption::MaxRegisters(count));
-        } else if let Some(level) = number("-cl-nv-opt-level=") {
-            jit.push(JitOption::OptimizationLevel(level));
-        } else if !FRONT_END_OPTIONS.contains(&word.as_str())
-            && !word.starts_with("-cl-std=")
-            && !word.starts_with("-W")
+        let (name, value) = word.split_once('=').unwrap_or((word, ""));
+        let (jit_name, number) = match (name, value.parse::<u32>()) {
+            ("-cl-nv-maxrregcount", Ok(count)) => ("--maxrregcount", count),
+            ("-cl-nv-opt-level", Ok(level)) => ("--opt-level", level),
+            ("-cl-opt-disable", _) => ("--opt-level", 0),
+            _ if FRONT_END_OPTIONS.contains(&name) || name.starts_with("-W") => continue,
+            _ => return Err(format!("the effect of {word} on the JIT is unchecked")),
+        };
+        if jit
+            .insert(jit_name, number)
+            .is_some_and(|earlier| earlier != number)
         {
-            return Err(format!("the effect of {word} on the JIT is unchecked"));
+            return Err(format!("{word} contradicts an earlier option"));
         }
     }
-    Ok(jit)
+    Ok(jit
+        .iter()
+        .map(|(name, number)| format!("{name}={number}"))
+        .collect())
 }
 
 #[cfg(test)]
@@ -93,9 +118,11 @@ mod tests {
 
     #[test]
     fn options_of_the_jit_are_passed_on() {
-        let options = parse("-DN=4 -cl-mad-enable -cl-nv-maxrregcount=32 -cl-nv-opt-level=1");
-        let expected = [JitOption::MaxRegisters(32), JitOption::OptimizationLevel(1)];
-        assert_eq!(jit_options(&options).unwrap(), expected);
+        let options = parse("-DN=4 -cl-std=CL2.0 -cl-nv-maxrregcount=32 -cl-opt-disable");
+        assert_eq!(
+            jit_options(&options).unwrap(),
+            ["--maxrregcount=32", "--opt-level=0"]
+        );
     }
 
     #[test]
