@@ -9,6 +9,7 @@ mod pocl;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use crate::opencl::{Api, Device, DeviceIdentity, PlatformIdentity};
 use crate::options::BuildOption;
@@ -49,8 +50,12 @@ pub(crate) struct Driver {
     pub compiles_in_parallel: bool,
     /// Adapts a verified binary to this process.
     pub before_load: fn(&[u8]) -> Cow<'_, [u8]>,
+    /// The pieces of a binary that every compile of one program should give alike, by name.
+    pub repeatable_code: fn(&[u8]) -> Pieces<'_>,
     pub final_code: FinalCode,
 }
+
+pub(crate) type Pieces<'a> = Vec<(String, &'a [u8])>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Support {
@@ -84,6 +89,12 @@ pub(crate) struct Launches {
     pub cache_is_on: fn() -> bool,
     /// The variable that can switch the driver's cache off.
     pub cache_switch: &'static str,
+    /// Where the driver's cache lies unless its variable moves it.
+    pub usual_cache: fn() -> PathBuf,
+    /// The variants that a cache of the driver's holds for kernels of these names.
+    pub variants_cached: fn(&Path, &[String]) -> Vec<String>,
+    /// The program that the driver runs whenever it generates code.
+    pub linker: &'static str,
 }
 
 impl Launches {
@@ -139,6 +150,7 @@ const UNKNOWN: Driver = Driver {
     options_hide_arguments: false,
     compiles_in_parallel: false,
     before_load: |binary| Cow::Borrowed(binary),
+    repeatable_code: |binary| vec![("the binary".into(), binary)],
     final_code: FinalCode::InBinary,
 };
 

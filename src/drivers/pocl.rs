@@ -3,8 +3,9 @@
 //! Asking for binaries compiles every kernel and freezes the answer, so a miss does not ask.
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
-use super::{Driver, FinalCode, Launches, Support, UNKNOWN};
+use super::{Driver, FinalCode, Launches, Pieces, Support, UNKNOWN};
 use crate::shape::Shape;
 
 pub(super) const POCL: Driver = Driver {
@@ -18,6 +19,7 @@ pub(super) const POCL: Driver = Driver {
     cache_sees_headers: true,
     options_hide_arguments: true,
     before_load,
+    repeatable_code: launch_code,
     final_code: FinalCode::AfterLaunches(Launches {
         variants_in,
         variants_of,
@@ -25,6 +27,9 @@ pub(super) const POCL: Driver = Driver {
         variable: "POCL_BINARY_SPECIALIZE_WG",
         cache_is_on: keeps_its_cache,
         cache_switch: CACHE_SWITCH,
+        usual_cache,
+        variants_cached,
+        linker: "ld",
     }),
     ..UNKNOWN
 };
@@ -96,6 +101,43 @@ fn variants_in(binary: &[u8]) -> Vec<(String, String)> {
     };
     let ends = memchr::memmem::find_iter(binary, b".so").map(|at| at + 3);
     ends.filter_map(variant_ending_at).collect()
+}
+
+/// The machine code of each kernel and variant, which follows its path and its length. The rest
+/// of a binary differs in every compile, since the bitcode names a temporary file.
+fn launch_code(binary: &[u8]) -> Pieces<'_> {
+    let file_after = |at: usize| {
+        let (before, rest) = binary.split_at(at + 3);
+        let start = before.iter().rposition(|byte| byte.is_ascii_control())? + 1;
+        let path = str::from_utf8(&before[start..]).ok()?;
+        let (length, rest) = rest.split_first_chunk()?;
+        let code = rest.get(..u32::from_le_bytes(*length) as usize)?;
+        let (folder, _) = path.strip_prefix('/')?.rsplit_once('/')?;
+        code.starts_with(b"\x7fELF")
+            .then(|| (folder.to_owned(), code))
+    };
+    let ends = memchr::memmem::find_iter(binary, b".so");
+    ends.filter_map(file_after).collect()
+}
+
+fn usual_cache() -> PathBuf {
+    let named = |name| std::env::var_os(name).filter(|path| !path.is_empty());
+    let in_home = || Some(Path::new(&named("HOME")?).join(".cache"));
+    let base = named("XDG_CACHE_HOME").map(PathBuf::from).or_else(in_home);
+    base.unwrap_or_else(|| "/tmp".into()).join("pocl/kcache")
+}
+
+/// The cache holds a folder `HA/SH/KERNEL/VARIANT` for each launch.
+fn variants_cached(cache: &Path, kernels: &[String]) -> Vec<String> {
+    let children = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
+    children(cache.to_owned())
+        .flat_map(|shard| children(shard.path()))
+        .flat_map(|program| children(program.path()))
+        .filter(|kernel| kernels.iter().any(|name| kernel.file_name() == **name))
+        .flat_map(|kernel| children(kernel.path()))
+        .filter_map(|variant| variant.file_name().into_string().ok())
+        .filter(|variant| shape_of(variant).is_some())
+        .collect()
 }
 
 /// PoCL has separate code for grids under and over 65,535 items a dimension. Launches with a
