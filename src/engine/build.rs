@@ -59,7 +59,11 @@ impl Engine {
         match self.look_up(job, &signed, Reach::Far) {
             Lookup::Hit(build) => Ok(self.finish_if_due(build)),
             Lookup::Miss(troubles) => self.miss(job, signed, troubles, lock),
-            Lookup::Bypass(reason) => self.bypass(job, reason),
+            Lookup::Bypass(reason) => {
+                // No entry will come of this, so the others have nothing to wait for.
+                drop(lock);
+                self.bypass(job, reason)
+            }
         }
     }
 
