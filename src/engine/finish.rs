@@ -15,6 +15,12 @@ use crate::store::{Kind, Lock, Purpose, Wait};
 impl Engine {
     /// Finishes the entry of `built`, here or in the helper, and offers it to the remote.
     pub(super) fn finish(&self, built: &Built, wait: Wait) -> Result<()> {
+        self.finish_locally(built, wait)?;
+        built.key().inspect(|key| self.tiers.publish(*key));
+        Ok(())
+    }
+
+    fn finish_locally(&self, built: &Built, wait: Wait) -> Result<()> {
         let (Some(entry), Some(store)) = (built.entry(), self.tiers.writable()) else {
             return Ok(());
         };
@@ -31,7 +37,6 @@ impl Engine {
                 built.set_entry(finished, Some(store.path(Kind::Entry, &key)));
             }
         }
-        self.tiers.publish(key);
         Ok(())
     }
 
@@ -62,11 +67,15 @@ impl Engine {
     /// Finishes before the build returns. A failure is told, and is no failure of the build.
     pub(super) fn finish_within(&self, mut build: Build) -> Build {
         let (started, built) = (Instant::now(), &build.built);
-        // Launches are still to come, so an app that does drop its program finishes again.
-        if self.settings.finishing == Finishing::Now {
+        // Launches are still to come, so an app that does drop its program finishes again,
+        // and uploads only then.
+        let finished = if self.settings.finishing == Finishing::Now {
             built.leave_unfinished();
-        }
-        if let Err(error) = self.finish(built, Wait::WhileAlive) {
+            self.finish(built, Wait::WhileAlive)
+        } else {
+            self.finish_locally(built, Wait::WhileAlive)
+        };
+        if let Err(error) = finished {
             self.warn_unfinished(&built.job, &error);
             build.outcome = build.outcome.and(format_args!("not finished: {error}"));
         } else if let Some(note) = built.entry().and_then(|entry| entry.summary.note.clone()) {

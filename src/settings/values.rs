@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 
 use super::Settings;
 use crate::report::LogLevel;
+use crate::signing::{Trust, is_secret};
 
 /// The names in the config file. Each variable is `CLSTASH_` and the name in capitals.
 pub(super) const NAMES: [&str; 12] = [
@@ -143,7 +144,14 @@ pub(super) fn apply(settings: &mut Settings, name: &str, value: &[OsString]) -> 
         #[cfg(not(feature = "http"))]
         "remote" => return Err("this app was built without clstash's `http` feature".into()),
         "remote_timeout" => settings.remote_timeout = seconds(text)?,
-        "trust" => settings.trust = Some(text.parse().map_err(|error| format!("{error}"))?),
+        "trust" => {
+            // A mistyped key must not leave a wider trust in force.
+            settings.trust = Some(Trust::keys([]));
+            settings.trust = Some(text.parse().map_err(|error| format!("{error}"))?);
+        }
+        "signing_key" if is_secret(text) => {
+            return Err("expected the path of a key's file, not the key itself".into());
+        }
         "signing_key" => settings.signing_key = path()?,
         _ => return Err("there is no such setting".into()),
     }
