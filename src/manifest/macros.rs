@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toml::de::DeValue;
 
 use super::document::{self, Mistake, Value, Word};
-use crate::api::ProgramBuilder;
+use crate::api::{Macro, ProgramBuilder};
 
 const DEFINES: &str = "defines = { RADIUS = 4, T = \"float\", FAST = true }";
 const MATRIX: &str = "matrix = { RADIUS = [2, 4], T = [\"float\", \"half\"] }";
@@ -30,10 +30,18 @@ pub(super) type Axis = Vec<Definition>;
 
 impl Definition {
     fn new(name: Word, meaning: Meaning) -> Result<Self, Mistake> {
-        Ok(Self {
+        let own = Self {
             name: name.text.trim().into(),
             meaning,
-        })
+        };
+        match Macro::new(own.name(), Some(own.value())) {
+            Ok(_) => Ok(own),
+            Err(error) => Err(Mistake::new(
+                name.at,
+                error,
+                format_args!("write macros as in {DEFINES}"),
+            )),
+        }
     }
 
     pub fn name(&self) -> &str {

@@ -4,6 +4,7 @@ mod document;
 mod macros;
 mod paths;
 mod program;
+mod shared;
 mod tables;
 
 use std::fmt::Display;

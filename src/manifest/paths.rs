@@ -1,5 +1,6 @@
 //! From the paths and patterns of a manifest to files and folders that are there.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
@@ -29,8 +30,8 @@ pub(super) fn include_dir(folder: &Path, word: Word) -> Result<PathBuf, Mistake>
     }
 }
 
-/// The files that `word` names: no more than one past `most`. What exists as it is written is a
-/// path, whatever its characters, and so is the manifest's own folder.
+/// The files that `word` names; the search stops once it has more than `most`. What exists as
+/// it is written is a path, whatever its characters, and so is the manifest's own folder.
 pub(super) fn files(folder: &Path, word: Word, most: usize) -> Result<Matches, Mistake> {
     let path = beside(folder, word.text);
     let (known, rest) = split_at_missing(&path);
@@ -50,11 +51,12 @@ pub(super) fn files(folder: &Path, word: Word, most: usize) -> Result<Matches, M
         ));
     }
     let first = rest.iter().next().unwrap_or_default().to_string_lossy();
-    if !first.contains(['*', '?', '[']) {
+    if !first.contains(['*', '?', '[']) || word.text.contains(char::is_control) {
         return Err(missing("file", &path, word));
     }
-    let mut found = matching(known, rest, word, most)?;
-    found.sort();
+    let mut found = BTreeSet::new();
+    search(known, &steps(rest, word)?, most, &mut found)
+        .map_err(|error| Mistake::new(word.at, error, "make it readable, or narrow the pattern"))?;
     if found.is_empty() {
         return Err(missing("file that matches", &path, word));
     }
@@ -68,25 +70,57 @@ pub(super) fn files(folder: &Path, word: Word, most: usize) -> Result<Matches, M
     })
 }
 
-fn matching(known: &Path, rest: &Path, word: Word, most: usize) -> Result<Vec<PathBuf>, Mistake> {
-    // As in a shell, `*` passes over hidden files, such as editors' locks and macOS's `._blur.cl`.
-    let options = MatchOptions {
-        require_literal_leading_dot: true,
-        ..MatchOptions::new()
-    };
-    let pattern = Path::new(&Pattern::escape(&known.to_string_lossy())).join(rest);
-    let paths = glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| {
+fn steps(path: &Path, word: Word) -> Result<Vec<Pattern>, Mistake> {
+    let steps = path
+        .iter()
+        .map(|part| Pattern::new(&part.to_string_lossy()));
+    let mut steps = steps.collect::<Result<Vec<_>, _>>().map_err(|error| {
         let problem = format!(
             "{:?} is neither a file nor a pattern: {}",
             word.text, error.msg
         );
         Mistake::new(word.at, problem, "write it as in \"kernels/**/*.cl\"")
     })?;
-    paths
-        .filter(|path| path.as_ref().map_or(true, |path| path.is_file()))
-        .take(most + 1)
-        .collect::<Result<_, _>>()
-        .map_err(|error| Mistake::new(word.at, error, "make it readable, or narrow the pattern"))
+    steps.dedup_by(|a, b| a == b && a.as_str() == "**");
+    Ok(steps)
+}
+
+/// As a shell does it: `*` passes over hidden files, such as editors' locks and macOS's
+/// `._blur.cl`, and `**` over links to folders, which `glob::glob` would follow in circles.
+fn search(
+    path: &Path,
+    steps: &[Pattern],
+    most: usize,
+    found: &mut BTreeSet<PathBuf>,
+) -> crate::Result<()> {
+    let options = MatchOptions {
+        require_literal_leading_dot: true,
+        ..MatchOptions::new()
+    };
+    let Some((step, later)) = steps.split_first() else {
+        found.extend(path.is_file().then(|| path.to_owned()));
+        return Ok(());
+    };
+    if found.len() > most || !path.is_dir() {
+        return Ok(());
+    }
+    let is_any_depth = step.as_str() == "**";
+    if is_any_depth {
+        search(path, later, most, found)?;
+    }
+    let unreadable = |error| crate::Error::io("list", path, error);
+    for child in std::fs::read_dir(path).map_err(unreadable)? {
+        let child = child.map_err(unreadable)?;
+        if !step.matches_with(&child.file_name().to_string_lossy(), options) {
+            continue;
+        }
+        if !is_any_depth {
+            search(&child.path(), later, most, found)?;
+        } else if child.file_type().map_err(unreadable)?.is_dir() {
+            search(&child.path(), steps, most, found)?;
+        }
+    }
+    Ok(())
 }
 
 /// The longest start of `path` that exists, and the rest.
