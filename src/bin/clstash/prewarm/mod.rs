@@ -1,14 +1,120 @@
-//! Commands.
+//! `clstash prewarm`: builds a manifest's programs in worker processes, or checks that they hit.
 
+mod check;
+mod child;
+mod plan;
+mod pool;
+mod report;
+mod summary;
+mod worker;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use crate::args::Global;
+use anyhow::{bail, ensure};
+use clstash::{Cache, Manifest};
+
+use crate::args::{DeviceArgs, Global};
+use child::Launch;
+use summary::{Goal, Summary};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Prewarm(Args),
+    /// Build programs for another clstash process
+    #[command(hide = true)]
+    PrewarmWorker(worker::Args),
+}
+
+const EXAMPLES: &str = "\
+The smallest manifest:
+  [[program]]
+  file = \"blur.cl\"
+
+Examples:
+  clstash prewarm                                 Build all that ./clstash.toml lists
+  clstash prewarm app/clstash.toml --dir /cache   Fill a folder to ship
+  clstash prewarm --check                         Fail unless every program would hit
+
+What is stored is never built again, so after Ctrl-C the same command resumes.";
+
+/// Build all that a manifest lists, so that an app's first start compiles nothing
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The manifest, or a folder that holds a clstash.toml
+    #[arg(default_value = "clstash.toml")]
+    manifest: PathBuf,
+    /// Build nothing, and fail if a program would not hit
+    #[arg(long)]
+    check: bool,
+    /// How many programs to build at once [default: the number of cores]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Give up on a program after this long, such as 90s or 1h
+    #[arg(long, value_name = "TIME", default_value = "20m", value_parser = time_limit)]
+    timeout: Duration,
+    #[command(flatten, next_help_heading = "Devices, in place of the manifest's")]
+    devices: DeviceArgs,
+}
 
 impl Command {
-    pub fn run(self, _global: &Global) -> anyhow::Result<ExitCode> {
-        match self {}
+    pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Prewarm(args) => prewarm(&args, global),
+            Self::PrewarmWorker(args) => worker::serve(&args, global),
+        }
     }
+}
+
+fn prewarm(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
+    let (manifest, cache) = (Manifest::read(&args.manifest)?, global.cache()?);
+    // Before any driver is loaded: loaders cut their variables' lists in place.
+    let launch = Launch::new(&args.manifest, global)?;
+    if !args.check {
+        require_writable(&cache)?;
+    }
+    let plan = plan::plan(&manifest, args.devices.selector()?.as_ref())?;
+    let goal = if args.check { Goal::Check } else { Goal::Store };
+    let mut summary = Summary::new(goal, &plan, global.json);
+    for (program, error) in &plan.without_device {
+        summary.add_unplanned(program, error)?;
+    }
+    match goal {
+        Goal::Check => check::check(&plan.tasks, global, &mut summary)?,
+        Goal::Store => {
+            let jobs = args.jobs.or(std::thread::available_parallelism().ok());
+            let jobs = jobs.map_or(1, NonZeroUsize::get);
+            pool::build(&plan.tasks, &launch, jobs, args.timeout, &mut summary)?;
+        }
+    }
+    Ok(summary.end(&cache))
+}
+
+fn require_writable(cache: &Cache) -> anyhow::Result<()> {
+    if let mode @ ("off" | "read-only") = setting(cache, "mode").as_str() {
+        bail!("nothing can be stored while the cache's mode is {mode}; add --mode on");
+    }
+    let help = "there is no folder to store in; set CLSTASH_DIR, or add --dir";
+    ensure!(cache.dir().is_some(), help);
+    Ok(())
+}
+
+fn setting(cache: &Cache, name: &str) -> String {
+    let found = cache.settings().into_iter().find(|own| own.name == name);
+    found.map(|setting| setting.value).unwrap_or_default()
+}
+
+/// A bare number is seconds.
+fn time_limit(text: &str) -> Result<Duration, &'static str> {
+    let with_unit = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    let time = text
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(with_unit);
+    time.filter(|time| !time.is_zero())
+        .ok_or("expected a time above zero, such as 90s, 20m or 1h")
 }

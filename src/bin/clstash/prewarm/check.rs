@@ -1,0 +1,30 @@
+//! `--check`: what each build would do, with nothing compiled, loaded or written.
+
+use clstash::{Cache, Mode};
+
+use super::plan::{Contexts, Task};
+use super::report::Report;
+use super::summary::Summary;
+use crate::args::Global;
+
+pub fn check(tasks: &[Task], global: &Global, summary: &mut Summary) -> anyhow::Result<()> {
+    let cache = match super::setting(&global.cache()?, "mode").as_str() {
+        "read-only" => predicting_cache(global)?,
+        _ => global.cache()?,
+    };
+    let mut contexts = Contexts::default();
+    for task in tasks {
+        let context = contexts.on(task.device_indexes())?;
+        let report = match task.program.apply(cache.program(context)).predict() {
+            Ok(prediction) => Report::predicted(&prediction),
+            Err(error) => Report::failed(&error.into()),
+        };
+        summary.add(task, report)?;
+    }
+    Ok(())
+}
+
+/// Only a cache that could add a shape tells of one that is missing, and a refresh never hits.
+pub fn predicting_cache(global: &Global) -> anyhow::Result<Cache> {
+    Ok(global.cache_builder()?.mode(Mode::On).try_build()?)
+}

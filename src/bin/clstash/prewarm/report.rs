@@ -1,0 +1,78 @@
+//! What became of one task.
+
+use std::path::Path;
+
+use clstash::{BuildLog, EntryState, Key, Outcome, OutcomeKind, Prediction, Program};
+use serde::{Deserialize, Serialize};
+
+use crate::output::milliseconds;
+
+/// A worker's answer, and most of a line of `--json`.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Report {
+    /// `None` if it came to no program.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<OutcomeKind>,
+    pub reason: String,
+    pub cause: Option<String>,
+    pub key: Option<Key>,
+    pub entry: Option<String>,
+    pub state: Option<EntryState>,
+    pub log: String,
+    pub build_ms: f64,
+    pub finish_ms: f64,
+    /// Why the task failed, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Report {
+    pub fn built(program: &Program) -> Self {
+        Self {
+            key: program.key(),
+            state: program.entry_state(),
+            log: joined(&program.logs()),
+            build_ms: milliseconds(program.build_time()),
+            finish_ms: milliseconds(program.finish_time()),
+            ..Self::of(program.outcome(), program.entry_path().as_deref())
+        }
+    }
+
+    pub fn predicted(prediction: &Prediction) -> Self {
+        let outcome = &prediction.outcome;
+        Self {
+            key: prediction.key,
+            state: prediction.entry_state,
+            error: (outcome.kind() != OutcomeKind::Hit).then(|| format!("would {outcome}")),
+            ..Self::of(outcome, prediction.entry_path.as_deref())
+        }
+    }
+
+    pub fn failed(error: &anyhow::Error) -> Self {
+        let logs = error.downcast_ref().map(clstash::Error::logs);
+        let error = format!("{error:#}");
+        Self {
+            reason: error.lines().next().unwrap_or_default().to_owned(),
+            log: joined(logs.unwrap_or_default()),
+            error: Some(error),
+            ..Self::default()
+        }
+    }
+
+    fn of(outcome: &Outcome, entry: Option<&Path>) -> Self {
+        Self {
+            outcome: Some(outcome.kind()),
+            reason: outcome.reason().to_owned(),
+            cause: outcome.cause().map(|cause| cause.name().to_owned()),
+            entry: entry.map(|path| path.to_string_lossy().into_owned()),
+            ..Self::default()
+        }
+    }
+}
+
+/// The devices' logs, each different one once.
+fn joined(logs: &[BuildLog]) -> String {
+    let mut texts: Vec<_> = logs.iter().map(|log| log.text.as_str()).collect();
+    texts.dedup();
+    texts.join("\n")
+}
