@@ -164,6 +164,12 @@ impl Handle {
     ) -> Result<Self, (Error, Option<Self>)> {
         let (count, list) = (devices.len() as u32, devices.as_ptr().cast());
         let options = c_string(options).map_err(|error| (error, None))?;
+        // PoCL withholds argument info after a link with any options, even empty ones.
+        let options = if options.is_empty() {
+            null()
+        } else {
+            options.as_ptr()
+        };
         let parts: Vec<_> = parts.iter().map(|part| part.raw()).collect();
         let (api, raw, part_count) = (context.api(), context.raw(), parts.len() as u32);
         let mut status = CL_SUCCESS;
@@ -175,7 +181,7 @@ impl Handle {
                     raw,
                     count,
                     list,
-                    options.as_ptr(),
+                    options,
                     part_count,
                     parts.as_ptr(),
                     None,
