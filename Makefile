@@ -1,0 +1,30 @@
+.PHONY: demo test test-s3 test-on test-gpu package
+
+# Runs a kernel cold, then from the cache in a second process.
+demo:
+	scripts/install-packages build
+	cargo build --locked --release --example blur
+	scripts/demo
+
+# Installs what the tests need, and runs them on PoCL and Rusticl.
+test:
+	scripts/install-packages build test
+	cargo test --locked --workspace --all-features --no-fail-fast
+
+# The S3 tests, against SeaweedFS. Needs micromamba.
+test-s3:
+	scripts/install-packages build test
+	cargo test --locked --workspace --all-features --test remote_s3 -- --ignored
+
+# The tests that hold on any driver, on RUNTIME: pocl7, intel, nvidia or a vendor file.
+test-on:
+	scripts/test-on $(RUNTIME)
+
+# Those tests on an NVIDIA GPU, and the checks of its native code.
+test-gpu:
+	scripts/test-on nvidia --include-ignored
+
+# A .deb and a tarball, in target/dist.
+package:
+	scripts/install-packages build
+	scripts/package
