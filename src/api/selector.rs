@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::DeviceInfo;
 use crate::error::{Error, ErrorKind, Result};
-use crate::settings::user_file_text;
+use crate::settings::{syntax_help, user_file_text};
 
 /// Picks devices across platforms.
 ///
@@ -49,6 +49,7 @@ struct Listed {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Configuration {
+    #[serde(default)]
     device: Vec<Listed>,
 }
 
@@ -62,7 +63,7 @@ impl DeviceSelector {
     /// count = 2                # at most; leave out any line to match all
     /// ```
     ///
-    /// Names are matched whole, in any case. A device that the machine lacks is passed over.
+    /// Names are matched whole, in any case and spacing. A device that the machine lacks is passed over.
     ///
     /// # Errors
     /// If the file cannot be read, or has a mistake; the message gives its line.
@@ -71,9 +72,12 @@ impl DeviceSelector {
         let text = user_file_text(path).map_err(|error| Error::io("read", path, error))?;
         let wrong =
             |why: &dyn std::fmt::Display| Error::invalid(format!("{}: {why}", path.display()));
-        let configuration: Configuration = toml::from_str(&text).map_err(|error| wrong(&error))?;
+        let configuration: Configuration = toml::from_str(&text)
+            .map_err(|error| wrong(&format_args!("{error}help: {}", syntax_help(&text, &error))))?;
         match configuration.device.is_empty() {
-            true => Err(wrong(&"it lists no device")),
+            true => Err(wrong(
+                &"it lists no device; `clstash devices --write-config` writes one",
+            )),
             false => Ok(Self {
                 rules: configuration.device.into_iter().map(Rule::Listed).collect(),
             }),
@@ -152,7 +156,14 @@ impl DeviceSelector {
             .cloned()
             .collect();
         if picked.is_empty() {
-            Err(none("the configuration".into()))
+            let wanted = self.rules.iter().filter_map(|rule| match rule {
+                Rule::Listed(listed) => Some(toml::Value::try_from(listed).ok()?.to_string()),
+                Rule::Text(_) => None,
+            });
+            Err(none(format!(
+                "the configuration ({})",
+                Vec::from_iter(wanted).join(" or ")
+            )))
         } else {
             Ok(picked)
         }
@@ -170,10 +181,10 @@ impl Rule {
                 name,
                 count,
             }) => {
+                let words =
+                    |text: &str| Vec::from_iter(text.split_whitespace().map(str::to_lowercase));
                 let is = |wanted: &Option<String>, own: &str| {
-                    wanted
-                        .as_ref()
-                        .is_none_or(|w| w.trim().eq_ignore_ascii_case(own.trim()))
+                    wanted.as_ref().is_none_or(|w| words(w) == words(own))
                 };
                 let mut found =
                     those(&|device| is(platform, &device.platform) && is(name, &device.name));

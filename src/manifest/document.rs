@@ -8,6 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::error::Error;
 use crate::report::printable;
+use crate::settings::syntax_help;
 
 pub(super) type Value<'a> = Spanned<DeValue<'a>>;
 
@@ -53,28 +54,9 @@ impl Mistake {
 pub(super) fn parse(text: &str) -> Result<DeTable<'_>, Mistake> {
     let parsed = DeTable::parse(text).map_err(|error| {
         let at = error.span().map_or(0, |span| span.start);
-        let before = text.get(..at).unwrap_or_default();
-        let line = text[before.rfind('\n').map_or(0, |end| end + 1)..]
-            .lines()
-            .next();
-        let help = syntax_help(error.message(), line.unwrap_or_default());
-        Mistake::new(at, error.message(), help)
+        Mistake::new(at, error.message(), syntax_help(text, &error))
     });
     parsed.map(Spanned::into_inner)
-}
-
-fn syntax_help(message: &str, line: &str) -> &'static str {
-    if message.contains("duplicate") {
-        "give each key once, and start each program with [[program]]"
-    } else if line.contains(['“', '”', '‘', '’']) {
-        "use straight quotes, as in \"blur.cl\""
-    } else if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
-        "the line has a space that is not the plain one; type it again"
-    } else if line.contains('\\') {
-        "separate folders with /, or put a text that has backslashes in 'single quotes'"
-    } else {
-        "write key = \"text\", key = [\"a\", \"b\"] or key = { A = 1 }, and # before a comment"
-    }
 }
 
 /// The keys and values of `table` in the order written, which for macros is part of the key.

@@ -1,6 +1,7 @@
 //! Settings, from the builder, the variables and the config file, in that order of rank.
 
 mod sources;
+mod user_file;
 mod values;
 
 use std::ffi::OsString;
@@ -9,7 +10,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-pub(crate) use sources::{Given, user_file_text};
+pub(crate) use sources::Given;
+pub(crate) use user_file::{syntax_help, user_file_text};
 pub(crate) use values::Choice;
 pub use values::{Finishing, Mode};
 

@@ -1,16 +1,16 @@
 //! Where settings are read from.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use directories::ProjectDirs;
 use toml::de::{DeTable, DeValue};
 
+use super::user_file::{line_number, syntax_help, user_file_text};
 use super::values::NAMES;
 
-/// A config file or a list of devices is a few lines long.
-const MAX_FILE_SIZE: u64 = 1 << 20;
+const PATHS: [&str; 3] = ["dir", "read_dirs", "signing_key"];
 
 /// A value for a setting, not yet checked.
 #[derive(Clone)]
@@ -69,38 +69,30 @@ pub(super) fn config_file(folders: Option<&ProjectDirs>, problems: &mut Vec<Stri
     Vec::new()
 }
 
-/// The text of a small file that a person wrote.
-pub(crate) fn user_file_text(path: &Path) -> io::Result<String> {
-    let metadata = std::fs::metadata(path)?;
-    if !metadata.is_file() || metadata.len() > MAX_FILE_SIZE {
-        return Err(io::Error::other(
-            "it is not a regular file of at most 1 MiB",
-        ));
-    }
-    let mut text = String::new();
-    std::fs::File::open(path)?.read_to_string(&mut text)?;
-    Ok(text)
-}
-
 fn parse_config(path: &Path, text: &str, problems: &mut Vec<String>) -> Vec<Given> {
-    let place = |offset: usize| {
-        let line = memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count() + 1;
-        format!("{}:{line}", path.display())
+    let place = |offset| {
+        format!(
+            "{}:{}",
+            path.display(),
+            line_number(text.as_bytes(), offset)
+        )
     };
     let table = DeTable::parse(text)
         .map(|table| table.into_inner())
         .unwrap_or_else(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            problems.push(format!("{}: {}", place(offset), error.message()));
+            let help = syntax_help(text, &error);
+            problems.push(format!("{}: {}; {help}", place(offset), error.message()));
             DeTable::default()
         });
     let mut given = Vec::new();
     for (key, value) in &table {
         let (origin, key) = (place(key.span().start), key.get_ref().replace('-', "_"));
         let Some(name) = NAMES.into_iter().find(|name| *name == key) else {
+            let plain = key.to_lowercase().replace("clstash_", "");
             let nearest = NAMES
                 .into_iter()
-                .min_by_key(|name| strsim::levenshtein(name, &key));
+                .min_by_key(|name| strsim::levenshtein(name, &plain));
             let nearest = nearest.unwrap_or_default();
             problems.push(format!(
                 "{origin}: there is no setting {key:?}; the nearest is {nearest:?}"
@@ -111,12 +103,17 @@ fn parse_config(path: &Path, text: &str, problems: &mut Vec<String>) -> Vec<Give
             DeValue::Array(items) => items.iter().collect(),
             _ => vec![value],
         };
+        if let Some(why) = items
+            .iter()
+            .find_map(|item| ambiguity(name, item.get_ref()))
+        {
+            problems.push(format!("{origin}: {name}: {why}"));
+            continue;
+        }
         let word = |item: &toml::Spanned<DeValue>| {
             let word = item.get_ref().as_str().unwrap_or(&text[item.span()]);
             match name {
-                "dir" | "read_dirs" | "signing_key" if !word.is_empty() => {
-                    beside(path, word).into()
-                }
+                _ if PATHS.contains(&name) && !word.is_empty() => beside(path, word).into(),
                 _ => word.into(),
             }
         };
@@ -129,10 +126,65 @@ fn parse_config(path: &Path, text: &str, problems: &mut Vec<String>) -> Vec<Give
     given
 }
 
+/// Why a value would be read as something that its writer hardly meant.
+fn ambiguity(name: &str, value: &DeValue) -> Option<&'static str> {
+    let is_list = |path: &str| {
+        std::env::split_paths(path)
+            .skip(1)
+            .any(|part| part.is_absolute())
+    };
+    match value {
+        DeValue::Integer(number) if name == "max_size" && number.as_str().len() <= 4 => {
+            Some("a bare number is bytes; add a unit, as in \"2GiB\"")
+        }
+        _ if !PATHS.contains(&name) => None,
+        DeValue::String(path) if path.contains(char::is_control) => {
+            Some("a backslash starts an escape here; put the path in 'single quotes'")
+        }
+        DeValue::String(path) if path.starts_with(['$', '%']) => {
+            Some("variables are not expanded; write the path out, or start it with ~/")
+        }
+        DeValue::String(path) if name == "read_dirs" && is_list(path) => {
+            Some("write several folders as a list, as in [\"/a\", \"/b\"]")
+        }
+        DeValue::String(_) => None,
+        _ => Some("expected a path in quotes"),
+    }
+}
+
 /// No shell reads the file, so `~` is expanded here. Other paths start at the file's folder.
 fn beside(config: &Path, path: &str) -> PathBuf {
     match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => config.with_file_name("").join(path),
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_would_be_misread_is_refused_with_its_cause() {
+        for (line, cause) in [
+            ("max_size = 2", "add a unit"),
+            ("dir = true", "a path in quotes"),
+            ("dir = '$HOME/cache'", "not expanded"),
+            (r#"dir = "C:\temp""#, "single quotes"),
+            ("read_dirs = '/a:/b'", "as a list"),
+            ("CLSTASH_MAX_SIZE = '1G'", "nearest is \"max_size\""),
+            ("mode\u{a0}= 'off'", "not the plain one"),
+            ("mode = “off”", "straight quotes"),
+            ("mode = 'off'\rlog = 'info'", "line ends"),
+            ("```toml", "remove the lines"),
+        ] {
+            let mut problems = Vec::new();
+            let given = parse_config(Path::new("c"), &format!("\n{line}\n"), &mut problems);
+            let problem = problems.concat();
+            assert!(
+                given.is_empty() && problem.starts_with("c:2: ") && problem.contains(cause),
+                "{problem}"
+            );
+        }
     }
 }

@@ -84,7 +84,7 @@ fn mistakes_in_a_programs_files() {
 #[test]
 fn mistakes_in_a_programs_settings() {
     for (line, problem, help) in [
-        ("file = 'blur.cl'", "duplicate", "[[program]]"),
+        ("file = 'blur.cl'", "duplicate", "[[heading]]"),
         ("sources = 'blur.cl'", "both", "`sources` to join"),
         ("name = ' '", "empty", "remove it"),
         ("include_dirs = 'include'", "no key", "`include`"),
