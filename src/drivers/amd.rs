@@ -27,6 +27,7 @@ pub(super) const AMD: Driver = Driver {
         "AMD_OCL_BUILD_OPTIONS_APPEND",
         "AMD_COMGR_DRIVER_OPTIONS_APPEND",
     ],
+    system_folders,
     late_libraries: &["libamd_comgr.so.2", "libamd_comgr.so.3"],
     cache_variable: Some("AMD_COMGR_CACHE_DIR"),
     ..UNKNOWN
@@ -38,3 +39,16 @@ pub(super) const ATI_STREAM: Driver = Driver {
     support: Support::Broken("ATI Stream does not reload its own binaries reliably"),
     ..AMD
 };
+
+/// ROCm compiles through clang's driver, which also takes folders from two variables.
+fn system_folders() -> Vec<String> {
+    let lists = ["CPATH", "C_INCLUDE_PATH"]
+        .into_iter()
+        .filter_map(std::env::var_os);
+    let named = lists.flat_map(|list| Vec::from_iter(std::env::split_paths(&list)));
+    // An empty one is the working folder, which is searched anyway.
+    let named = named
+        .map(|path| path.to_string_lossy().into_owned())
+        .filter(|path| !path.is_empty());
+    named.chain(super::clang_system_folders()).collect()
+}

@@ -5,6 +5,7 @@ mod amd;
 mod intel;
 mod mesa;
 mod nvidia;
+mod oclgrind;
 mod pocl;
 
 use std::borrow::Cow;
@@ -24,6 +25,7 @@ static KNOWN: &[&Driver] = &[
     &amd::AMD,
     &mesa::RUSTICL,
     &mesa::CLOVER,
+    &oclgrind::OCLGRIND,
 ];
 
 pub(crate) struct Driver {
@@ -35,6 +37,8 @@ pub(crate) struct Driver {
     pub signs_variable: fn(&str) -> bool,
     /// Variables that hold further build options, which may name headers.
     pub option_variables: &'static [&'static str],
+    /// Folders that the compiler searches for headers unasked, after those of `-I`.
+    pub system_folders: fn() -> Vec<String>,
     /// Prefixes of the variables that a later process needs in order to repeat a compile.
     pub variable_prefixes: &'static [&'static str],
     /// Compiler libraries that the driver opens only once it has something to compile.
@@ -143,6 +147,7 @@ const UNKNOWN: Driver = Driver {
     support: Support::Untested,
     signs_variable: |_| false,
     option_variables: &[],
+    system_folders: clang_system_folders,
     variable_prefixes: &[],
     late_libraries: &[],
     cache_variable: None,
@@ -153,6 +158,11 @@ const UNKNOWN: Driver = Driver {
     repeatable_code: |binary| vec![("the binary".into(), binary)],
     final_code: FinalCode::InBinary,
 };
+
+/// Where clang looks when it compiles for a device, unless the driver tells it not to.
+fn clang_system_folders() -> Vec<String> {
+    vec!["/usr/local/include".into(), "/usr/include".into()]
+}
 
 pub(crate) fn of(platform: &PlatformIdentity) -> &'static Driver {
     let known = KNOWN.iter().find(|driver| (driver.recognises)(platform));

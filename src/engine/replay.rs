@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::rebuild::within;
 use super::sign::Signed;
-use super::{Engine, Job, Target};
+use super::{Built, Engine, Job, Target};
 use crate::archive::{Damage, Entry, StoredRecipe};
 use crate::drivers;
 use crate::error::{Error, ErrorKind, Result};
@@ -51,40 +52,75 @@ pub(super) fn stored_recipe(job: &Job, signed: &Signed, entry: &mut Entry) -> St
     stored
 }
 
+/// How a stored recipe is to be repeated.
+#[derive(Clone, Copy)]
+pub(super) struct Replay<'a> {
+    pub entry: &'a Entry,
+    pub target: &'a Target,
+    /// Where its headers were written out, if they are not to be read from where they were.
+    pub tree: Option<&'a Path>,
+    /// If set, its objects are compiled with this salt, and neither loaded nor stored.
+    pub salt: Option<&'a str>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(entry: &'a Entry, target: &'a Target) -> Self {
+        Self {
+            entry,
+            target,
+            tree: None,
+            salt: None,
+        }
+    }
+}
+
 impl Engine {
-    /// The job that `stored` describes, with its objects built. `tree` is where its headers were
-    /// written out, if they are not to be read from where they were. Fails unless the job, as
-    /// signed now, is the same program.
-    pub(super) fn replay(
+    /// The job that `stored` describes, with its objects built. Fails unless the job, as signed
+    /// now, is the same program.
+    pub(super) fn replay(self: &Arc<Self>, stored: &StoredRecipe, replay: Replay) -> Result<Job> {
+        self.replay_signed(stored, replay).map(|(job, _)| job)
+    }
+
+    fn replay_signed(
         self: &Arc<Self>,
         stored: &StoredRecipe,
-        entry: &Entry,
-        target: &Target,
-        tree: Option<&Path>,
-    ) -> Result<Job> {
-        let mut job = Job::new(stored.name.clone(), stored.load(entry)?, target.clone());
+        replay: Replay,
+    ) -> Result<(Job, Signed)> {
+        let mut job = Job::new(
+            stored.name.clone(),
+            stored.load(replay.entry)?,
+            replay.target.clone(),
+        );
         for option in &mut job.recipe.options {
-            if let (BuildOption::IncludeDir(folder), Some(tree)) = (option, tree)
+            if let (BuildOption::IncludeDir(folder), Some(tree)) = (option, replay.tree)
                 && Path::new(folder).is_absolute()
             {
-                *folder = super::rebuild::within(tree, Path::new(folder))
+                *folder = within(tree, Path::new(folder))
                     .to_string_lossy()
                     .into_owned();
             }
         }
         for part in &stored.parts {
-            let part = Arc::new(self.replay(part, entry, target, tree)?);
-            job.parts
-                .push(self.obtain(&part).map_err(|failed| failed.error)?.built);
+            let (part, signed) = self.replay_signed(part, replay)?;
+            let part = Arc::new(part);
+            job.parts.push(match replay.salt {
+                None => self.obtain(&part).map_err(|failed| failed.error)?.built,
+                salt => Built::compiled(
+                    self,
+                    &part,
+                    Some(Arc::new(signed)),
+                    self.compile(&part, salt)?,
+                ),
+            });
         }
-        let differs = |why: &str| Error::new(ErrorKind::NotFound, why);
-        let signed = self.sign(&job).map_err(|reason| differs(&reason.text))?;
+        let differs = |why: String| Error::new(ErrorKind::NotFound, why);
+        let signed = self.sign(&job).map_err(|reason| differs(reason.text))?;
         match signed.signature.program_digest() == stored.program_digest {
-            true => Ok(job),
-            false if tree.is_some() => Err(differs(
-                "its headers cannot be laid out as they were: it names them by absolute path, through links, or in __FILE__",
-            )),
-            false => Err(differs("its headers have changed since")),
+            true => Ok((job, signed)),
+            false if replay.tree.is_some() => {
+                Err(differs(unrepeatable(stored, replay.entry, &signed)))
+            }
+            false => Err(differs("its headers have changed since".into())),
         }
     }
 
@@ -120,6 +156,31 @@ impl Engine {
             ErrorKind::NoDevice,
             format!("its device and driver are not here: {devices}"),
         ))
+    }
+}
+
+/// Why copies of the headers did not give the program that `stored` describes.
+fn unrepeatable(stored: &StoredRecipe, entry: &Entry, now: &Signed) -> String {
+    let is_found = |member: &String| {
+        let mut headers = now.includes.headers.iter();
+        headers.any(|header| {
+            entry
+                .file(member)
+                .is_ok_and(|bytes| *header.bytes == *bytes)
+        })
+    };
+    match stored.files.iter().find(|(_, member)| !is_found(member)) {
+        Some((path, _)) => {
+            format!(
+                "it reaches {path} by an absolute path or a link, and that file is gone or has changed"
+            )
+        }
+        None if now.includes.uses_paths => {
+            "it uses __FILE__, so its code depends on where its headers lay".into()
+        }
+        None => "its headers cannot be laid out as they were: they were reached through links, \
+                 or a file has appeared at an absolute path that it names"
+            .into(),
     }
 }
 

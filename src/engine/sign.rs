@@ -209,7 +209,7 @@ fn scan_with(recipe: &Recipe, options: &[BuildOption]) -> Includes {
     })
 }
 
-/// The recipe's options, then those that the driver adds from its variables.
+/// The recipe's options, then those that the driver adds from its variables or by itself.
 fn all_options(
     recipe: &Recipe,
     target: &Target,
@@ -221,5 +221,7 @@ fn all_options(
         .iter()
         .filter_map(|name| variables.get(*name));
     let added = texts.flat_map(|text| options::parse(text));
+    let folders = (target.driver.system_folders)().into_iter();
+    let added = added.chain(folders.map(BuildOption::IncludeDir));
     recipe.options.iter().cloned().chain(added).collect()
 }

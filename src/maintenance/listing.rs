@@ -1,13 +1,14 @@
 //! Listing entries from the first bytes of their archives.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use crate::archive::{Entry, EntryState, Summary};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
+use crate::outcome::{Cause, Reason};
 use crate::signature::Signature;
 use crate::store::{Kind, Listed, Store};
+use crate::tiers::{Found, Reach};
 use crate::{Cache, Key, Shape};
 
 /// One entry or pending recipe, as a listing sees it.
@@ -36,13 +37,13 @@ pub struct EntryInfo {
     pub driver_version: String,
     /// How long the source build took.
     pub compile_time: Duration,
-    /// Its archive's file.
-    pub path: PathBuf,
-    /// The size of its archive in bytes.
+    /// Its archive's file. `None` if it lies in a bundle.
+    pub path: Option<PathBuf>,
+    /// The size of that file in bytes, or 0.
     pub size: u64,
-    /// When it was last stored or loaded.
-    pub used: SystemTime,
-    /// Whether it lies in a read-only tier.
+    /// When that file was last stored or loaded.
+    pub used: Option<SystemTime>,
+    /// Whether it lies outside the writable folder.
     pub read_only: bool,
 }
 
@@ -53,48 +54,140 @@ impl Cache {
     /// # Errors
     /// If the folder is unreadable or not trusted. One that does not exist has no entries.
     pub fn entries(&self) -> Result<Vec<EntryInfo>> {
-        let Some(store) = self.engine.tiers.local() else {
-            return Ok(Vec::new());
-        };
-        let describe = |file: &Listed| EntryInfo::of_file(store, file);
-        Ok(files_in(store)?.iter().filter_map(describe).collect())
+        let local = self.engine.tiers.local();
+        local.map_or(Ok(Vec::new()), |store| self.entries_in(store, ""))
     }
-}
 
-/// One file for each key: the entry, or else the recipe that waits to become one.
-pub(super) fn files_in(store: &Store) -> Result<Vec<Listed>> {
-    let mut files = store.list(Kind::Entry)?;
-    let keys: HashSet<_> = files.iter().map(|file| file.key).collect();
-    let recipes = store.list(Kind::Pending)?.into_iter();
-    files.extend(recipes.filter(|recipe| !keys.contains(&recipe.key)));
-    files.sort_by_key(|file| file.key);
-    Ok(files)
-}
+    /// As [`entries`](Self::entries), followed by those of each read-only folder and bundle.
+    /// A bundle's are unpacked, since each is checked whole.
+    ///
+    /// # Errors
+    /// If any of these places is unreadable or not trusted.
+    pub fn all_entries(&self) -> Result<Vec<EntryInfo>> {
+        self.entries_starting("")
+    }
 
-impl EntryInfo {
-    /// `None` if the file has gone since it was listed.
-    pub(super) fn of_file(store: &Store, file: &Listed) -> Option<Self> {
-        let blank = Self::blank(
-            file.key,
-            store.path(file.kind, &file.key),
-            file.size,
-            file.used,
-        );
-        let head = match store.open(file.kind, &file.key) {
-            Ok(stored) => Entry::read_head(stored?.file, file.key).map_err(|damage| damage.0),
-            Err(error) => Err(error.to_string()),
+    /// The nearest entry, in any of this machine's tiers, whose key starts with `digits`.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NotFound`] if no key does, and [`ErrorKind::InvalidInput`] if several do or
+    /// these are not four to 64 hex digits.
+    pub fn find_entry(&self, digits: &str) -> Result<EntryInfo> {
+        let digits = digits.trim().to_ascii_lowercase();
+        if !(4..=64).contains(&digits.len()) || !digits.bytes().all(|b| b.is_ascii_hexdigit()) {
+            let message =
+                format!("{digits:.80} is not a key: give 4 to 64 of its first hex digits");
+            return Err(Error::invalid(message));
+        }
+        let mut found = self.entries_starting(&digits)?;
+        found.sort_by_key(|entry| entry.key);
+        found.dedup_by_key(|entry| entry.key);
+        if found.len() > 1 {
+            let some = found
+                .iter()
+                .take(5)
+                .map(|entry| format!("{:.16} ({})", entry.key, entry.name));
+            let (count, some) = (found.len(), Vec::from_iter(some).join(", "));
+            return Err(Error::invalid(format!(
+                "{count} keys start with {digits}, such as {some}"
+            )));
+        }
+        found
+            .pop()
+            .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("no key starts with {digits}")))
+    }
+
+    fn entries_starting(&self, digits: &str) -> Result<Vec<EntryInfo>> {
+        let (tiers, mut entries) = (&self.engine.tiers, Vec::new());
+        for store in tiers.folders() {
+            entries.extend(self.entries_in(store, digits)?);
+        }
+        for (_, keys) in tiers.bundled_keys() {
+            let keys = keys.map_err(|reason| Error::new(ErrorKind::Archive, reason.text))?;
+            for key in keys.into_iter().filter(|key| starts_with(key, digits)) {
+                let head = self
+                    .bundled_entry(key)
+                    .map(|entry| (entry.signature, entry.summary));
+                entries.push(EntryInfo::new(key, head));
+            }
+        }
+        Ok(entries)
+    }
+
+    /// One for each key: the entry, or else the recipe that waits to become one.
+    fn entries_in(&self, store: &Store, digits: &str) -> Result<Vec<EntryInfo>> {
+        let mut files = store.list(Kind::Entry)?;
+        files.extend(store.list(Kind::Pending)?);
+        files.retain(|file| starts_with(&file.key, digits));
+        files.sort_by_key(|file| file.key);
+        files.dedup_by_key(|file| file.key);
+        let read_only = !self
+            .engine
+            .tiers
+            .local()
+            .is_some_and(|local| std::ptr::eq(local, store));
+        let describe = |file: &Listed| {
+            let head = match store.open(file.kind, &file.key) {
+                // It has gone since it was listed.
+                Ok(stored) => Entry::read_head(stored?.file, file.key).map_err(|damage| damage.0),
+                Err(error) => Err(error.to_string()),
+            };
+            Some(EntryInfo {
+                path: Some(store.path(file.kind, &file.key)),
+                size: file.size,
+                used: Some(file.used),
+                read_only,
+                ..EntryInfo::new(file.key, head)
+            })
         };
-        Some(match head {
-            Ok((signature, summary)) => blank.described(&signature, summary),
-            Err(damage) => Self {
-                damage: Some(damage),
-                ..blank
-            },
+        Ok(files.iter().filter_map(describe).collect())
+    }
+
+    fn bundled_entry(&self, key: Key) -> Result<Entry, String> {
+        let if_bundled = |found: Found| match found.path {
+            None => Ok(found.entry),
+            Some(_) => Err(Reason::new(Cause::Removed, "it has left its bundle")),
+        };
+        let found = self.engine.tiers.find(key, Reach::Near, if_bundled);
+        found.map_err(|mut troubles| {
+            troubles
+                .pop()
+                .map_or("it has left its bundle".into(), |t| t.text)
         })
     }
 
-    pub(super) fn blank(key: Key, path: PathBuf, size: u64, used: SystemTime) -> Self {
-        Self {
+    /// Reads and verifies all of a listed entry. Damage is [`ErrorKind::Archive`].
+    pub(super) fn read_entry(&self, info: &EntryInfo) -> Result<Entry> {
+        let Some(path) = &info.path else {
+            return self
+                .bundled_entry(info.key)
+                .map_err(|why| Error::new(ErrorKind::Archive, why));
+        };
+        let mut places = self
+            .engine
+            .tiers
+            .folders()
+            .flat_map(|store| [(store, Kind::Entry), (store, Kind::Pending)]);
+        let place = places.find(|(store, kind)| store.path(*kind, &info.key) == *path);
+        let stored = place
+            .map(|(store, kind)| store.open(kind, &info.key))
+            .transpose()?;
+        let gone = || Error::new(ErrorKind::NotFound, "it was removed meanwhile");
+        Ok(Entry::read(
+            stored.flatten().ok_or_else(gone)?.file,
+            info.key,
+        )?)
+    }
+}
+
+fn starts_with(key: &Key, digits: &str) -> bool {
+    digits.is_empty() || key.to_string().starts_with(digits)
+}
+
+impl EntryInfo {
+    /// From an archive's head or what is wrong with it, with no file.
+    pub(super) fn new(key: Key, head: Result<(Signature, Summary), String>) -> Self {
+        let mut info = Self {
             key,
             name: String::new(),
             state: None,
@@ -105,20 +198,25 @@ impl EntryInfo {
             devices: Vec::new(),
             driver_version: String::new(),
             compile_time: Duration::ZERO,
-            path,
-            size,
-            used,
-            read_only: false,
-        }
-    }
-
-    pub(super) fn described(mut self, signature: &Signature, summary: Summary) -> Self {
-        let of_devices = signature.fields().take_while(|field| field.tag != "step");
-        for field in of_devices {
+            path: None,
+            size: 0,
+            used: None,
+            read_only: true,
+        };
+        let (signature, summary) = match head {
+            Ok(head) => head,
+            Err(damage) => {
+                return Self {
+                    damage: Some(damage),
+                    ..info
+                };
+            }
+        };
+        for field in signature.fields().take_while(|field| field.tag != "step") {
             match (field.tag.as_str(), field.subject.as_str()) {
-                ("platform", "name") => self.platform = field.value,
-                ("device", "name") => self.devices.push(field.value),
-                ("device", "driver") => self.driver_version = field.value,
+                ("platform", "name") => info.platform = field.value,
+                ("device", "name") => info.devices.push(field.value),
+                ("device", "driver") => info.driver_version = field.value,
                 _ => {}
             }
         }
@@ -128,7 +226,7 @@ impl EntryInfo {
             note: summary.note,
             shapes: summary.shapes.into_iter().collect(),
             compile_time: Duration::try_from_secs_f64(summary.compile_ms / 1e3).unwrap_or_default(),
-            ..self
+            ..info
         }
     }
 }

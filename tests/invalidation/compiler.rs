@@ -102,3 +102,23 @@ fn a_variable_that_changes_the_language_misses() {
     let mut app = lab.app("k.cl");
     misses_then_hits(app.env("RUSTICL_CL_VERSION", "1.2"), 1).because("RUSTICL_CL_VERSION");
 }
+
+/// Intel's runtime and Clover find the system's headers; PoCL and Rusticl do not.
+#[test]
+fn the_systems_headers_count_on_a_driver_that_finds_them() {
+    for runtime in Runtime::each() {
+        let lab = Lab::new(runtime);
+        let choice = format!(
+            "#if __has_include(<linux/version.h>)\n{}#else\n{}#endif",
+            define(1),
+            define(0)
+        );
+        lab.write("k.cl", kernel(&choice));
+        let run = lab.app("k.cl").run().is("miss");
+        let archive = clstash::Archive::read(fs::File::open(&lab.entries()[0]).unwrap()).unwrap();
+        let signature = String::from_utf8_lossy(archive.signature().unwrap());
+        run.gives(i32::from(
+            !signature.contains("angled in the source: absent"),
+        ));
+    }
+}

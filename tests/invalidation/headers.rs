@@ -116,7 +116,7 @@ fn a_header_named_by_options_follows_edits() {
     lab.write("k.cl", kernel(""));
     follows_edits(
         &lab,
-        lab.app("k.cl --options").arg("-I inc -include x.h"),
+        lab.app("k.cl --options").args(["-I inc -include x.h"]),
         "inc/x.h",
     );
 }

@@ -76,7 +76,7 @@ fn a_quoted_folder_among_the_options_follows_edits() {
     lab.write("k.cl", kernel("#include <x.h>"));
     follows_edits(
         &lab,
-        lab.app("k.cl --options").arg("-I \"my inc\""),
+        lab.app("k.cl --options").args(["-I \"my inc\""]),
         "my inc/x.h",
     );
 }

@@ -1,14 +1,58 @@
-//! Commands.
+//! The commands that look after a cache and explain what it did.
+
+mod doctor;
+mod finish;
+mod gc;
+mod inspect;
+mod log;
+mod ls;
+mod rebuild;
+mod stats;
+mod times;
+mod verify;
+mod why;
+mod words;
+mod workers;
 
 use std::process::ExitCode;
 
 use crate::args::Global;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Finish(finish::Args),
+    Rebuild(rebuild::Args),
+    Why(why::Args),
+    Stats(stats::Args),
+    Log(log::Args),
+    Ls(ls::Args),
+    Inspect(inspect::Args),
+    Verify(verify::Args),
+    Gc(gc::Args),
+    Clear(gc::ClearArgs),
+    Doctor(doctor::Args),
+}
 
 impl Command {
-    pub fn run(self, _global: &Global) -> anyhow::Result<ExitCode> {
-        match self {}
+    pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
+        let succeeded = |()| true;
+        let passed = match self {
+            Self::Finish(args) => finish::run(args, global),
+            Self::Rebuild(args) => rebuild::run(args, global),
+            Self::Why(args) => why::run(args, global).map(succeeded),
+            Self::Stats(args) => stats::run(args, global).map(succeeded),
+            Self::Log(args) => log::run(args, global).map(succeeded),
+            Self::Ls(args) => ls::run(args, global).map(succeeded),
+            Self::Inspect(args) => inspect::run(args, global).map(succeeded),
+            Self::Verify(args) => verify::run(args, global),
+            Self::Gc(args) => gc::run(args, global).map(succeeded),
+            Self::Clear(args) => gc::clear(args, global).map(succeeded),
+            Self::Doctor(args) => doctor::run(args, global),
+        };
+        Ok(if passed? {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 }

@@ -1,0 +1,103 @@
+//! `clstash log`.
+
+use std::time::SystemTime;
+
+use clstash::{EventFilter, OutcomeKind};
+
+use super::times;
+use super::words::short;
+use crate::args::Global;
+use crate::output::{self, Table, clean, human_time};
+
+/// Show recent builds, oldest first; an event must pass every filter
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clstash log -n 20
+  clstash log --since 2h --outcome miss --app darktable
+  clstash log --since 2026-03-01 --until \"2026-03-01 14:30\" --json")]
+pub struct Args {
+    /// From this long ago (90m, 2d), or from this local date or time
+    #[arg(long, value_name = "WHEN", value_parser = times::parse_moment)]
+    since: Option<SystemTime>,
+    /// Up to this long ago, or up to this local date or time
+    #[arg(long, value_name = "WHEN", value_parser = times::parse_moment)]
+    until: Option<SystemTime>,
+    /// Builds by an app whose name contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    app: Option<String>,
+    /// Builds with this outcome
+    #[arg(long, value_enum, ignore_case = true)]
+    outcome: Option<OutcomeFlag>,
+    /// Builds of a program whose name contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    program: Option<String>,
+    /// Builds for a device whose name contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    device: Option<String>,
+    /// Show only the last N
+    #[arg(long, short = 'n', value_name = "N")]
+    last: Option<usize>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum OutcomeFlag {
+    Hit,
+    Miss,
+    Bypass,
+}
+
+impl Args {
+    fn filter(&self) -> EventFilter {
+        let outcome = self.outcome.map(|flag| match flag {
+            OutcomeFlag::Hit => OutcomeKind::Hit,
+            OutcomeFlag::Miss => OutcomeKind::Miss,
+            OutcomeFlag::Bypass => OutcomeKind::Bypass,
+        });
+        let filter = outcome
+            .into_iter()
+            .fold(EventFilter::default(), EventFilter::outcome);
+        let filter = self.since.into_iter().fold(filter, EventFilter::since);
+        let filter = self.until.into_iter().fold(filter, EventFilter::until);
+        let filter = self.app.iter().fold(filter, EventFilter::app);
+        let filter = self.program.iter().fold(filter, EventFilter::program);
+        self.device.iter().fold(filter, EventFilter::device)
+    }
+}
+
+pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
+    if args
+        .since
+        .zip(args.until)
+        .is_some_and(|(since, until)| since > until)
+    {
+        return Err(output::Usage("--since is later than --until".into()).into());
+    }
+    let events = global.cache()?.events(&args.filter())?;
+    let events = &events[args
+        .last
+        .map_or(0, |last| events.len().saturating_sub(last))..];
+    if global.json {
+        return events.iter().try_for_each(output::json);
+    } else if events.is_empty() {
+        output::note("the log holds no such build");
+        return Ok(());
+    }
+    let mut table = Table::new(&[
+        "Time", "App", "Outcome", "Program", "Key", ">Took", "Reason",
+    ]);
+    for event in events {
+        table.row([
+            times::local(event.time),
+            clean(&event.app),
+            output::outcome_style(event.outcome)
+                .apply_to(event.outcome)
+                .to_string(),
+            clean(&event.program),
+            event.key.map(short).unwrap_or_default(),
+            human_time(event.build_time),
+            clean(&event.reason),
+        ]);
+    }
+    table.print();
+    Ok(())
+}

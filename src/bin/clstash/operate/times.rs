@@ -1,0 +1,60 @@
+//! Times as people type and read them.
+
+use std::time::{Duration, SystemTime};
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ZonedDateTime};
+
+/// A length of time, such as `90m` or `2 weeks`.
+pub fn parse_age(text: &str) -> Result<Duration, String> {
+    let age = before_now(text).and_then(|then| then.elapsed().ok());
+    age.ok_or_else(|| "write a number and a unit, such as 90m, 12h, 30d or 6mo".into())
+}
+
+/// So long ago, or a date or time: local, unless it has an offset.
+pub fn parse_moment(text: &str) -> Result<SystemTime, String> {
+    let text = text.trim();
+    let exact = || text.parse::<Timestamp>().ok();
+    let local = || {
+        Some(
+            text.parse::<DateTime>()
+                .ok()?
+                .to_zoned_datetime(TimeZone::system())
+                .ok()?
+                .timestamp(),
+        )
+    };
+    let moment = before_now(text).or_else(|| exact().or_else(local)?.try_into().ok());
+    moment.ok_or_else(|| "write how long ago, as in 90m or 2d, or a time, as in 2026-03-01 or \"2026-03-01 14:30\"".into())
+}
+
+fn before_now(text: &str) -> Option<SystemTime> {
+    let span: Span = text.trim().parse().ok()?;
+    let then = ZonedDateTime::now().checked_sub(span.abs()).ok()?;
+    then.timestamp().try_into().ok()
+}
+
+pub fn local(time: SystemTime) -> String {
+    let time = Timestamp::try_from(time)
+        .unwrap_or_default()
+        .to_zoned_datetime(TimeZone::system());
+    time.strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+pub fn ago(time: SystemTime) -> String {
+    match time.elapsed().unwrap_or_default().as_secs() {
+        seconds @ ..120 => format!("{seconds} s ago"),
+        seconds @ ..7200 => format!("{} min ago", seconds / 60),
+        seconds @ ..172_800 => format!("{} h ago", seconds / 3600),
+        seconds => format!("{} days ago", seconds / 86_400),
+    }
+}
+
+/// Seconds since 1970, as JSON has times.
+pub fn seconds(time: SystemTime) -> f64 {
+    let since = time
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default();
+    since.as_micros() as f64 / 1e6
+}
