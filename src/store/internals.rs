@@ -1,10 +1,10 @@
-//! The store and its journal, for this project's benchmarks.
+//! The store and its journal, for this project's tests and benchmarks.
 
 use std::io::{self, Read as _};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use super::{Kind, Lock, Ownership, Purpose, Store, Wait};
+use super::{Kind, Lock, Ownership, Purpose, Rules, Store, Wait};
 use crate::journal::{self, Event};
 use crate::{Key, OutcomeKind};
 
@@ -62,6 +62,20 @@ impl RawStore {
     /// The number of entries, by listing them. Fails if the folder cannot be listed.
     pub fn count(&self) -> io::Result<usize> {
         Ok(self.0.list(Kind::Entry)?.len())
+    }
+
+    /// Evicts down to a size, as `clstash gc` does. Fails if the folder cannot be listed.
+    pub fn shrink_to(&self, bytes: u64) -> io::Result<usize> {
+        let rules = Rules {
+            max_size: Some(bytes),
+            ..Rules::default()
+        };
+        Ok(self.0.collect(rules)?.removed.len())
+    }
+
+    /// The statistics. Fails if the journal cannot be read.
+    pub fn stats(&self) -> io::Result<journal::Stats> {
+        journal::stats(&self.0)
     }
 
     /// Only records an event of the usual size.

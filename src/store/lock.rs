@@ -28,7 +28,7 @@ pub(crate) enum Wait {
 #[derive(Debug)]
 #[must_use]
 pub(crate) enum Lock {
-    Held(Guard),
+    Held(#[cfg_attr(not(test), expect(dead_code, reason = "it acts when dropped"))] Guard),
     /// Somebody else holds it. Only with [`Wait::No`].
     Busy,
     /// Why there is no lock to be had: go on without.

@@ -34,7 +34,7 @@ pub(crate) use error::{At, StoreError, if_present};
 
 use layout::Layout;
 pub(crate) use layout::children;
-pub(crate) use lock::{Guard, Lock, Purpose, Wait};
+pub(crate) use lock::{Lock, Purpose, Wait};
 pub(crate) use lock_file::{Attempt, LockFile};
 use platform::Access;
 use presence::Presence;

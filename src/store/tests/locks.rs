@@ -2,8 +2,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 use std::{fs, thread};
 
+use super::super::lock::Guard;
 use super::super::lock::{PATIENCE, Patience, acquire};
-use super::super::{Guard, Lock, LockFile, Purpose, Wait};
+use super::super::{Lock, LockFile, Purpose, Wait};
 use super::*;
 
 const SHORT: Patience = Patience {

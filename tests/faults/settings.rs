@@ -1,0 +1,103 @@
+//! The modes, and settings that are wrong.
+
+use std::fs;
+
+use super::*;
+
+#[test]
+fn off_reads_and_writes_nothing() {
+    let lab = lab_with_kernel(Runtime::quick());
+    let off = || {
+        let mut app = lab.app("k.cl");
+        let run = app.watched(&lab).env("CLSTASH_MODE", "off").run();
+        assert_eq!(run.is("bypass").because("off").gives(7).stderr, "");
+    };
+    off();
+    assert!(!lab.cache().exists());
+    lab.app("k.cl").run();
+    let before = state_of(&lab.cache());
+    off();
+    assert_eq!(state_of(&lab.cache()), before);
+    assert_eq!(count_calls(&lab, "build-source"), 2);
+    assert_eq!(count_calls(&lab, "create-binary"), 0);
+    assert_eq!(count_calls(&lab, "get-binaries"), 0);
+}
+
+#[test]
+fn read_only_hits_and_changes_nothing() {
+    for runtime in Runtime::each() {
+        let lab = lab_with_kernel(runtime);
+        let app = |args| lab.app(args).env("CLSTASH_MODE", "read-only").run();
+        app("k.cl").is("miss").gives(7);
+        assert!(!lab.cache().exists());
+        lab.app("k.cl").run();
+        let before = state_of(&lab.cache());
+        app("k.cl").is("hit").gives(7);
+        app("k.cl --options -DN=8").is("miss").gives(8);
+        assert_eq!(state_of(&lab.cache()), before);
+    }
+}
+
+#[test]
+fn refresh_compiles_past_the_drivers_own_cache_and_replaces_the_entry() {
+    for runtime in [Runtime::Pocl, Runtime::Rusticl] {
+        let lab = lab_with_kernel(runtime);
+        lab.app("k.cl").run();
+        for _ in 0..2 {
+            let entry = fs::read(&lab.entries()[0]).unwrap();
+            let drivers_files = files_under(&lab.driver_cache()).len();
+            let mut app = lab.app("k.cl");
+            let run = app.watched(&lab).env("CLSTASH_MODE", "refresh").run();
+            run.is("miss").because("fresh compile").gives(7);
+            // A build that the driver answered from its cache would add nothing to it.
+            assert!(files_under(&lab.driver_cache()).len() > drivers_files);
+            assert!(fs::read(&lab.entries()[0]).unwrap() != entry);
+        }
+        assert_eq!(count_calls(&lab, "create-binary"), 0);
+        lab.app("k.cl").run().is("hit").gives(7);
+    }
+}
+
+#[test]
+fn a_wrong_setting_is_one_warning_in_an_app_and_an_error_in_the_command() {
+    let lab = lab_with_kernel(Runtime::quick());
+    let typo = lab.write("typo.toml", "max_sise = \"1GiB\"\n");
+    let broken = lab.write("broken.toml", "\nmode = \n");
+    for (variable, value, words) in [
+        ("CLSTASH_MODE", "of", "on, off, read-only, refresh"),
+        ("CLSTASH_MAX_SIZE", "lots", "such as 500MiB"),
+        ("CLSTASH_MAX_SIZE", "-1", "CLSTASH_MAX_SIZE"),
+        ("CLSTASH_MAX_SIZE", "0", "ambiguous"),
+        ("CLSTASH_LOG", "\x1b[2J", "CLSTASH_LOG"),
+        ("CLSTASH_FINISH", "soon", "on-drop, now, later"),
+        ("CLSTASH_CONFIG", "absent.toml", "absent.toml"),
+        ("CLSTASH_CONFIG", typo.to_str().unwrap(), "\"max_size\""),
+        ("CLSTASH_CONFIG", broken.to_str().unwrap(), "broken.toml:2"),
+    ] {
+        let run = lab.app("k.cl").env(variable, value).run().gives(7);
+        assert!(!warned_once(run, words).stderr.contains('\x1b'));
+        let run = lab.clstash("build k.cl").env(variable, value).attempt();
+        assert_eq!((run.code, run.stdout.as_str()), (Some(2), ""), "{value}");
+        assert!(run.stderr.contains(words), "{}", run.stderr);
+    }
+    assert_eq!(counts(&lab), [8, 1, 0], "the default takes its place");
+}
+
+#[test]
+fn settings_are_taken_as_people_type_them() {
+    let lab = lab_with_kernel(Runtime::quick());
+    lab.app("k.cl").run();
+    let config = lab.write("c.toml", "\u{feff}mode = 'off'\r\nmax-size = '1 GB'\r\n");
+    for (variable, value, outcome) in [
+        ("CLSTASH_MODE", " OFF\r", "bypass"),
+        ("CLSTASH_MODE", "readonly", "hit"),
+        ("CLSTASH_MODE", "", "hit"),
+        ("CLSTASH_MAX_SIZE", "1.5g", "hit"),
+        ("CLSTASH_DIR", "../cache/", "hit"),
+        ("CLSTASH_READ_DIRS", ":absent:", "hit"),
+        ("CLSTASH_CONFIG", config.to_str().unwrap(), "bypass"),
+    ] {
+        let run = lab.app("k.cl").env(variable, value).run();
+        assert_eq!(run.is(outcome).gives(7).stderr, "", "{variable}={value:?}");
+    }
+}
