@@ -97,8 +97,16 @@ impl Session<'_> {
         let lock = File::create(setup.primed.0.join("lock"))?;
         lock.lock()?;
         self.ask(setup, Task::Prime, None)?;
-        let mut warm = self.kinds().into_iter().filter(|kind| kind.is_warm());
-        warm.try_for_each(|kind| self.sample(setup, kind).map(drop))
+        // A driver's cache goes by the paths in the options, which our key leaves out.
+        let paths = serde_json::to_vec(&setup.subject)?;
+        for kind in self.kinds().into_iter().filter(|kind| kind.is_warm()) {
+            let mark = setup.primed.0.join(format!("{kind:?}.json"));
+            if !fs::read(&mark).is_ok_and(|warmed_for| warmed_for == paths) {
+                self.sample(setup, kind)?;
+                fs::write(mark, &paths)?;
+            }
+        }
+        Ok(())
     }
 
     fn measure(

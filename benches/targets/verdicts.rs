@@ -1,0 +1,172 @@
+//! The targets themselves. One whose figures were not measured gives no verdict.
+
+use serde::Serialize;
+
+use crate::Measured;
+use crate::rig::chart::times;
+use crate::rig::report::Kind::{self, *};
+use crate::rig::report::Report;
+use crate::rig::time;
+
+const STATES: [(Kind, Kind, &str); 2] = [
+    (Hit, Floor, "driver's cache empty"),
+    (HitLater, FloorLater, "later runs"),
+];
+
+#[derive(Serialize)]
+pub struct Verdict {
+    measure: String,
+    measured: String,
+    wanted: String,
+    holds: bool,
+    /// Missing an aim does not fail the benchmark.
+    is_aim: bool,
+}
+
+impl Verdict {
+    fn new(measure: String, measured: String, wanted: impl Into<String>, holds: bool) -> Self {
+        Self {
+            measure,
+            measured,
+            wanted: wanted.into(),
+            holds,
+            is_aim: false,
+        }
+    }
+
+    pub fn is_missed_target(&self) -> bool {
+        !self.holds && !self.is_aim
+    }
+
+    pub fn row(&self) -> [String; 4] {
+        let verdict = match (self.holds, self.is_aim) {
+            (true, _) => "holds",
+            (false, true) => "short of the aim",
+            (false, false) => "MISSED",
+        };
+        [&self.measure, &self.measured, &self.wanted, verdict].map(String::from)
+    }
+}
+
+pub fn of(measured: &Measured) -> Vec<Verdict> {
+    let (darktable, mut all) = (&measured.darktable, Vec::new());
+    let total = Report::total(darktable);
+    for ((hit, floor, state), factor) in STATES.into_iter().zip([2.5, 6.0]) {
+        if measured.runtime.starts_with("pocl") {
+            all.extend(mean_over_floor(darktable, hit, floor, state));
+            let measure = format!("darktable, {state}: faster than driver-warm");
+            let (warm, hit) = (total.median_ms(DriverWarm), total.median_ms(hit));
+            all.extend(faster(measure, warm, hit, factor));
+        }
+        all.extend(each_over_floor(darktable, hit, floor, state));
+    }
+    if let Some(basic) = &measured.basic {
+        all.extend(on_the_gpu(basic));
+    }
+    if let (Some(heavy), Some(by_shape)) = (&measured.heavy, &measured.heavy_by_shape) {
+        for (report, how) in [(heavy, "after a launch"), (by_shape, "with --shape")] {
+            let measure = format!("heavy, finished {how}: faster than a plain binary");
+            let (plain, hit) = (heavy.median_ms(Plain), report.median_ms(Hit));
+            all.extend(faster(measure, plain, hit, 10.0));
+        }
+    }
+    all.extend(measured.singles().filter_map(miss));
+    all.extend(memory(measured.reports()));
+    all.extend(measured.reports().filter_map(failure));
+    all
+}
+
+pub fn gap(report: &Report, hit: Kind, floor: Kind) -> Option<f64> {
+    Some(report.median_ms(hit)? - report.median_ms(floor)?)
+}
+
+fn mean_over_floor(reports: &[Report], hit: Kind, floor: Kind, state: &str) -> Option<Verdict> {
+    let gaps: Vec<_> = reports.iter().filter_map(|r| gap(r, hit, floor)).collect();
+    let mean = gaps.iter().copied().reduce(|a, b| a + b)? / gaps.len() as f64;
+    let measure = format!("darktable, {state}: sum of hits over the floor");
+    let measured = format!("{} a program", time(mean));
+    Some(Verdict::new(measure, measured, "at most 1 ms", mean <= 1.0))
+}
+
+fn each_over_floor(reports: &[Report], hit: Kind, floor: Kind, state: &str) -> Option<Verdict> {
+    let named = |report| Some((gap(report, hit, floor)?, &report.name));
+    let gaps: Vec<_> = reports.iter().filter_map(named).collect();
+    let (worst, name) = gaps.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let within = gaps.iter().filter(|(gap, _)| *gap <= 0.5).count();
+    let measure = format!("darktable, {state}: each hit over the floor");
+    let measured = format!(
+        "{within} of {} within; {name}: {}",
+        gaps.len(),
+        time(*worst)
+    );
+    Some(Verdict {
+        is_aim: true,
+        ..Verdict::new(measure, measured, "at most 0.5 ms", *worst <= 0.5)
+    })
+}
+
+fn faster(measure: String, other: Option<f64>, hit: Option<f64>, factor: f64) -> Option<Verdict> {
+    let (other, hit) = other.zip(hit)?;
+    let measured = format!("{} ({} to {})", times(other / hit), time(other), time(hit));
+    let wanted = format!("at least {factor}×");
+    Some(Verdict::new(
+        measure,
+        measured,
+        wanted,
+        other >= hit * factor,
+    ))
+}
+
+fn on_the_gpu(basic: &Report) -> impl Iterator<Item = Verdict> {
+    let hit = basic.median_ms(Hit);
+    let measure = |what: &str| format!("basic, driver's cache empty: {what}");
+    let against = |kind: Kind, factor| {
+        let measure = measure(&format!("faster than {}", kind.label()));
+        faster(measure, basic.median_ms(kind), hit, factor)
+    };
+    let alone = hit.map(|ms| Verdict::new(measure("hit"), time(ms), "at most 8 ms", ms <= 8.0));
+    let all = [alone, against(Plain, 200.0), against(DriverWarm, 1.0)];
+    all.into_iter().flatten()
+}
+
+fn miss(report: &Report) -> Option<Verdict> {
+    let ratio = report.median_ms(Miss)? / report.median_ms(Cold)?;
+    let finish = time(report.median_ms(Finish)?);
+    let measure = format!(
+        "{}, {}: a miss to an uncached build",
+        report.name, report.work
+    );
+    let measured = format!("{ratio:.3}×; finishing later takes {finish}");
+    Some(Verdict::new(
+        measure,
+        measured,
+        "at most 1.05×",
+        ratio <= 1.05,
+    ))
+}
+
+/// The program that comes nearest to its allowance.
+fn memory<'a>(reports: impl Iterator<Item = &'a Report>) -> Option<Verdict> {
+    let uses = reports.filter_map(|report| {
+        let allowed = 2 * report.unpacked_entry_bytes? + (2 << 20);
+        let extra = report.hit_extra_bytes?;
+        Some((extra as f64 / allowed as f64, extra, allowed, &report.name))
+    });
+    let (share, extra, allowed, name) = uses.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(Verdict::new(
+        "extra peak memory of a hit, at worst".into(),
+        format!("{name}: {} of {} KiB", extra / 1024, allowed / 1024),
+        "2× the entry + 2 MiB",
+        share <= 1.0,
+    ))
+}
+
+fn failure(report: &Report) -> Option<Verdict> {
+    let cause = report.error.as_ref()?.lines().next().unwrap_or_default();
+    Some(Verdict::new(
+        report.name.clone(),
+        cause.into(),
+        "runs",
+        false,
+    ))
+}
