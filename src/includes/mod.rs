@@ -35,8 +35,6 @@ use crate::options::BuildOption;
 use crate::outcome::{Cause, Reason};
 use crate::signature::Field;
 
-pub(crate) use limits::MAX_SOURCE_SIZE;
-
 /// Gives a header that the app holds, by its normalised relative name, such as `sub/x.h`.
 pub(crate) type Embedded<'a> = &'a dyn Fn(&str) -> io::Result<Option<Arc<[u8]>>>;
 

@@ -35,7 +35,9 @@ pub(super) unsafe extern "C" fn link(
     if let Some(program) = guarded(|| serve(context, &request?, &stand_ins)) {
         // SAFETY: the status is null or the app's, and so are the callback and its data.
         unsafe {
-            status.as_mut().map(|status| *status = CL_SUCCESS);
+            if let Some(status) = status.as_mut() {
+                *status = CL_SUCCESS;
+            }
             callback.inspect(|callback| callback(program, data));
         }
         return program;

@@ -57,7 +57,7 @@ fn the_key_is_that_of_the_build_command_from_any_folder() {
     let mut build =
         lab.clstash("build k/main.cl --json -I first -I k -DZ=1 -DY=2 -DF -DM=3 --options");
     build
-        .arg("-w -I second -cl-mad-enable")
+        .args(["-w -I second -cl-mad-enable"])
         .current_dir(lab.path("app"));
     assert_eq!(build.run().is("hit").text("key"), key);
 }
