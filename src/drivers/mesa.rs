@@ -12,7 +12,6 @@ pub(super) const RUSTICL: Driver = Driver {
             "RUSTICL_FEATURES" | "RUSTICL_CL_VERSION" | "RUSTICL_DEBUG"
         )
     },
-    system_folders: Vec::new,
     variable_prefixes: &["RUSTICL_", "LP_CL"],
     cache_variable: Some("MESA_SHADER_CACHE_DIR"),
     final_code: FinalCode::Withheld,

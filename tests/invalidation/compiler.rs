@@ -103,7 +103,7 @@ fn a_variable_that_changes_the_language_misses() {
     misses_then_hits(app.env("RUSTICL_CL_VERSION", "1.2"), 1).because("RUSTICL_CL_VERSION");
 }
 
-/// Intel's runtime and Clover find the system's headers; PoCL and Rusticl do not.
+/// Intel's runtime and Mesa's drivers find the system's headers; PoCL does not.
 #[test]
 fn the_systems_headers_count_on_a_driver_that_finds_them() {
     for runtime in Runtime::each() {

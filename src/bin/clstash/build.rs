@@ -67,7 +67,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
             };
             bar.suspend(|| match (&program, global.json) {
                 (_, true) => output::json(&report(file, devices, &program)?),
-                (Ok(program), false) => Ok(print(&label, program)),
+                (Ok(program), false) => { print(&label, program); Ok(()) }
                 (Err(_), false) => Ok(()),
             })?;
             match program {
