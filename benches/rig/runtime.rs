@@ -14,7 +14,7 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub(super) fn find(choice: &str, keep: &Path) -> anyhow::Result<Self> {
+    pub fn find(choice: &str, keep: &Path) -> anyhow::Result<Self> {
         let read = |root: &Path, file: &str| {
             let path = root.join("etc/OpenCL/vendors").join(file);
             fs::read_to_string(&path)

@@ -1,5 +1,6 @@
 //! `clstash bench`: how long each way of starting takes, every sample in a process of its own.
 
+mod app;
 mod chart;
 mod compare;
 mod launch;
@@ -13,6 +14,7 @@ mod show;
 mod subject;
 mod workspace;
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -45,13 +47,26 @@ Examples:
   clstash bench clstash.toml --svg chart.svg
   clstash bench -- ./my-app input.png";
 
+const FOR_FILES: [&str; 7] = [
+    "files",
+    "ProgramArgs",
+    "DeviceArgs",
+    "LaunchArgs",
+    "keep",
+    "prime_only",
+    "jobs",
+];
+
 /// Time cold and warm builds, each in a new process
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// OpenCL C sources, SPIR-V modules (*.spv) or manifests (*.toml)
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "app", value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Or a whole app and its arguments, to time with and without `clstash run`
+    #[arg(last = true, value_name = "APP", conflicts_with_all = FOR_FILES)]
+    app: Vec<OsString>,
     #[command(flatten)]
     program: ProgramArgs,
     #[command(flatten)]
@@ -88,6 +103,10 @@ fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     }
     let mut results = Results::new(args.results, global.json)?;
     let workspace = Workspace::new(args.keep.as_deref())?;
+    if !args.app.is_empty() {
+        results.add(vec![app::measure(&args.app, &args.schedule, &workspace)?])?;
+        return results.close();
+    }
     let launch = args.launch.launch(&args.program.shapes);
     let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     for (device, subjects) in subject::by_device(&args.files, &args.program, &args.devices)? {

@@ -81,10 +81,20 @@ pub struct Report {
     pub unpacked_entry_bytes: Option<u64>,
     /// The entry, if it outlives the command.
     pub entry: Option<PathBuf>,
+    /// What an app's builds were in its worst run through clstash, after the warm-up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builds: Option<Builds>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Builds {
+    pub hits: u64,
+    pub misses: u64,
+    pub bypasses: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -109,6 +109,11 @@ impl Results {
             (Some(false), None) => output::note("the app's output differs from run to run"),
             _ => {}
         }
+        if report.builds.is_some_and(|builds| builds.misses > 0) {
+            output::warning(
+                "the app still compiles after the warm-up run; to see why, start it twice with `clstash run`, and then ask `clstash why`",
+            );
+        }
         for change in report.changes.iter().filter(|change| change.regression) {
             let (kind, saved) = (change.kind.label(), show::time(change.saved_ms));
             let percent = change.percent;

@@ -48,6 +48,13 @@ pub fn print(report: &Report) {
             "A hit's peak memory is {extra} over the floor's. The entry unpacks to {entry}."
         ));
     }
+    if let Some(builds) = report.builds {
+        let all = builds.hits + builds.misses + builds.bypasses;
+        output::line(format_args!(
+            "After the warm-up run, {} of {all} builds hit.",
+            builds.hits
+        ));
+    }
     if report.same_output == Some(true) {
         output::line("Every sample gave the same output.");
     }
