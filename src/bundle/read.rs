@@ -93,6 +93,16 @@ impl Bundle {
         Ok(rows(&index).map(|row| row.key).collect())
     }
 
+    /// Up to `size` first bytes of each of the first `count` archives, unverified.
+    pub fn starts(&self, count: u64, size: u64) -> impl Iterator<Item = (Key, Vec<u8>)> {
+        (0..self.count.min(count)).filter_map(move |place| {
+            let (row, header) = (self.row(place).ok()?, envelope::HEADER_SIZE as u64);
+            let size = row.size.checked_sub(header)?.min(size);
+            let start = self.read(row.offset.checked_add(header)?, size).ok()?;
+            Some((row.key, start))
+        })
+    }
+
     /// Checks every byte of the file and returns its signer.
     ///
     /// `each` sees the archives in order of key, before the verdict on the whole is known.

@@ -13,7 +13,7 @@ use crate::digest::Digest;
 const MAGIC: &[u8; 15] = b"clstash entry\0\0";
 const VERSION: u8 = 1;
 const SIGNED_SIZE: usize = 80;
-const HEADER_SIZE: usize = SIGNED_SIZE + SEAL_SIZE;
+pub(crate) const HEADER_SIZE: usize = SIGNED_SIZE + SEAL_SIZE;
 
 /// The largest envelope that is written or read: forty times hashcat's binaries, uncompressed.
 pub(crate) const MAX_SIZE: u64 = 256 << 20;

@@ -4,12 +4,18 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use super::{Found, Tiers, unpack};
+use crate::archive::Entry;
 use crate::bundle::{Bundle, Fault};
 use crate::digest::Key;
 use crate::outcome::{Cause, Reason};
 use crate::report::Reporter;
 use crate::settings::Settings;
+use crate::signature::Signature;
 use crate::signing::Trust;
+
+/// These bound what a miss reads of a bundle in order to find its reason.
+const MOST_HEADS: u64 = 256;
+const HEAD_SIZE: u64 = 16 << 10;
 
 pub(super) struct BundleTier {
     source: Source,
@@ -51,6 +57,17 @@ impl BundleTier {
             path: None,
             place: self.place(),
         }))
+    }
+
+    /// The name and signature of each entry, for explaining a miss. Only their keys vouch for
+    /// the signatures, and nothing for the names.
+    pub fn heads(&self) -> Vec<(String, Signature)> {
+        let Ok(bundle) = self.open() else {
+            return Vec::new();
+        };
+        let starts = bundle.starts(MOST_HEADS, HEAD_SIZE);
+        let heads = starts.filter_map(|(key, start)| Entry::read_head(start.as_slice(), key).ok());
+        Vec::from_iter(heads.map(|(signature, summary)| (summary.name, signature)))
     }
 
     fn open(&self) -> Result<Bundle, Reason> {

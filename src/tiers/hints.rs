@@ -1,11 +1,13 @@
 //! Finds the entries that are like a build that missed, without searching the store.
 //!
 //! Two notes list the latest keys stored: one for the program's name and one for its source.
-//! A lost update costs only a vaguer reason.
+//! A lost update costs only a vaguer reason. A bundle has no notes, so the start of each of its
+//! entries is read.
 
 use std::io::Read;
 
 use super::Tiers;
+use super::bundles::BundleTier;
 use crate::archive::Entry;
 use crate::digest::Key;
 use crate::outcome::{Cause, Reason};
@@ -26,6 +28,12 @@ impl Tiers {
             similar.extend(others.filter_map(|key| signature_in(store, *key)));
             if keys.contains(&wanted.key()) {
                 return Reason::new(Cause::Removed, "its entry was evicted or removed");
+            }
+        }
+        let ours = Vec::from_iter(notes(name, wanted));
+        for (name, signature) in self.bundles.iter().flat_map(BundleTier::heads) {
+            if notes(&name, &signature).any(|note| ours.contains(&note)) {
+                similar.push(signature);
             }
         }
         nearest(wanted, &similar)
