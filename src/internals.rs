@@ -25,3 +25,27 @@ pub fn verify_entry(bytes: &[u8]) -> Result<crate::Key, String> {
     let entry = crate::archive::Entry::read_any(bytes).map_err(|damage| damage.0)?;
     Ok(entry.key())
 }
+
+/// A sound copy of an entry under a key of its own for each `number`, to fill a store with.
+pub fn numbered_entry(bytes: &[u8], number: usize) -> Result<(crate::Key, Vec<u8>), String> {
+    use crate::archive::{Entry, Level};
+    use crate::signature::Signature;
+
+    let mut entry = Entry::read_any(bytes).map_err(|damage| damage.0)?;
+    let text = format!("{}option = -DCOPY={number}\n", entry.signature.text());
+    entry.signature = Signature::from_text(text);
+    let bytes = entry.to_bytes(Level::Local).map_err(|damage| damage.0)?;
+    Ok((entry.key(), bytes))
+}
+
+/// An entry that verifies, but has the binaries of `donor`: what a driver's stale cache would leave.
+pub fn with_code_of(bytes: &[u8], donor: &[u8]) -> Result<Vec<u8>, String> {
+    use crate::archive::{Entry, Level};
+
+    let read = |bytes| Entry::read_any(bytes).map_err(|damage| damage.0);
+    let (mut entry, donor) = (read(bytes)?, read(donor)?);
+    for device in &donor.summary.devices {
+        entry.set_binary(device, donor.binary(device).unwrap_or_default().to_vec());
+    }
+    entry.to_bytes(Level::Local).map_err(|damage| damage.0)
+}

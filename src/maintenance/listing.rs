@@ -83,10 +83,10 @@ impl Cache {
         found.sort_by_key(|entry| entry.key);
         found.dedup_by_key(|entry| entry.key);
         if found.len() > 1 {
-            let some = found
-                .iter()
-                .take(5)
-                .map(|entry| format!("{:.16} ({})", entry.key, entry.name));
+            let some = found.iter().take(5).map(|entry| match entry.damage {
+                Some(_) => format!("{:.16} (damaged)", entry.key),
+                None => format!("{:.16} ({})", entry.key, entry.name),
+            });
             let (count, some) = (found.len(), Vec::from_iter(some).join(", "));
             return Err(Error::invalid(format!(
                 "{count} keys start with {digits}, such as {some}"

@@ -51,6 +51,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
         let skipped = |why: &str| (Ending::Skipped, entry.state, Some(why.to_owned()));
         if in_use.contains(&entry.key) {
             return skipped("its app still runs");
+        } else if let Some(damage) = &entry.damage {
+            let why = format!("it is damaged ({damage}); `clstash verify --repair` removes it");
+            return (Ending::Failed, None, Some(why));
         } else if entry.read_only {
             return skipped("it lies in a read-only tier; `clstash rebuild` finishes a copy");
         }

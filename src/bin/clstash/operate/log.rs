@@ -19,8 +19,8 @@ pub struct Args {
     /// From this long ago (90m, 2d), or from this local date or time
     #[arg(long, value_name = "WHEN", value_parser = times::parse_moment)]
     since: Option<SystemTime>,
-    /// Up to this long ago, or up to this local date or time
-    #[arg(long, value_name = "WHEN", value_parser = times::parse_moment)]
+    /// Up to this long ago, or up to this local time or the end of this date
+    #[arg(long, value_name = "WHEN", value_parser = times::parse_last_moment)]
     until: Option<SystemTime>,
     /// Builds by an app whose name contains TEXT
     #[arg(long, value_name = "TEXT")]

@@ -1,6 +1,7 @@
 //! `clstash rebuild`.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use clstash::{DeviceInfo, EntryInfo, EntryState, Key, Rebuilder, Rebuilt, Shape};
 use console::Style;
@@ -15,7 +16,7 @@ use crate::output::{self, clean};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clstash rebuild                              After a driver upgrade
-  CLSTASH_READ_DIRS=app.bundle clstash rebuild --device gpu
+  CLSTASH_READ_DIRS=kernels.clstash clstash rebuild --device gpu
   clstash rebuild 3f2a9c --shape 16x16")]
 pub struct Args {
     /// Rebuild only these; keys may be abbreviated [default: all, in read-only tiers too]
@@ -35,95 +36,119 @@ struct Report<'a> {
     from: Key,
     name: &'a str,
     devices: Vec<&'a str>,
-    result: &'static str,
+    result: Ending,
     key: Option<Key>,
     state: Option<EntryState>,
     reason: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Ending {
+    Rebuilt,
+    Current,
+    Failed,
+}
+
 pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
     let cache = global.cache()?;
-    let mut entries = match args.keys.is_empty() {
-        true => cache.all_entries()?,
-        false => workers::named(&cache, &args.keys)?,
+    let mut entries = cache.all_entries()?;
+    let mut progress = Progress {
+        earlier: entries.iter().map(|entry| entry.key).collect(),
+        ..Progress::default()
     };
+    if !args.keys.is_empty() {
+        entries = workers::named(&cache, &args.keys)?;
+    }
     workers::keep_nearest(&mut entries);
     // What was used last is the likeliest to be wanted next.
     entries.sort_by_key(|entry| Reverse(entry.used));
-    let (mut results, mut has_generic) = (Vec::new(), false);
     for devices in DeviceInfo::by_platform(&args.devices.select()?) {
-        let rebuilder = args
-            .shapes
-            .iter()
-            .copied()
-            .fold(cache.rebuilder(&devices)?, Rebuilder::shape);
+        let shapes = args.shapes.iter().copied();
+        let rebuilder = shapes.fold(cache.rebuilder(&devices)?, Rebuilder::shape);
         let work = |entry: &EntryInfo| rebuilder.rebuild(entry);
         args.workers
             .run("Rebuilding", &entries, work, |entry, rebuilt| {
-                let report = report(entry, &devices, &rebuilt);
-                results.push(report.result);
-                match rebuilt {
-                    Err(error) => {
-                        output::error(format_args!("{} cannot be rebuilt: {error}", label(entry)))
-                    }
-                    Ok(Rebuilt {
-                        key,
-                        state,
-                        compiled: true,
-                        ..
-                    }) if !global.json => {
-                        has_generic |= state == EntryState::GenericOnly;
-                        let (name, driver) = (clean(&entry.name), devices[0].driver);
-                        let text = format!(
-                            "{} → {}  {name}  ({driver}, {state})",
-                            short(entry.key),
-                            short(key)
-                        );
-                        status(Style::new().green(), "rebuilt", text);
-                    }
-                    Ok(_) => {}
-                }
-                if global.json {
-                    output::json(&report)
-                } else {
-                    Ok(())
-                }
+                tell(entry, &devices, progress.add(&rebuilt), &rebuilt, global)
             })?;
     }
-    let count = |result| results.iter().filter(|own| **own == result).count();
     let counts = [
-        (count("rebuilt"), "rebuilt"),
-        (count("current"), "already current"),
-        (count("failed"), "failed"),
+        (progress.rebuilt.len(), "rebuilt"),
+        (progress.current.len(), "already current"),
+        (progress.failed, "failed"),
     ];
-    match results.is_empty() {
+    match entries.is_empty() {
         true => output::note("the cache has no entries to rebuild"),
         false => output::note(words::tally(&counts)),
     }
-    if has_generic {
+    if progress.has_generic {
         output::note(
             "a generic entry still compiles at its first launch; name the work-group shape, as in --shape 64x1x1",
         );
     }
-    Ok(count("failed") == 0)
+    Ok(progress.failed == 0)
 }
 
-fn report<'a>(
-    entry: &'a EntryInfo,
-    devices: &'a [DeviceInfo],
+/// Counts by the new keys, since the entries of several drivers may hold one recipe.
+#[derive(Default)]
+struct Progress {
+    /// The keys from before this run. A link may make its objects before their own turn comes.
+    earlier: HashSet<Key>,
+    rebuilt: HashSet<Key>,
+    current: HashSet<Key>,
+    failed: usize,
+    has_generic: bool,
+}
+
+impl Progress {
+    fn add(&mut self, result: &clstash::Result<Rebuilt>) -> Ending {
+        match result {
+            Err(_) => {
+                self.failed += 1;
+                Ending::Failed
+            }
+            Ok(made) if self.rebuilt.contains(&made.key) => Ending::Current,
+            Ok(made) if made.compiled || !self.earlier.contains(&made.key) => {
+                self.current.remove(&made.key);
+                self.rebuilt.insert(made.key);
+                self.has_generic |= made.state == EntryState::GenericOnly;
+                Ending::Rebuilt
+            }
+            Ok(made) => {
+                self.current.insert(made.key);
+                Ending::Current
+            }
+        }
+    }
+}
+
+fn tell(
+    entry: &EntryInfo,
+    devices: &[DeviceInfo],
+    result: Ending,
     rebuilt: &clstash::Result<Rebuilt>,
-) -> Report<'a> {
-    Report {
+    global: &Global,
+) -> anyhow::Result<()> {
+    match rebuilt {
+        Err(error) => output::error(format_args!("{} cannot be rebuilt: {error}", label(entry))),
+        Ok(made) if result == Ending::Rebuilt && !global.json => {
+            let (from, to) = (short(entry.key), short(made.key));
+            let (name, driver, state) = (clean(&entry.name), devices[0].driver, made.state);
+            let text = format_args!("{from} → {to}  {name}  ({driver}, {state})");
+            status(Style::new().green(), "rebuilt", text);
+        }
+        Ok(_) => {}
+    }
+    if !global.json {
+        return Ok(());
+    }
+    output::json(&Report {
         from: entry.key,
         name: &entry.name,
         devices: devices.iter().map(|device| device.name.as_str()).collect(),
-        result: match rebuilt {
-            Ok(rebuilt) if rebuilt.compiled => "rebuilt",
-            Ok(_) => "current",
-            Err(_) => "failed",
-        },
+        result,
         key: rebuilt.as_ref().ok().map(|rebuilt| rebuilt.key),
         state: rebuilt.as_ref().ok().map(|rebuilt| rebuilt.state),
         reason: rebuilt.as_ref().err().map(ToString::to_string),
-    }
+    })
 }

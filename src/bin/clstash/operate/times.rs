@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
@@ -27,6 +27,15 @@ pub fn parse_moment(text: &str) -> Result<SystemTime, String> {
     };
     let moment = before_now(text).or_else(|| exact().or_else(local)?.try_into().ok());
     moment.ok_or_else(|| "write how long ago, as in 90m or 2d, or a time, as in 2026-03-01 or \"2026-03-01 14:30\"".into())
+}
+
+/// As [`parse_moment`], but a date alone stands for the end of that day.
+pub fn parse_last_moment(text: &str) -> Result<SystemTime, String> {
+    let is_date = text.parse::<Date>().is_ok() && !text.contains([' ', 'T', 't']);
+    match is_date {
+        true => parse_moment(&format!("{text} 23:59:59.999999")),
+        false => parse_moment(text),
+    }
 }
 
 fn before_now(text: &str) -> Option<SystemTime> {

@@ -1,6 +1,6 @@
 //! `clstash verify`.
 
-use clstash::{Cache, Comparison, EntryInfo, ErrorKind, Key};
+use clstash::{Cache, Comparison, DeviceSelector, EntryInfo, ErrorKind, Key};
 use console::Style;
 use serde::Serialize;
 
@@ -77,6 +77,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
         (true, true) => cache.all_entries()?,
         (false, _) => workers::named(&cache, &args.keys)?,
     };
+    if args.recompile {
+        // With no driver every entry would be skipped, and the check would pass.
+        DeviceSelector::default().select()?;
+    }
     let (mut verdicts, mut passed, mut repairable) = (Vec::new(), true, false);
     let work = |entry: &EntryInfo| judge(&cache, entry, args.recompile);
     args.workers

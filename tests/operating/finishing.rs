@@ -1,0 +1,35 @@
+//! `clstash finish`.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use crate::*;
+
+#[test]
+fn it_waits_for_the_app_to_end_and_then_needs_no_sources() {
+    let lab = project(Runtime::Pocl);
+    let mut holder = app(&lab, 4);
+    holder.arg("--hold").env("CLSTASH_FINISH", "later");
+    let holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut holder = holder.spawn().unwrap();
+    let mut launched = BufReader::new(holder.stdout.as_mut().unwrap());
+    launched.read_line(&mut String::new()).unwrap();
+    let finish = || lab.clstash("finish --json");
+    let fields = ["result", "state", "reason"];
+    let early = rows(&finish().run(), &fields);
+    assert_eq!(early, ["skipped pending its app still runs"]);
+    assert!(holder.wait().unwrap().success());
+
+    let doctor = lab.clstash("doctor").run().stdout;
+    assert_has(&doctor, &["1 entry left unfinished", "`clstash finish`"]);
+    // Another machine that shares the folder leaves the recipe alone.
+    let elsewhere = finish().on(Runtime::Rusticl).run();
+    assert_eq!(rows(&elsewhere, &fields[..2]), ["skipped pending"]);
+
+    delete_sources(&lab);
+    assert_eq!(rows(&finish().run(), &fields), ["finished finished null"]);
+    assert_has(&finish().run().stderr, &["no entry waits"]);
+    assert_has(&lab.clstash("ls").run().stdout, &["finished 8x1x1"]);
+    write_project(&lab);
+    assert_hits_with_nothing_to_compile(&lab, &mut app(&lab, 4), 44);
+}

@@ -1,0 +1,70 @@
+//! `clstash why`.
+
+use crate::*;
+
+#[test]
+fn it_gives_the_reason_that_the_app_got_for_its_last_miss() {
+    let lab = project(Runtime::Rusticl);
+    let why = |args: &str| lab.clstash(&format!("why {args}")).run();
+    app(&lab, 4).run().gives(44);
+    assert_has(&why("").stdout, &["first build", "clstash prewarm"]);
+
+    app(&lab, 8).run().gives(48).because("-DN=4 → -DN=8");
+    assert!(why("").stdout.starts_with("k.cl: miss: -DN=4 → -DN=8\n"));
+
+    lab.write("inc/common.h", "#define BASE 50\n");
+    let missed = app(&lab, 8).run().gives(58);
+    app(&lab, 8).run().is("hit");
+    assert_has(&why("").stdout, &["header common.h changed", "it has hit"]);
+    let told = why("--json");
+    assert_eq!(told.text("reason"), "header common.h changed");
+    for field in ["outcome", "cause", "reason", "key"] {
+        assert_eq!(told.text(field), missed.text(field));
+    }
+
+    lab.write("time.cl", probe("sizeof __TIME__"));
+    lab.clstash("build time.cl").run();
+    why("--json").is("bypass").because("__TIME__");
+    why("--json --app test-app").because("common.h");
+    why("--json --program K.CL").because("common.h");
+    assert_has(&why("--app absent").stderr, &["no such build"]);
+}
+
+#[test]
+fn it_foretells_a_build_and_neither_compiles_nor_writes() {
+    let lab = project(Runtime::Rusticl);
+    let key = app(&lab, 4).run().text("key");
+    let before = contents(&lab.cache());
+    let why = |n: i32| lab.clstash(&format!("why k.cl -I inc -DN={n} --json"));
+    assert_eq!(why(4).run().is("hit").text("key"), key);
+    let (run, calls) = lab.spy(&mut why(8));
+    run.is("miss").because("-DN=4 → -DN=8");
+    assert_eq!(calls, [""; 0]);
+    let elsewhere = why(4).on(Runtime::Pocl).run();
+    elsewhere.because("platform rusticl → Portable Computing Language");
+    assert_eq!(contents(&lab.cache()), before);
+
+    assert_fails(&mut lab.clstash("why -DN=4"), 2, "<FILE>");
+    assert_fails(&mut lab.clstash("why absent.cl"), 1, "absent.cl");
+}
+
+#[test]
+fn it_names_a_driver_upgrade_wherever_the_old_entry_lies() {
+    let lab = project(Runtime::Rusticl);
+    app(&lab, 4).on_release(&lab, "580.159").run();
+    lab.clstash("export old.clstash").run();
+    let shipped = ship(&lab);
+    for place in [shipped, lab.path("old.clstash")] {
+        let mut why = lab.clstash("why k.cl -I inc -DN=4 --json");
+        let why = why.env("CLSTASH_READ_DIRS", place);
+        let why = why.on_release(&lab, "580.178").run();
+        assert_eq!(why.text("reason"), "driver 580.159 → 580.178");
+    }
+
+    lab.clstash("import old.clstash").run();
+    app(&lab, 4).on_release(&lab, "580.178").run().gives(44);
+    assert_has(
+        &lab.clstash("why").run().stdout,
+        &["k.cl: miss: driver 580.159 → 580.178\n", "clstash rebuild"],
+    );
+}
