@@ -1,9 +1,10 @@
-//! What a hit and a store cost among 100,000 entries, against among 100.
+//! What a hit and a store cost among 100,000 entries, against among 100, and what `ls` costs.
 //!
 //! `cargo bench --bench store [-- ENTRIES]`
 //!
 //! Whole builds run in a new process each, on Rusticl, the runtime that hides the least. The other
-//! rows time the store alone, with entries of 4 KiB and no driver.
+//! rows time the store alone, with entries of 4 KiB and no driver. `clstash ls` lists copies of a
+//! real entry; the time for each must not grow with their number.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -12,7 +13,7 @@ use std::io;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use clstash::internals::RawStore;
+use clstash::internals::{RawStore, numbered_entry};
 use clstash::{Key, OutcomeKind};
 use support::{Finish, Lab, Runtime, probe};
 
@@ -23,6 +24,7 @@ const ENTRY: [u8; 4096] = [7; 4096];
 const BUILDS: i32 = 61;
 const ROUNDS: usize = 101;
 const BATCH: usize = 100;
+const LISTINGS: usize = 5;
 
 struct Filled {
     lab: Lab,
@@ -110,6 +112,31 @@ fn race(stores: &mut [Filled; 2], rounds: usize, step: Step) -> io::Result<[Vec<
     Ok(means)
 }
 
+/// The microseconds for each entry that a whole `clstash ls` takes, among each count of entries.
+fn listing(counts: [usize; 2]) -> io::Result<[f64; 2]> {
+    let model = Lab::new(Runtime::Rusticl);
+    model.write("k.cl", probe("1"));
+    let entry = std::fs::read(model.app("k.cl").run().entry())?;
+    let labs = counts.map(|_| Lab::new(Runtime::Rusticl));
+    for (lab, count) in labs.iter().zip(counts) {
+        let store = RawStore::new(lab.cache(), u64::MAX);
+        for number in 0..count {
+            let (key, bytes) = numbered_entry(&entry, number).map_err(io::Error::other)?;
+            store.write(&key, &bytes)?;
+        }
+    }
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..LISTINGS {
+        for ((lab, count), times) in labs.iter().zip(counts).zip(&mut times) {
+            let start = Instant::now();
+            let listed = lab.clstash("ls").run().stdout;
+            times.push(start.elapsed().as_secs_f64() * 1e6 / count as f64);
+            assert_eq!(listed.matches("k.cl").count(), count);
+        }
+    }
+    Ok(times.map(median))
+}
+
 fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
@@ -170,5 +197,12 @@ fn main() -> io::Result<ExitCode> {
     (0..EVENTS).for_each(|_| stores[0].store.record(&key, OutcomeKind::Hit));
     let each = start.elapsed() / EVENTS;
     println!("recording an event, with rotation: {each:.1?}");
+
+    drop(stores);
+    // Among a hundred entries, starting the process would hide the cost of listing them.
+    let tenth = many / 10;
+    let costs = listing([tenth, many])?;
+    println!("{:<34}{tenth:>12}{many:>12}", "entries");
+    met &= report("ls, for each entry", costs);
     Ok(ExitCode::from(u8::from(!met)))
 }
