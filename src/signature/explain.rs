@@ -1,6 +1,6 @@
 //! Why a build missed: how its signature differs from the nearest stored one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Signature;
 use crate::outcome::{Cause, Reason};
@@ -16,13 +16,24 @@ const ORDER: [&str; 12] = [
 
 /// The differences from whichever of `stored` is most like `wanted`. Ties go to the first.
 pub(crate) fn nearest(wanted: &Signature, stored: &[Signature]) -> Option<Reason> {
-    let each = stored.iter().map(|old| differences(old, wanted));
-    let mut found = each.filter(|list| !list.is_empty()).min_by_key(Vec::len)?;
+    let each = stored.iter().map(|old| (differences(old, wanted), old));
+    let (mut found, _) = each
+        .filter(|(list, _)| !list.is_empty())
+        .min_by_key(|(list, old)| (list.len(), options_changed(old, wanted).max(1)))?;
     let (cause, more) = (found[0].cause, found.len().saturating_sub(MOST_SHOWN));
     found.truncate(MOST_SHOWN);
     let mut texts: Vec<_> = found.into_iter().map(|reason| reason.text).collect();
     texts.extend((more > 0).then(|| format!("{more} more")));
     Some(Reason::new(cause, texts.join("; ")))
+}
+
+/// All options are told as one difference, but one changed macro is nearer than two.
+fn options_changed(old: &Signature, new: &Signature) -> usize {
+    let [old, new] = [old, new].map(|signature| {
+        let options = signature.fields().filter(|field| field.tag == "option");
+        BTreeSet::from_iter(options.map(|field| field.value))
+    });
+    old.len().max(new.len()) - old.intersection(&new).count()
 }
 
 fn differences(old: &Signature, new: &Signature) -> Vec<Reason> {

@@ -49,6 +49,16 @@ fn it_foretells_a_build_and_neither_compiles_nor_writes() {
 }
 
 #[test]
+fn among_the_variants_of_a_matrix_the_nearest_has_the_fewest_other_macros() {
+    let lab = project(Runtime::Rusticl);
+    for macros in ["-DN=4 -DT=int", "-DN=4 -DT=char"] {
+        lab.clstash(&format!("build k.cl -I inc {macros}")).run();
+    }
+    let why = lab.clstash("why k.cl -I inc -DN=8 -DT=int --json").run();
+    assert_eq!(why.text("reason"), "-DN=4 → -DN=8");
+}
+
+#[test]
 fn it_names_a_driver_upgrade_wherever_the_old_entry_lies() {
     let lab = project(Runtime::Rusticl);
     app(&lab, 4).on_release(&lab, "580.159").run();

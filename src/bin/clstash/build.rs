@@ -67,7 +67,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
             };
             bar.suspend(|| match (&program, global.json) {
                 (_, true) => output::json(&report(file, devices, &program)?),
-                (Ok(program), false) => { print(&label, program); Ok(()) }
+                (Ok(program), false) => {
+                    print(&label, program);
+                    Ok(())
+                }
                 (Err(_), false) => Ok(()),
             })?;
             match program {
