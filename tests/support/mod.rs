@@ -216,3 +216,15 @@ pub fn in_process(runtimes: &[Runtime], body: impl FnOnce(&Context)) {
         print!("{}", run.stdout);
     }
 }
+
+/// The layer, which cargo builds beside the tests.
+pub fn layer() -> PathBuf {
+    let test = std::env::current_exe().unwrap();
+    test.with_file_name("libclstash_layer.so")
+}
+
+/// The folder of `name`, which `scripts/fetch` unpacks unless it is there.
+pub fn fetch(name: &str) -> PathBuf {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts/fetch");
+    Command::new(script).arg(name).run().stdout.trim().into()
+}

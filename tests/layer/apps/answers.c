@@ -236,14 +236,14 @@ static void device_by_device(char **arguments) {
   SHOW(build_number(program, devices[1], CL_PROGRAM_BUILD_STATUS));
 }
 
-/* A file of SPIR-V, and perhaps a value for its constant 1. */
+/* A file of SPIR-V, and perhaps a value for its constant 7. */
 static void module(char **arguments) {
   size_t size, reported;
   const char *bytes = read_file(arguments[0], &size);
   cl_program program = clCreateProgramWithIL(context, bytes, size, NULL);
   NEED(program);
   if (arguments[1])
-    OK(clSetProgramSpecializationConstant(program, 1, sizeof(int), &(int){atoi(arguments[1])}));
+    OK(clSetProgramSpecializationConstant(program, 7, sizeof(int), &(int){atoi(arguments[1])}));
   OK(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
   OK(clGetProgramInfo(program, CL_PROGRAM_IL, 0, NULL, &reported));
   SHOW(reported == size);

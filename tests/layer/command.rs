@@ -1,0 +1,183 @@
+//! `clstash run` stands between a shell and an app, and neither should notice.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::runs::{GIVES_SEVEN, app, counts, lab_with_probe, live, summary, through};
+use crate::support::{Finish, Lab, Run, Runtime, layer};
+
+fn shell(lab: &Lab, script: &str) -> Command {
+    let mut command = through(lab, "", "sh");
+    command.args(["-c", script]);
+    command
+}
+
+/// Starts `command`, and waits for its first line.
+fn start(command: &mut Command) -> Child {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+    let mut output = BufReader::new(child.stdout.as_mut().unwrap());
+    output.read_line(&mut String::new()).unwrap();
+    child
+}
+
+#[test]
+fn the_app_keeps_its_arguments_streams_and_status() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let input = std::fs::File::open(lab.write("input", "in\n")).unwrap();
+    let run = shell(&lab, r#"cat; printf '[%s]' "$@"; echo aside >&2; exit 42"#)
+        .args(["sh", "--json", "", "a b", "--", "$HOME"])
+        .stdin(input)
+        .attempt();
+    assert_eq!(run.code, Some(42));
+    assert_eq!(run.stdout, "in\n[--json][][a b][--][$HOME]");
+    assert!(run.stderr.starts_with("aside\n"), "{run:#?}");
+    assert!(
+        run.stderr.contains("the layer was never loaded"),
+        "{run:#?}"
+    );
+}
+
+#[test]
+fn an_app_that_cannot_start_gives_a_shells_status() {
+    let lab = lab_with_probe(Runtime::Rusticl);
+    for (name, code) in [("./absent", 127), ("./probe.cl", 126)] {
+        let run = through(&lab, "", name).attempt();
+        assert_eq!(run.code, Some(code));
+        assert!(
+            run.stderr.contains(&format!("cannot run {name}")),
+            "{run:#?}"
+        );
+    }
+}
+
+#[test]
+fn signals_reach_the_app_and_its_death_is_passed_back() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let end_by = |script: &str, signal| {
+        let mut child = start(&mut shell(&lab, script));
+        let _input = child.stdin.take();
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        child.wait().unwrap()
+    };
+    for signal in [Signal::TERM, Signal::USR1] {
+        let handled = end_by("trap 'exit 9' TERM USR1; echo; read line", signal);
+        assert_eq!(handled.code(), Some(9));
+        assert_eq!(
+            end_by("echo; read line", signal).signal(),
+            Some(signal.as_raw())
+        );
+    }
+    for signal in [Signal::SEGV, Signal::KILL, Signal::PIPE] {
+        let script = format!("ulimit -c 0; kill -{} $$", signal.as_raw());
+        let status = shell(&lab, &script).output().unwrap().status;
+        assert_eq!(status.signal(), Some(signal.as_raw()));
+    }
+}
+
+#[test]
+fn what_nohup_ignores_stays_ignored() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let mut command = lab.command("nohup");
+    command
+        .arg(env!("CARGO_BIN_EXE_clstash"))
+        .env("CLSTASH_LAYER", layer());
+    let mut child = start(command.args(["run", "sh", "-c", "echo; read line; kill -HUP $$"]));
+    kill_process(Pid::from_child(&child), Signal::HUP).unwrap();
+    writeln!(child.stdin.as_mut().unwrap()).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn the_summary_is_one_line_on_standard_error() {
+    let lab = lab_with_probe(Runtime::Rusticl);
+    let said = |flags| {
+        let run = through(&lab, flags, app("lives"))
+            .args(["keeps", "probe.cl"])
+            .run();
+        assert_eq!(run.stdout, GIVES_SEVEN);
+        let ours = run
+            .stderr
+            .lines()
+            .filter(|line| line.starts_with("clstash"));
+        ours.collect::<Vec<_>>().join("\n")
+    };
+    assert_eq!(said("--mode off"), "clstash: the cache is off");
+    assert!(said("--mode read-only").starts_with("clstash: 0 hits, 1 miss, 0 bypasses"));
+    assert!(lab.entries().is_empty());
+    assert!(said("").starts_with("clstash: 0 hits, 1 miss, 0 bypasses"));
+    assert!(said("").starts_with("clstash: 1 hit, 0 misses, 0 bypasses"));
+    assert!(said("--dir other").starts_with("clstash: 0 hits, 1 miss"));
+    assert_eq!(said("--quiet"), "");
+}
+
+#[test]
+fn no_finish_leaves_the_entry_for_later() {
+    let lab = lab_with_probe(Runtime::Pocl);
+    let left = summary(&live(&lab, "--no-finish", "releases").run());
+    assert_eq!(
+        (&left["finished"], &left["pending"]),
+        (&0.into(), &1.into())
+    );
+    lab.clstash("finish").run();
+    assert_eq!(counts(&live(&lab, "", "releases").run()), [1, 0, 0]);
+}
+
+#[test]
+fn other_layers_see_the_apps_own_calls_in_its_children_too() {
+    let lab = lab_with_probe(Runtime::Rusticl);
+    let child = format!("{} keeps probe.cl -w", quoted(&app("lives")));
+    let spied = || -> Run {
+        let (run, calls) = lab.spy(live(&lab, "", "spawns").args(["-w", &child]));
+        assert_eq!(
+            calls,
+            ["clCreateProgramWithSource", "clBuildProgram -w"].repeat(2)
+        );
+        assert_eq!(run.stdout, GIVES_SEVEN.repeat(2));
+        run
+    };
+    assert_eq!(counts(&spied()), [1, 1, 0]);
+    assert_eq!(counts(&spied()), [2, 0, 0]);
+}
+
+fn quoted(path: &std::path::Path) -> String {
+    format!("'{}'", path.to_str().unwrap().replace('\'', r"'\''"))
+}
+
+#[test]
+fn a_layer_that_is_set_already_counts_once() {
+    let lab = lab_with_probe(Runtime::Rusticl);
+    let run = live(&lab, "", "keeps").env("OPENCL_LAYERS", layer()).run();
+    assert_eq!(counts(&run), [0, 1, 0]);
+}
+
+#[test]
+fn the_layer_is_found_as_installed_or_its_absence_explained() {
+    let lab = lab_with_probe(Runtime::Rusticl);
+    for folder in ["bin", "lib/clstash"] {
+        std::fs::create_dir_all(lab.path(folder)).unwrap();
+    }
+    // Not `fs::copy`: another thread's fork could hold the file open, and then it cannot be run.
+    lab.command("cp")
+        .args([env!("CARGO_BIN_EXE_clstash"), "bin"])
+        .run();
+    let mut run = lab.command(lab.path("bin/clstash"));
+    run.args(["run", "--json"])
+        .arg(app("lives"))
+        .args(["keeps", "probe.cl"]);
+    let refused = run.attempt();
+    assert_eq!((refused.code, refused.stdout.as_str()), (Some(1), ""));
+    assert!(
+        refused.stderr.contains("clstash install-layer"),
+        "{refused:#?}"
+    );
+    std::os::unix::fs::symlink(layer(), lab.path("lib/clstash/libclstash_layer.so")).unwrap();
+    assert_eq!(counts(&run.run()), [0, 1, 0]);
+    assert_eq!(
+        run.env("CLSTASH_LAYER", "absent.so").attempt().code,
+        Some(2)
+    );
+}

@@ -1,0 +1,14 @@
+//! Unmodified apps through the layer: they see what they would without it, and they hit.
+
+#![cfg(target_os = "linux")]
+
+mod answers;
+mod command;
+mod lives;
+mod loaders;
+mod piglit;
+mod pyopencl;
+mod runs;
+mod sharing;
+#[path = "../support/mod.rs"]
+mod support;
