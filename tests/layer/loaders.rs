@@ -33,6 +33,7 @@ fn a_loader_without_layers_is_replaced_and_the_platforms_keep_their_order() {
             "Portable Computing Language\nrusticl\n",
         ),
     ] {
+        let _ = fs::remove_dir_all(lab.cache());
         lab.write("vendors/second.icd", library(second));
         let runs = Runs::of(&lab, app("opener"), |app| {
             // The stand-in loader has too few functions to finish an entry of PoCL's.
