@@ -42,9 +42,11 @@ fn all_kernels_at_once() {
     quickly("all-kernels", "value_of(program) = 3", [1, 0, 0]);
 }
 
+/// Not on any runtime: here Intel's departs from the standard, and the layer does not.
 #[test]
 fn mistakes_get_the_drivers_errors() {
-    quickly("mistakes", "value_of(program) = 4", [1, 1, 0]);
+    let runs = play(Runtime::Rusticl, &["mistakes"]);
+    runs.print("value_of(program) = 4").count([1, 1, 0]);
 }
 
 #[test]
@@ -60,7 +62,7 @@ fn references_and_releases_in_any_order() {
 
 #[test]
 fn callbacks_come_once_and_may_release_the_program() {
-    quickly("callbacks", "calls = 4", [4, 1, 0]);
+    quickly("callbacks", "calls_after(5) = 5", [4, 1, 0]);
 }
 
 /// Rusticl 22 cannot link a library, nor a part that was a binary.

@@ -7,7 +7,7 @@ use crate::support::{Finish, Runtime};
 fn the_library_and_the_command_hit_what_the_layer_cached() {
     let lab = lab_with_probe(Runtime::Chosen);
     assert_eq!(
-        counts(&live(&lab, "", "keeps").arg("-D A=1").run()),
+        counts(&live(&lab, "", "keeps").arg("-DA=1").run()),
         [0, 1, 0]
     );
     lab.app("probe.cl --options -DA=1").run().is("hit").gives(7);
@@ -38,7 +38,7 @@ fn an_edited_header_misses() {
     );
     for (value, wanted) in [(1, [0, 1, 0]), (2, [0, 1, 0]), (1, [1, 0, 0])] {
         lab.write("headers/value.h", format!("#define VALUE {value}\n"));
-        let run = live(&lab, "", "keeps").arg("-I headers").run();
+        let run = live(&lab, "", "keeps").arg("-Iheaders").run();
         assert_eq!(run.stdout, format!("value_of(program) = {value}\n"));
         assert_eq!(counts(&run), wanted);
     }

@@ -1,6 +1,7 @@
 /* Asks all that an app can ask of programs and kernels, rightly and wrongly. */
 
 #include "common.h"
+#include <unistd.h>
 
 /* Prints a query's status, size and bytes, and its status when the buffer is a byte short. */
 #define ASK(function, name, ...)                                              \
@@ -28,7 +29,8 @@ static void describe_kernel(cl_kernel kernel, cl_program program) {
   ASK(clGetKernelWorkGroupInfo, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, kernel, devices[0]);
   ASK(clGetKernelWorkGroupInfo, CL_KERNEL_WORK_GROUP_SIZE, kernel, devices[0]);
   ASK(clGetKernelWorkGroupInfo, CL_KERNEL_LOCAL_MEM_SIZE, kernel, devices[0]);
-  for (cl_uint i = 0; i <= count; i++) {
+  SHOW(clGetKernelArgInfo(kernel, count, CL_KERNEL_ARG_NAME, 0, NULL, NULL) != CL_SUCCESS);
+  for (cl_uint i = 0; i < count; i++) {
     ASK(clGetKernelArgInfo, CL_KERNEL_ARG_NAME, kernel, i);
     ASK(clGetKernelArgInfo, CL_KERNEL_ARG_TYPE_NAME, kernel, i);
     ASK(clGetKernelArgInfo, CL_KERNEL_ARG_ADDRESS_QUALIFIER, kernel, i);
@@ -102,6 +104,10 @@ static void mistakes(char **arguments) {
   SHOW((clCreateKernel(program, "absent", &status), status));
   SHOW((clCreateKernel(program, NULL, &status), status));
   SHOW(value_of(program));
+  ASK(clGetKernelArgInfo, CL_KERNEL_ARG_NAME, probe_of(program), 1);
+  /* Not a mistake: that kernel keeps its program alive. */
+  OK(clReleaseProgram(program));
+  ASK(clGetProgramInfo, CL_PROGRAM_SOURCE, program);
 }
 
 static void latin_options(char **arguments) {
@@ -142,7 +148,6 @@ static void references(char **arguments) {
   OK(clReleaseProgram(program));
   OK(clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof owner, &owner, NULL));
   SHOW(owner == program);
-  ASK(clGetProgramInfo, CL_PROGRAM_SOURCE, owner);
   cl_kernel copy = clCloneKernel(kernel, NULL);
   OK(clReleaseKernel(kernel));
   describe_kernel(copy, program);
@@ -152,6 +157,13 @@ static void references(char **arguments) {
 
 static int calls;
 
+/* A driver may call back from a thread of its own, after the call has returned. */
+static int calls_after(int awaited) {
+  for (int i = 0; i < 30000 && __atomic_load_n(&calls, __ATOMIC_SEQ_CST) < awaited; i++)
+    usleep(1000);
+  return calls;
+}
+
 static void CL_CALLBACK when_built(cl_program program, void *expected) {
   NEED(!*(cl_program *)expected || program == *(cl_program *)expected);
   __atomic_add_fetch(&calls, 1, __ATOMIC_SEQ_CST);
@@ -160,6 +172,7 @@ static void CL_CALLBACK when_built(cl_program program, void *expected) {
 static void CL_CALLBACK use_and_release(cl_program program, void *value) {
   *(int *)value = status_of(program);
   OK(clReleaseProgram(program));
+  __atomic_add_fetch(&calls, 1, __ATOMIC_SEQ_CST);
 }
 
 static cl_program compiled(const char *text, const char *options) {
@@ -173,19 +186,22 @@ static cl_program compiled(const char *text, const char *options) {
 static void callbacks(char **arguments) {
   cl_program program = from_source(PROBE), any = NULL;
   SHOW(clBuildProgram(program, 0, NULL, "-DVALUE=undeclared", when_built, &program));
-  SHOW(calls);
+  SHOW(calls_after(1));
+  program = from_source(PROBE);
   SHOW(clBuildProgram(program, 0, NULL, "-DVALUE=8", when_built, &program));
-  SHOW(calls);
+  SHOW(calls_after(2));
   SHOW(value_of(program));
   program = from_source(PROBE);
   SHOW(clCompileProgram(program, 0, NULL, "-DVALUE=9", 0, NULL, NULL, when_built, &program));
-  SHOW(calls);
-  SHOW(status_of(clLinkProgram(context, 0, NULL, "-create-library", 1, &program, when_built, &any, NULL)));
-  SHOW(calls);
+  SHOW(calls_after(3));
+  program = clLinkProgram(context, 0, NULL, "-create-library", 1, &program, when_built, &any, NULL);
+  SHOW(calls_after(4));
+  SHOW(status_of(program));
   int seen = 1;
   program = from_source(PROBE);
   OK(clRetainProgram(program));
   SHOW(clBuildProgram(program, 0, NULL, "-DVALUE=8", use_and_release, &seen));
+  SHOW(calls_after(5));
   SHOW(seen);
   ASK(clGetProgramInfo, CL_PROGRAM_REFERENCE_COUNT, program);
 }
