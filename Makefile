@@ -1,4 +1,4 @@
-.PHONY: demo test test-s3 test-on test-gpu package
+.PHONY: demo test test-s3 test-spirv test-on test-gpu package
 
 # Runs a kernel cold, then from the cache in a second process.
 demo:
@@ -16,13 +16,17 @@ test-s3:
 	scripts/install-packages build test
 	cargo test --locked --workspace --all-features --test remote_s3 -- --ignored
 
+# The SPIR-V tests, on PoCL 7. Needs micromamba.
+test-spirv:
+	scripts/test-on pocl7 --ignored spirv
+
 # The tests that hold on any driver, on RUNTIME: pocl7, intel, nvidia or a vendor file.
 test-on:
 	scripts/test-on $(RUNTIME)
 
 # Those tests on an NVIDIA GPU, and the checks of its native code.
 test-gpu:
-	scripts/test-on nvidia --include-ignored
+	scripts/test-on nvidia --include-ignored --skip spirv
 
 # A .deb and a tarball, in target/dist.
 package:

@@ -52,18 +52,13 @@ impl fmt::Debug for Key {
     }
 }
 
-/// Text that is not a whole [`Key`].
-#[derive(Debug, thiserror::Error)]
-#[error("a key is 64 hex digits")]
-#[non_exhaustive]
-pub struct ParseKeyError;
-
 impl FromStr for Key {
-    type Err = ParseKeyError;
+    type Err = crate::Error;
 
-    fn from_str(text: &str) -> Result<Self, ParseKeyError> {
+    fn from_str(text: &str) -> crate::Result<Self> {
         let mut bytes = [0; 32];
-        hex::decode_to_slice(text, &mut bytes).map_err(|_| ParseKeyError)?;
+        hex::decode_to_slice(text, &mut bytes)
+            .map_err(|_| crate::Error::invalid("a key is 64 hex digits"))?;
         Ok(Self(Digest(bytes)))
     }
 }

@@ -56,6 +56,7 @@ struct Details {
     kind: ErrorKind,
     message: String,
     code: Option<i32>,
+    io_kind: Option<io::ErrorKind>,
     logs: Vec<BuildLog>,
 }
 
@@ -65,6 +66,7 @@ impl Error {
             kind,
             message: message.to_string(),
             code: None,
+            io_kind: None,
             logs: Vec::new(),
         }))
     }
@@ -75,7 +77,12 @@ impl Error {
 
     pub(crate) fn io(action: &str, path: &Path, error: io::Error) -> Self {
         let path = path.display();
-        Self::new(ErrorKind::Io, format!("cannot {action} {path}: {error}"))
+        Self::new(ErrorKind::Io, format!("cannot {action} {path}: {error}")).caused_by(&error)
+    }
+
+    pub(crate) fn caused_by(mut self, error: &io::Error) -> Self {
+        self.0.io_kind = Some(error.kind());
+        self
     }
 
     pub(crate) fn opencl(call: &str, code: i32) -> Self {
@@ -116,6 +123,11 @@ impl Error {
         self.0.code.map(cl3::error_codes::error_text)
     }
 
+    /// What the system or a [`Resolver`](crate::Resolver) reported, if a file was the trouble.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.0.io_kind
+    }
+
     /// Each device's log, for an error of kind [`ErrorKind::Build`]; otherwise empty.
     pub fn logs(&self) -> &[BuildLog] {
         &self.0.logs
@@ -147,5 +159,23 @@ impl std::error::Error for Error {}
 impl From<opencl3::error_codes::ClError> for Error {
     fn from(error: opencl3::error_codes::ClError) -> Self {
         Self::opencl("an OpenCL call", error.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_without_a_log_is_named_all_the_same() {
+        let log = |device: &str, text: &str| BuildLog {
+            device: device.into(),
+            text: text.into(),
+        };
+        let error = Error::invalid("failed").with_logs(vec![log("A", "\n"), log("B", "oops\n")]);
+        assert_eq!(
+            error.to_string(),
+            "failed\nA gave no build log\nbuild log of B:\noops"
+        );
     }
 }

@@ -37,6 +37,11 @@
 //! | `http` | `signing`, a remote tier on HTTP, and headers from a URL |
 //! | `s3` | `http`, and a remote tier on S3 |
 //! | `include_dir` | headers from a folder that `include_dir!` embedded |
+//!
+//! # Stability
+//!
+//! What is documented here is kept in later releases, which may add items, fields and variants.
+//! That covers the serde form of the types that have one, but not the wording of messages.
 
 mod api;
 mod archive;
@@ -69,19 +74,35 @@ mod signature;
 mod signing;
 mod store;
 mod tiers;
+mod user_file;
 
-pub use api::*;
+#[cfg(feature = "http")]
+pub use api::HttpResolver;
+#[doc(hidden)]
+pub use api::serve_helper;
+pub use api::{
+    Argument, Cache, CacheBuilder, DeviceInfo, DeviceSelector, Include, Kernel, Object, Prediction,
+    Program, ProgramBuilder, Resolver,
+};
 pub use archive::{Archive, EntryState};
-pub use digest::{Key, ParseKeyError};
+pub use digest::Key;
 pub use engine::Counters;
 pub use error::{BuildLog, Error, ErrorKind, Result};
+#[cfg(feature = "include_dir")]
+pub use include_dir;
 pub use journal::{Event, EventFilter, Stats};
 pub use kernel_info::{ArgumentInfo, KernelInfo};
-pub use maintenance::*;
-pub use manifest::*;
+pub use maintenance::{
+    Collected, Comparison, Diagnosis, DiskUsage, EntryDetails, EntryInfo, Finding, GcRules,
+    Inspection, PendingEntry, Rebuilder, Rebuilt, Severity,
+};
+pub use manifest::{Manifest, ManifestProgram};
 pub use opencl3;
 pub use outcome::{Cause, Outcome, OutcomeKind};
 pub use report::LogLevel;
 pub use settings::{Finishing, Mode, Setting};
 pub use shape::Shape;
-pub use sharing::*;
+pub use sharing::{Rejected, Transfer, TransferReport};
+pub use signing::PublicKey;
+#[cfg(feature = "signing")]
+pub use signing::SigningKey;

@@ -223,14 +223,17 @@ fn a_header_from_a_url_is_fetched_on_every_build() {
     });
 }
 
+fn assemble_probe() -> Vec<u8> {
+    std::process::Command::new("spirv-as")
+        .arg(fixture("probe.spvasm"))
+        .args(["--target-env", "spv1.0", "-o", "probe.spv"])
+        .run();
+    std::fs::read("probe.spv").unwrap()
+}
+
 #[test]
-fn spirv_has_its_constants_in_the_key() {
+fn spirv_that_cannot_be_built_is_an_error() {
     in_process(&Runtime::each(), |context| {
-        std::process::Command::new("spirv-as")
-            .arg(fixture("probe.spvasm"))
-            .args(["--target-env", "spv1.0", "-o", "probe.spv"])
-            .run();
-        let module = std::fs::read("probe.spv").unwrap();
         assert_refused(
             Cache::new()
                 .program(context)
@@ -239,12 +242,20 @@ fn spirv_has_its_constants_in_the_key() {
             "not SPIR-V",
         );
         if !DeviceInfo::all().unwrap()[0].takes_spirv {
-            return assert_refused(
-                Cache::new().program(context).spirv(&module),
+            assert_refused(
+                Cache::new().program(context).spirv(assemble_probe()),
                 ErrorKind::NoDevice,
                 "does not take SPIR-V",
             );
         }
+    });
+}
+
+#[test]
+#[ignore = "needs a runtime that takes SPIR-V: make test-spirv"]
+fn spirv_has_its_constants_in_the_key() {
+    in_process(&[Runtime::Chosen], |context| {
+        let module = assemble_probe();
         assert_cached(context, 100, |program| program.spirv(&module));
         for value in [5_i32, 6] {
             assert_cached(context, value, |program| {

@@ -113,11 +113,22 @@ fn a_mistyped_trust_accepts_nothing() {
     let node = fleet.node();
     let mut app = node.app("1.cl");
     app.env("CLSTASH_READ_DIRS", export(&fleet, "all", ""));
-    app.env("CLSTASH_TRUST", &fleet.public_key[1..])
-        .run()
-        .is("miss")
-        .because("unsigned")
-        .gives(1);
+    let key = &fleet.public_key;
+    for line in [format!("trust = {key}"), format!("trusted = '{key}'")] {
+        app.env("CLSTASH_CONFIG", node.write("config.toml", line));
+        app.env("CLSTASH_MODE", "read-only");
+        let run = app.run().is("miss").because("unsigned").gives(1);
+        assert_eq!(
+            run.warnings()
+                .iter()
+                .filter(|w| w.contains("config.toml"))
+                .count(),
+            1
+        );
+    }
+    app.env_remove("CLSTASH_CONFIG");
+    let run = app.env("CLSTASH_TRUST", &key[1..]).run();
+    run.is("miss").because("unsigned").gives(1);
 }
 
 #[test]

@@ -259,7 +259,7 @@ fn given_binaries_are_used_as_they_are() {
         let binaries = build(context, &probe("21")).binaries().unwrap();
         let program = Cache::new()
             .program(context)
-            .from_binaries(&binaries)
+            .load_binaries(&binaries)
             .unwrap();
         assert_eq!(
             (program.outcome().cause(), value_of(&program, context)),
@@ -271,7 +271,7 @@ fn given_binaries_are_used_as_they_are() {
         );
         let error = Cache::new()
             .program(context)
-            .from_binaries(&binaries[1..])
+            .load_binaries(&binaries[1..])
             .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidInput);
     });
@@ -322,8 +322,9 @@ fn many_programs_are_built_at_once_and_asking_again_compiles_nothing() {
     }
     in_process(&Runtime::each(), |context| {
         let cache = shareable(Cache::new());
-        let results = cache
-            .build_all(["1", "oops", "3"].map(|value| cache.program(context).source(probe(value))));
+        let results = clstash::ProgramBuilder::build_all(
+            ["1", "oops", "3"].map(|value| cache.program(context).source(probe(value))),
+        );
         let values: Vec<_> = results
             .iter()
             .map(|result| result.as_ref().ok().map(|p| value_of(p, context)))

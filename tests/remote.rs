@@ -364,3 +364,26 @@ fn prewarm_fetches_instead_of_compiling() {
     assert_eq!(Vec::from_iter(statuses), [true; 3]);
     assert_all_hit(&node);
 }
+
+/// Rusticl's entries are final at once, and PoCL's only after `run` has finished them.
+#[cfg(target_os = "linux")]
+#[test]
+fn an_unmodified_apps_warm_up_run_serves_the_fleet() {
+    for runtime in [Runtime::Rusticl, Runtime::Pocl] {
+        let (fleet, nginx) = (Fleet::new(runtime), Nginx::start());
+        let app = (fleet.publisher).compile_c("layer/apps/lives.c", &["-pthread", "-lOpenCL"]);
+        let run = |lab: &Lab| {
+            let mut run = lab.clstash("run");
+            run.arg(&app).args(["keeps", "2.cl"]);
+            run.env("CLSTASH_LAYER", support::layer());
+            run
+        };
+        fleet
+            .writing(&nginx.url("dav"), run(&fleet.publisher))
+            .run();
+        let node = fleet.node();
+        let hit = fleet.reading(&nginx.url("static"), run(&node)).run();
+        assert_eq!(hit.stdout, "value_of(program) = 2\n");
+        assert!(hit.stderr.contains("1 hit, 0 misses"), "{}", hit.stderr);
+    }
+}

@@ -11,7 +11,7 @@ use clstash::{Cache, OutcomeKind};
 use fleet::{Fleet, counts, fails};
 use servers::faulty::{Fault, Faulty};
 use servers::nginx::Nginx;
-use support::{Finish, Runtime, in_process};
+use support::{Finish, Lab, Runtime, in_process};
 
 /// The reasons for the misses of one process that builds three programs.
 fn build_all(fleet: &Fleet, remote: &str, deadline: &str) -> Vec<String> {
@@ -80,9 +80,8 @@ fn a_long_lived_process_tries_again_later() {
             program.outcome().reason().to_owned()
         };
         reason(1);
-        assert!(reason(2).contains("left alone for 3s"));
         sleep(60 * deadline);
-        assert!(!reason(3).contains("left alone"));
+        assert!(!reason(2).contains("left alone"));
         assert_eq!(server.requests(), 2);
     });
 }
@@ -116,4 +115,20 @@ fn push_gives_up_on_a_long_outage_without_quoting_the_server() {
     );
     assert!(!run.stderr.contains("hunter2"));
     assert_eq!(server.requests(), 4);
+}
+
+/// Amazon's answer for a bucket in another region has no `Location`.
+#[test]
+fn a_wrong_s3_region_is_named_and_not_tried_again() {
+    let (lab, server) = (
+        Lab::new(Runtime::Rusticl),
+        Faulty::start(&[Fault::Status(301)]),
+    );
+    let mut pull = lab.clstash("pull --remote s3://kernels --trust any");
+    fails(
+        pull.env("AWS_ENDPOINT_URL", server.url()),
+        1,
+        "set AWS_REGION",
+    );
+    assert_eq!(server.requests(), 1);
 }

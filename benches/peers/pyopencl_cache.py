@@ -22,6 +22,9 @@ class Interposer:
         self.create = cl._cl._Program
         cl._cl._Program = self
 
+    def step_aside(self) -> None:
+        cl._cl._Program = self.create
+
     def __call__(self, context: cl.Context, *inputs: object) -> object:
         is_source = len(inputs) == 1
         self.compiled |= is_source
@@ -37,6 +40,7 @@ def main(file: str, folder: str, *launch: str) -> None:
     started = perf_counter()
     program = cl.Program(context, Path(file).read_text()).build(["-I", folder])
     seconds = perf_counter() - started
+    interposer.step_aside()
 
     if launch:
         seconds += first_launch(context, program, *launch)

@@ -11,7 +11,7 @@ use super::{CacheBuilder, Kernel, ProgramBuilder};
 use crate::engine::{Counters, Engine};
 use crate::error::Result;
 use crate::opencl::{self, Api};
-use crate::settings::Setting;
+use crate::settings::{Mode, Setting};
 
 /// A cache of OpenCL programs. It is cheap to clone, and may be shared between threads.
 #[derive(Clone)]
@@ -67,6 +67,11 @@ impl Cache {
     /// The writable folder, if there is one. It may not exist yet.
     pub fn dir(&self) -> Option<&Path> {
         Some(self.engine.tiers.local()?.root())
+    }
+
+    /// Whether it is read and written.
+    pub fn mode(&self) -> Mode {
+        self.engine.settings.mode
     }
 
     /// Every setting, with its value and where that came from.

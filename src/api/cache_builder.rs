@@ -29,7 +29,6 @@ pub struct CacheBuilder {
     isolated: bool,
     bundles: Vec<&'static [u8]>,
     helper: Option<PathBuf>,
-    app: Option<String>,
 }
 
 impl CacheBuilder {
@@ -119,12 +118,6 @@ impl CacheBuilder {
         self
     }
 
-    /// The app's name in the event log. By default it is the name that the process was run by.
-    pub fn app_name(mut self, name: impl Into<String>) -> Self {
-        self.app = Some(name.into());
-        self
-    }
-
     /// Reads neither the `CLSTASH_` variables nor the config file.
     pub fn isolated(mut self) -> Self {
         self.isolated = true;
@@ -156,7 +149,7 @@ impl CacheBuilder {
 
     pub(crate) fn resolve(self) -> (Cache, Vec<String>) {
         let (mut settings, problems) = Settings::resolve(&self.given, self.isolated);
-        (settings.bundles, settings.helper, settings.app) = (self.bundles, self.helper, self.app);
+        (settings.bundles, settings.helper) = (self.bundles, self.helper);
         (
             Cache {
                 engine: Engine::new(settings),

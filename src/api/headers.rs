@@ -128,7 +128,8 @@ pub(super) fn resolve(
             {
                 Some(Ok(text)) => _ = found.insert(name.to_owned(), text.into()),
                 Some(Err(error)) => {
-                    _ = failure.replace(Some(format!("cannot get the header {name}: {error}")))
+                    let message = format!("cannot get the header {name}: {error}");
+                    failure.replace(Some(Error::new(ErrorKind::Io, message).caused_by(&error)));
                 }
                 None => {}
             }
@@ -137,7 +138,7 @@ pub(super) fn resolve(
     };
     scan(recipe, target, Some(&look_up));
     match failure.into_inner() {
-        Some(message) => Err(Error::new(ErrorKind::Io, message)),
+        Some(error) => Err(error),
         None => Ok(found.into_inner()),
     }
 }

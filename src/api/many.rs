@@ -4,21 +4,18 @@ use std::num::NonZero;
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
-use super::{Cache, Program, ProgramBuilder};
+use super::{Program, ProgramBuilder};
 use crate::error::Result;
 
 /// Compilers recurse deeply, so each thread gets the stack that a main thread has.
 const STACK_SIZE: usize = 8 << 20;
 
-impl Cache {
+impl ProgramBuilder {
     /// [Builds](ProgramBuilder::build) each program, and gives the results in the same order.
     ///
     /// They are built on several threads where the driver gains from that (NVIDIA, Intel's CPU
     /// runtime), and one after another elsewhere. A failure does not stop the others.
-    pub fn build_all(
-        &self,
-        programs: impl IntoIterator<Item = ProgramBuilder>,
-    ) -> Vec<Result<Program>> {
+    pub fn build_all(programs: impl IntoIterator<Item = Self>) -> Vec<Result<Program>> {
         let programs: Vec<_> = programs.into_iter().collect();
         let gains = |program: &ProgramBuilder| {
             program

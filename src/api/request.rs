@@ -121,7 +121,7 @@ impl ProgramBuilder {
     ///
     /// # Errors
     /// If their number is not that of the devices, or the driver refuses one.
-    pub fn from_binaries(self, binaries: &[impl AsRef<[u8]>]) -> Result<Program> {
+    pub fn load_binaries(self, binaries: &[impl AsRef<[u8]>]) -> Result<Program> {
         let started = Instant::now();
         let (engine, job) = self.into_job(Basis::Binaries(None))?;
         let (given, wanted) = (binaries.len(), job.target.devices.len());
@@ -140,7 +140,7 @@ impl ProgramBuilder {
     ///
     /// # Errors
     /// [`ErrorKind::NoDevice`] if it has no binary for one of the devices, or as
-    /// [`from_binaries`](Self::from_binaries).
+    /// [`load_binaries`](Self::load_binaries).
     pub fn load(self, archive: &Archive) -> Result<Program> {
         let started = Instant::now();
         let (engine, job) = self.into_job(Basis::Binaries(archive.source()))?;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::DeviceInfo;
 use crate::error::{Error, ErrorKind, Result};
-use crate::settings::{syntax_help, user_file_text};
+use crate::user_file::{syntax_help, user_file_text};
 
 /// Picks devices across platforms.
 ///
@@ -67,7 +67,7 @@ impl DeviceSelector {
     ///
     /// # Errors
     /// If the file cannot be read, or has a mistake; the message gives its line.
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let text = user_file_text(path).map_err(|error| Error::io("read", path, error))?;
         let wrong =

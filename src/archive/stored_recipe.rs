@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Damage, Entry};
 use crate::digest::Digest;
-use crate::options;
+use crate::options::BuildOption;
 use crate::recipe::{Constants, Input, Recipe, Step, embedded_name};
 
 /// Content is given by the name of the member that holds it.
@@ -14,7 +14,7 @@ use crate::recipe::{Constants, Input, Recipe, Step, embedded_name};
 pub(crate) struct StoredRecipe {
     pub name: String,
     pub step: Step,
-    pub options: String,
+    pub options: Vec<BuildOption>,
     /// What relative paths were relative to.
     pub working_dir: String,
     /// The program's part of its signature, which a faithful repeat reproduces.
@@ -61,11 +61,10 @@ impl StoredRecipe {
             },
             (None, None) => Input::Parts,
         };
-        let options = options::parse(&self.options);
         Ok(Recipe {
             step: self.step,
             input,
-            options,
+            options: self.options.clone(),
         })
     }
 }

@@ -20,7 +20,7 @@ impl Engine {
     /// Builds `job`, which was asked for at `started`. Fails only as an uncached build would.
     pub fn build(self: &Arc<Self>, job: Job, started: Instant) -> Result<Build> {
         let job = Arc::new(job);
-        match self.obtain(&job) {
+        match self.obtain(&job, Wait::WhileAlive) {
             Ok(mut build) => {
                 let elapsed = |build: &Build| started.elapsed().saturating_sub(build.finish_time);
                 self.record(&job, Some(&build.built), &build.outcome, elapsed(&build));
@@ -39,7 +39,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn obtain(self: &Arc<Self>, job: &Arc<Job>) -> Result<Build, Failed> {
+    pub(super) fn obtain(self: &Arc<Self>, job: &Arc<Job>, wait: Wait) -> Result<Build, Failed> {
         let signed = match self.sign(job) {
             Ok(signed) => Arc::new(signed),
             Err(reason) => return self.bypass(job, reason),
@@ -51,7 +51,7 @@ impl Engine {
         let lock = self
             .tiers
             .writable()
-            .map(|store| store.lock(&signed.key(), Purpose::Compile, Wait::WhileAlive));
+            .map(|store| store.lock(&signed.key(), Purpose::Compile, wait));
         if let Some(Lock::Unavailable(why)) = &lock {
             self.reporter
                 .debug(format_args!("{}: going on without a lock: {why}", job.name));

@@ -23,6 +23,8 @@ pub(crate) struct Built {
     pub job: Arc<Job>,
     /// `None` for a bypass.
     pub signed: Option<Arc<Signed>>,
+    /// Whether its code comes from an entry.
+    pub(super) is_hit: bool,
     /// The entry or pending recipe, and its file, if one is stored.
     stored: Mutex<Option<(Arc<Entry>, Option<PathBuf>)>>,
     /// One for each kind of device.
@@ -39,7 +41,14 @@ impl Built {
         signed: Option<Arc<Signed>>,
         compiled: Compiled,
     ) -> Arc<Self> {
-        Self::new(engine, job, signed, Some(compiled.handle), compiled.logs)
+        Self::new(
+            engine,
+            job,
+            signed,
+            Some(compiled.handle),
+            compiled.logs,
+            false,
+        )
     }
 
     pub(super) fn found(
@@ -50,7 +59,7 @@ impl Built {
         handle: Option<Handle>,
     ) -> Arc<Self> {
         let logs = found.entry.metadata.logs.clone();
-        let built = Self::new(engine, job, Some(signed.clone()), handle, logs);
+        let built = Self::new(engine, job, Some(signed.clone()), handle, logs, true);
         built.set_entry(found.entry, found.path);
         built
     }
@@ -61,8 +70,10 @@ impl Built {
         signed: Option<Arc<Signed>>,
         handle: Option<Handle>,
         logs: Vec<String>,
+        is_hit: bool,
     ) -> Arc<Self> {
         let built = Arc::new(Self {
+            is_hit,
             handle: handle.map_or_else(OnceLock::new, OnceLock::from),
             engine: engine.clone(),
             job: job.clone(),
@@ -111,7 +122,7 @@ impl Built {
         Ok(self.handle.get_or_init(|| handle))
     }
 
-    fn compile_again(&self) -> Result<Handle> {
+    pub(super) fn compile_again(&self) -> Result<Handle> {
         let handle = self
             .engine
             .compile(&self.job, Some(&crate::digest::nonce()))?
@@ -175,16 +186,21 @@ impl Built {
     pub fn leave_unfinished(&self) -> bool {
         self.owes_finishing.swap(false, Ordering::Relaxed)
     }
-}
 
-impl Drop for Built {
-    fn drop(&mut self) {
+    /// Does the finishing that is owed, once `is_ready`, unless another process is at it.
+    pub fn finish_as_owed(&self, is_ready: impl FnOnce() -> bool) {
         let is_due = self.leave_unfinished() && self.engine.settings.finishing != Finishing::Later;
         if is_due
-            && !std::thread::panicking()
+            && is_ready()
             && let Err(error) = self.engine.finish(self, Wait::No)
         {
             self.engine.warn_unfinished(&self.job, &error);
         }
+    }
+}
+
+impl Drop for Built {
+    fn drop(&mut self) {
+        self.finish_as_owed(|| !std::thread::panicking());
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::compile::{Compiled, fixed_options};
+use super::compile::{Compiled, fixed_options, salt_option};
 use super::{Build, Built, Engine, Job};
 use crate::archive::Entry;
 use crate::drivers::FinalCode;
@@ -112,11 +112,13 @@ pub(super) fn load_verified<'a>(
 }
 
 /// A binary is built with its original options, less the folders that may be gone by now.
+/// The salt tells the layer, if this app has one, that the load is already accounted for.
 fn load_options(job: &Job) -> String {
     let options = job
         .recipe
         .options
         .iter()
         .filter(|option| !option.is_include_dir());
-    options::join(fixed_options(job).iter().chain(options))
+    let salt = [salt_option("0")];
+    options::join(salt.iter().chain(&fixed_options(job)).chain(options))
 }

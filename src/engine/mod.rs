@@ -1,6 +1,7 @@
 //! The engine that the library, the command and the layer share. [`build`] is the whole of a
 //! build; each other file is one of its steps.
 
+pub(crate) mod account;
 mod build;
 mod built;
 mod compile;
@@ -8,6 +9,7 @@ mod finish;
 mod helper;
 mod load;
 mod lookup;
+mod machine;
 mod miss;
 mod native;
 mod rebuild;
@@ -22,6 +24,8 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 pub(crate) use built::Built;
+#[cfg(all(feature = "layer", target_os = "linux"))]
+pub(crate) use compile::SALT_MACRO;
 pub(crate) use helper::serve;
 pub use record::Counters;
 pub(crate) use sign::scan;

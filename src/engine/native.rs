@@ -69,7 +69,7 @@ fn compile_natively(job: &Job, entry: &Entry, jit: &Jit) -> Result<Vec<Vec<u8>>,
         .map_err(|damage| JitRefusal::Always(damage.0))?
         .parts;
     while let Some(part) = parts.pop() {
-        options.extend(crate::options::parse(&part.options));
+        options.extend(part.options);
         parts.extend(part.parts);
     }
     let target = &job.target;

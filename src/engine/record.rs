@@ -1,9 +1,9 @@
-//! Keeping account of builds: counters, `tracing`, standard error and the journal.
+//! Keeping account of builds: counters, `tracing`, standard error, `run` and the journal.
 
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::{Built, Engine, Job, locked};
+use super::{Built, Engine, Job, account, locked};
 use crate::journal::{self, Event};
 use crate::outcome::{Outcome, OutcomeKind};
 use crate::report::{LogLevel, printable};
@@ -51,6 +51,7 @@ impl Engine {
             OutcomeKind::Bypass => counters.bypasses += 1,
         }
         drop(counters);
+        account::built(kind, key, saved_time);
 
         let (program, cause, reason) = (
             &job.name,
@@ -78,7 +79,7 @@ impl Engine {
         }
         let event = Event {
             time: SystemTime::now(),
-            app: self.settings.app.clone().unwrap_or_else(process_name),
+            app: process_name(),
             outcome: kind,
             cause: cause.map(str::to_owned),
             reason: reason.to_owned(),

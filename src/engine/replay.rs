@@ -11,15 +11,16 @@ use crate::drivers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::includes::Place;
 use crate::opencl::{Api, Context, Device, Platform};
-use crate::options::{self, BuildOption};
+use crate::options::BuildOption;
 use crate::recipe::Input;
+use crate::store::Wait;
 
 /// Describes `job`, adding its source, headers and objects to `entry`.
 pub(super) fn stored_recipe(job: &Job, signed: &Signed, entry: &mut Entry) -> StoredRecipe {
     let mut stored = StoredRecipe {
         name: job.name.clone(),
         step: job.recipe.step,
-        options: options::join(&job.recipe.options),
+        options: job.recipe.options.clone(),
         working_dir: std::env::current_dir()
             .unwrap_or_default()
             .to_string_lossy()
@@ -104,7 +105,11 @@ impl Engine {
             let (part, signed) = self.replay_signed(part, replay)?;
             let part = Arc::new(part);
             job.parts.push(match replay.salt {
-                None => self.obtain(&part).map_err(|failed| failed.error)?.built,
+                None => {
+                    self.obtain(&part, Wait::WhileAlive)
+                        .map_err(|failed| failed.error)?
+                        .built
+                }
                 salt => Built::compiled(
                     self,
                     &part,

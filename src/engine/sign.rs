@@ -1,22 +1,16 @@
 //! From a job to its signature, or to the reason why it can have none.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Read};
-use std::path::Path;
-use std::sync::{LazyLock, Mutex};
-use std::time::UNIX_EPOCH;
+use std::collections::BTreeMap;
 
-use super::{Engine, Job, Target, locked};
+use super::{Engine, Job, Target};
 use crate::digest::Key;
 use crate::drivers::{self, Support};
 use crate::includes::{self, Includes};
-use crate::opencl::{self, Library, Platform};
 use crate::options::{self, BuildOption};
 use crate::outcome::{Cause, Reason};
 use crate::recipe::{Input, Recipe};
 use crate::settings::Mode;
-use crate::signature::{Field, Signature, machine_fields};
-use crate::store::Kind;
+use crate::signature::Signature;
 use crate::tiers::NO_FOLDER;
 
 pub(crate) struct Signed {
@@ -96,86 +90,6 @@ impl Engine {
         };
         Err(Reason::new(cause, text))
     }
-
-    /// The fields of a signature that describe `target` as this process has it.
-    pub fn machine(
-        &self,
-        target: &Target,
-        variables: &BTreeMap<String, String>,
-    ) -> Result<Vec<Field>, Reason> {
-        type Ids = Vec<(String, String)>;
-        // A loaded driver does not change.
-        static KNOWN: LazyLock<Mutex<HashMap<Platform, Ids>>> = LazyLock::new(Mutex::default);
-        let known = locked(&KNOWN).get(&target.platform).cloned();
-        let libraries = match known {
-            Some(libraries) => libraries,
-            None => {
-                let found =
-                    opencl::compiler_libraries(target.platform, target.driver.late_libraries);
-                let ids = found.into_iter().map(|library| self.identify(library));
-                let ids = ids.collect::<Result<Ids, _>>()?;
-                locked(&KNOWN).insert(target.platform, ids.clone());
-                ids
-            }
-        };
-        Ok(machine_fields(
-            &target.platform_identity,
-            &target.kinds,
-            &libraries,
-            variables,
-        ))
-    }
-
-    /// A library's name, less the version that depends on how it was opened, and its id.
-    fn identify(&self, Library { path, build_id }: Library) -> Result<(String, String), Reason> {
-        let file_name = path.file_name().unwrap_or_default().to_string_lossy();
-        let name = file_name.split(".so").next().unwrap_or_default().to_owned();
-        let id = build_id
-            .map_or_else(|| self.content_id(&path), Ok)
-            .map_err(|error| {
-                let text = format!(
-                    "cannot identify the compiler library {}: {error}",
-                    path.display()
-                );
-                Reason::new(Cause::Unsettled, text)
-            })?;
-        Ok((name, id))
-    }
-
-    /// The id of a library that was linked without one, as conda's and Intel's are. Hashing
-    /// LLVM takes tens of milliseconds, so a note keeps the answer for that size and time.
-    fn content_id(&self, path: &Path) -> io::Result<String> {
-        const PREFIX: &str = "content ";
-        let mut file = std::fs::File::open(path)?;
-        let metadata = file.metadata()?;
-        // Whole seconds, because container images keep no more.
-        let modified = metadata
-            .modified()?
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_secs();
-        let note = Key::of(format!(
-            "library {} {} {modified}",
-            path.display(),
-            metadata.len()
-        ));
-        let noted = self.tiers.folders().find_map(|store| {
-            let id = io::read_to_string(store.open(Kind::Note, &note).ok()??.file.take(64)).ok()?;
-            Some(id).filter(|id| id.len() == PREFIX.len() + 32 && id.starts_with(PREFIX))
-        });
-        if let Some(id) = noted {
-            return Ok(id);
-        }
-        let (mut hasher, mut buffer) = (twox_hash::XxHash3_128::new(), vec![0; 128 << 10]);
-        while let count @ 1.. = file.read(&mut buffer)? {
-            hasher.write(&buffer[..count]);
-        }
-        let id = format!("{PREFIX}{:032x}", hasher.finish_128());
-        if let Some(store) = self.tiers.writable() {
-            let _ = store.write(Kind::Note, &note, id.as_bytes());
-        }
-        Ok(id)
-    }
 }
 
 /// The headers that a recipe reaches on `target`, as things stand now.
@@ -224,4 +138,60 @@ fn all_options(
     let folders = (target.driver.system_folders)().into_iter();
     let added = added.chain(folders.map(BuildOption::IncludeDir));
     recipe.options.iter().cloned().chain(added).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::opencl::{DeviceIdentity, PlatformIdentity};
+    use crate::recipe::Step;
+    use crate::signature::machine_fields;
+
+    /// If this fails, every stored entry has become a miss.
+    #[test]
+    fn the_signature_and_key_of_fixed_inputs_never_change() {
+        let recipe = Recipe {
+            step: Step::Build,
+            input: Input::Source {
+                text: include_bytes!("../../fixtures/golden/v1/source/probe.cl")[..].into(),
+                embedded: [("offset.h".into(), b"#define OFFSET 3\n"[..].into())].into(),
+            },
+            options: options::parse(
+                r"-D N=4  -I fixtures/golden/v1/source/include -DPATH=a\b -cl-mad-enable",
+            ),
+        };
+        let platform = PlatformIdentity {
+            name: "Platform".into(),
+            vendor: "Vendor".into(),
+            version: "OpenCL 3.0".into(),
+            profile: "FULL_PROFILE".into(),
+            extensions: "cl_khr_icd".into(),
+        };
+        let device = DeviceIdentity {
+            name: "Grafikprozessor ü ".into(),
+            vendor: "Vendor".into(),
+            driver_version: "1.2".into(),
+            profile: "FULL_PROFILE".into(),
+            version: "OpenCL 3.0".into(),
+            extensions: "cl_khr_fp64 cl_khr_fp16".into(),
+            device_type: opencl_sys::CL_DEVICE_TYPE_GPU,
+        };
+        let libraries = [("libcompiler".into(), "0123abcd".into())];
+        let variables = [("FLAGS".into(), "two\nlines".into())].into();
+        let mut machine = machine_fields(&platform, &[device], &libraries, &variables);
+        // The only fields that come from the real machine.
+        for field in machine.iter_mut().filter(|field| field.tag == "os") {
+            field.value = "any".into();
+        }
+        let includes = scan_with(&recipe, &recipe.options);
+        let signature = Signature::new(&machine, &recipe, &includes.fields, &[]);
+        assert_eq!(
+            signature.text(),
+            include_str!("../../fixtures/golden/v1/signature.txt")
+        );
+        assert_eq!(
+            signature.key().to_string(),
+            "0bf0c0a1cf7df0b00156e52064bfb5dac44a3aeef1dc1055569458604f8eb115"
+        );
+    }
 }

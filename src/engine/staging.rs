@@ -6,7 +6,7 @@
 //! and nothing is left behind. If `N` is taken, the next free one serves; the only loss is that
 //! a later compile will not see this one's launches.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
@@ -15,9 +15,11 @@ use crate::options::{BuildOption, needs_quotes};
 use crate::recipe::Embedded;
 use crate::store::{Store, platform};
 
-#[derive(Default)]
-pub(super) struct Staging {
+pub(super) struct Staging<'a> {
+    store: Option<&'a Store>,
     headers: Option<TempDir>,
+    /// The files that were written there.
+    files: Vec<PathBuf>,
     aliases: Vec<Alias>,
 }
 
@@ -29,29 +31,37 @@ struct Alias {
     _folder: Option<std::fs::File>,
 }
 
-impl Staging {
-    /// Writes the headers out, inside the cache if it can, and gives the option that finds them.
-    pub fn write_headers(
-        &mut self,
-        embedded: &Embedded,
-        store: Option<&Store>,
-        seed: &str,
-    ) -> Result<BuildOption> {
-        let in_cache = store.and_then(|store| fill(store.temp_dir().ok()?, embedded).ok());
+impl<'a> Staging<'a> {
+    pub fn new(store: Option<&'a Store>) -> Self {
+        Self {
+            store,
+            headers: None,
+            files: Vec::new(),
+            aliases: Vec::new(),
+        }
+    }
+
+    /// Writes the headers out, inside the store if it can, and gives the option that finds them.
+    pub fn write_headers(&mut self, embedded: &Embedded, seed: &str) -> Result<BuildOption> {
+        let in_cache = self
+            .store
+            .and_then(|store| fill(store.temp_dir().ok()?, embedded).ok());
         let folder = in_cache.map_or_else(|| fill(tempfile::tempdir()?, embedded), Ok);
         let folder =
             folder.map_err(|error| Error::io("write headers in", &std::env::temp_dir(), error))?;
-        let path = self
-            .headers
-            .insert(folder)
-            .path()
-            .to_string_lossy()
-            .into_owned();
-        Ok(self.alias(path, "<embedded>", seed))
+        let folder = self.headers.insert(folder).path();
+        self.files = embedded.keys().map(|name| folder.join(name)).collect();
+        let path = folder.to_string_lossy().into_owned();
+        self.alias(path, "<embedded>", seed)
+    }
+
+    /// Whether the headers that were written out are all still there.
+    pub fn is_intact(&self) -> bool {
+        self.files.iter().all(|file| file.exists())
     }
 
     /// `option`, or its like with a folder's name that every driver takes.
-    pub fn make_passable(&mut self, option: &BuildOption, seed: &str) -> BuildOption {
+    pub fn make_passable(&mut self, option: &BuildOption, seed: &str) -> Result<BuildOption> {
         match option {
             BuildOption::IncludeDir(folder) if needs_quotes(folder) => {
                 // A folder that is not there holds nothing, whatever it is called.
@@ -62,7 +72,7 @@ impl Staging {
                 };
                 self.alias(path.into(), folder, seed)
             }
-            option => option.clone(),
+            option => Ok(option.clone()),
         }
     }
 
@@ -78,9 +88,13 @@ impl Staging {
         self.aliases.iter().fold(log, restore)
     }
 
-    fn alias(&mut self, path: String, original: &str, seed: &str) -> BuildOption {
+    fn alias(&mut self, path: String, original: &str, seed: &str) -> Result<BuildOption> {
         let (folder, path) = match open_by_number(&path, seed) {
             Some((folder, alias)) => (Some(folder), alias),
+            None if path.contains('"') => {
+                let message = format!("no driver takes an include folder with a quote: {path}");
+                return Err(Error::invalid(message));
+            }
             None => (None, path),
         };
         let original = original.trim_end_matches('/').to_owned();
@@ -89,7 +103,7 @@ impl Staging {
             original,
             _folder: folder,
         });
-        BuildOption::IncludeDir(path)
+        Ok(BuildOption::IncludeDir(path))
     }
 }
 

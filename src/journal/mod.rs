@@ -28,7 +28,7 @@ pub(crate) fn record(store: &Store, event: &Event) {
         None => Ok(()),
     });
     if let Err(error) = recorded {
-        tracing::debug!("cannot record the build in the event log: {error}");
+        tracing::debug!(target: "clstash", "cannot record the build in the event log: {error}");
     }
 }
 

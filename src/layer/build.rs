@@ -8,9 +8,10 @@ use opencl_sys::*;
 use super::registry::{self, Program};
 use super::request::{self, Callback, Request, decline};
 use super::stand_in::StandIn;
-use super::{ENGINE, account, guarded, program_info, pyopencl};
+use super::{ENGINE, guarded, program_info, pyopencl};
 use crate::engine::Job;
 use crate::opencl::Handle;
+use crate::outcome::{Cause, Reason};
 use crate::recipe::{Embedded, Input, Step, embedded_name};
 
 /// Each header program of a compile, and its name.
@@ -140,11 +141,12 @@ unsafe fn run(
 /// # Safety
 /// The headers' names are strings or null.
 unsafe fn decide(program: cl_program, request: &Request, headers: Headers) -> Option<Verdict> {
-    let turn = registry::program(program)?.turn;
+    let Some(Program { turn, .. }) = registry::program(program) else {
+        return record_own_binaries(program, request).and(None);
+    };
     let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
     let tracked = registry::program(program)?;
     if request.is_salted() && tracked.stand_in.is_none() {
-        account::used_library();
         return Some(Verdict::Direct);
     }
     // SAFETY: a listed program keeps its context alive.
@@ -173,6 +175,18 @@ unsafe fn decide(program: cl_program, request: &Request, headers: Headers) -> Op
         .map_or(Verdict::Direct, |_| Verdict::Served);
     registry::update(program, |tracked| tracked.stand_in = stand_in);
     Some(verdict)
+}
+
+/// A program that is not listed was made from binaries: the app's, unless the library loads them.
+fn record_own_binaries(program: cl_program, request: &Request) -> Option<()> {
+    if request.step == Step::Build && !request.is_salted() {
+        // SAFETY: the program keeps its context alive.
+        let mut job = unsafe { request.job(program_info::context_of(program)?, Input::Parts) }?;
+        job.name = "binary".into();
+        let reason = Reason::new(Cause::OwnBinaries, "the app gave its own binaries");
+        request::record_bypass(&job, reason);
+    }
+    Some(())
 }
 
 /// `job` with its headers, if the cache can take it.

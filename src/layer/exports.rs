@@ -7,7 +7,8 @@ use opencl_sys::cl_layer::*;
 use opencl_sys::*;
 
 use super::reply::Reply;
-use super::{ENGINE, account, guarded, process, table};
+use super::{ENGINE, guarded, process, table};
+use crate::engine::account;
 use crate::settings::Mode;
 
 #[unsafe(no_mangle)]
@@ -39,7 +40,7 @@ unsafe extern "C" fn clInitLayer(
     // SAFETY: the loader's table has `count` entries.
     let (mut table, count) = unsafe { table::copy(target, count) };
     guarded(|| {
-        account::loaded();
+        account::layer_loaded();
         process::restore_layers();
         let is_wanted = ENGINE.settings.mode != Mode::Off && !process::is_clstash();
         is_wanted.then(|| {

@@ -17,7 +17,6 @@ macro_rules! next {
     };
 }
 
-mod account;
 mod build;
 mod context;
 mod exports;

@@ -84,15 +84,17 @@ pub(super) unsafe extern "C" fn build_info(
 
 /// The devices that the driver lists for a listed program.
 pub(super) fn devices_of(program: cl_program) -> Option<Vec<cl_device_id>> {
-    // SAFETY: a listed program is live, and `read` passes a buffer of `size` bytes.
+    ask_driver(program, CL_PROGRAM_DEVICES)
+}
+
+pub(super) fn context_of(program: cl_program) -> Option<cl_context> {
+    ask_driver(program, CL_PROGRAM_CONTEXT)?.pop()
+}
+
+fn ask_driver<T>(program: cl_program, name: cl_program_info) -> Option<Vec<*mut T>> {
+    // SAFETY: the app has passed this program, and `read` passes a buffer of `size` bytes.
     reply::read(|size, value, size_out| unsafe {
-        next!(clGetProgramInfo(
-            program,
-            CL_PROGRAM_DEVICES,
-            size,
-            value,
-            size_out
-        ))
+        next!(clGetProgramInfo(program, name, size, value, size_out))
     })
 }
 

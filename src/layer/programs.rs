@@ -5,11 +5,9 @@ use std::slice::from_raw_parts;
 
 use opencl_sys::*;
 
+use super::guarded;
 use super::registry::{self, Program};
-use super::{account, guarded, request};
-use crate::engine::Job;
-use crate::outcome::{Cause, Reason};
-use crate::recipe::{Input, Recipe, Step};
+use crate::recipe::Input;
 
 /// Lists `program`, unless the driver made none. Having taken the arguments, it vouches for them.
 fn track(program: cl_program, context: cl_context, input: impl FnOnce() -> Input) -> cl_program {
@@ -66,37 +64,6 @@ pub(super) unsafe extern "C" fn from_il(
         module: unsafe { from_raw_parts(module.cast::<u8>(), length) }.into(),
         constants: Default::default(),
     })
-}
-
-pub(super) unsafe extern "C" fn from_binaries(
-    context: cl_context,
-    count: cl_uint,
-    devices: *const cl_device_id,
-    lengths: *const usize,
-    binaries: *mut *const u8,
-    each: *mut cl_int,
-    status: *mut cl_int,
-) -> cl_program {
-    // SAFETY: these are the app's own arguments.
-    let program = unsafe {
-        next!(clCreateProgramWithBinary(
-            context, count, devices, lengths, binaries, each, status
-        ))
-    };
-    guarded(|| {
-        (!program.is_null()).then_some(())?;
-        // SAFETY: the driver has taken the context and the list.
-        let target = unsafe { request::target(context, request::list(count, devices)?) }?;
-        let recipe = Recipe {
-            step: Step::Build,
-            input: Input::Parts,
-            options: Vec::new(),
-        };
-        let reason = Reason::new(Cause::OwnBinaries, "the app gave its own binaries");
-        account::bypassed(&Job::new("binary".into(), recipe, target), reason);
-        Some(())
-    });
-    program
 }
 
 pub(super) unsafe extern "C" fn specialize(

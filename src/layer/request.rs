@@ -2,16 +2,16 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use opencl_sys::*;
 
 use super::stand_in::StandIn;
-use super::{ENGINE, account, process, table};
-use crate::engine::{Job, Target};
+use super::{ENGINE, process, table};
+use crate::engine::{Job, SALT_MACRO, Target};
 use crate::opencl::{Api, Context, Device};
 use crate::options;
-use crate::outcome::{Cause, OutcomeKind, Reason};
+use crate::outcome::{Cause, Outcome, OutcomeKind, Reason};
 use crate::recipe::{Input, Recipe, Step};
 
 pub(super) type Callback = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
@@ -45,19 +45,14 @@ pub(super) unsafe fn text<'a>(text: *const c_char) -> Option<&'a CStr> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })
 }
 
-/// # Safety
-/// `context` is live.
-pub(super) unsafe fn target(context: cl_context, devices: &[cl_device_id]) -> Option<Target> {
-    // SAFETY: the caller vouches for the handle, and the app got it through this table.
-    let context = unsafe { Context::retain(Api::Table(table::next()), context) }.ok()?;
-    let devices: Vec<_> = devices.iter().copied().map(Device::from_raw).collect();
-    Target::new(Arc::new(context), (!devices.is_empty()).then_some(&devices)).ok()
-}
-
 /// Records that the cache cannot take `job`.
 pub(super) fn decline<T>(job: &Job, why: &str) -> Option<T> {
-    account::bypassed(job, Reason::new(Cause::Unsettled, why));
+    record_bypass(job, Reason::new(Cause::Unsettled, why));
     None
+}
+
+pub(super) fn record_bypass(job: &Job, reason: Reason) {
+    ENGINE.record(job, None, &Outcome::bypass(reason), Duration::ZERO);
 }
 
 impl<'a> Request<'a> {
@@ -82,7 +77,7 @@ impl<'a> Request<'a> {
     /// Whether it comes from the library, inside an app that uses that.
     pub fn is_salted(&self) -> bool {
         let options = self.options.unwrap_or_default().to_bytes();
-        memchr::memmem::find(options, b"-DCLSTASH_SALT=").is_some()
+        memchr::memmem::find(options, format!("-D{SALT_MACRO}=").as_bytes()).is_some()
     }
 
     /// `None` if a device is not the context's.
@@ -95,8 +90,11 @@ impl<'a> Request<'a> {
             input,
             options: options::parse(&self.options.unwrap_or_default().to_string_lossy()),
         };
-        // SAFETY: the caller vouches for the handle.
-        let target = unsafe { target(context, self.devices) }?;
+        // SAFETY: the caller vouches for the handle, and the app got it through this table.
+        let context = unsafe { Context::retain(Api::Table(table::next()), context) }.ok()?;
+        let devices: Vec<_> = self.devices.iter().copied().map(Device::from_raw).collect();
+        let chosen = (!devices.is_empty()).then_some(&devices[..]);
+        let target = Target::new(Arc::new(context), chosen).ok()?;
         Some(Job::new(recipe.guess_name(), recipe, target))
     }
 
@@ -106,9 +104,7 @@ impl<'a> Request<'a> {
         if self.options.is_some_and(|text| text.to_str().is_err()) {
             return decline(&job, "the options are not UTF-8");
         }
-        let build = ENGINE.build(job, self.started);
-        let build = build.inspect_err(|_| account::failed()).ok()?;
-        account::built(&build);
+        let build = ENGINE.build(job, self.started).ok()?;
         if build.outcome.kind() == OutcomeKind::Miss {
             process::watch_exit();
         }

@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 
 use opencl_sys::*;
 
-use super::{ENGINE, guarded, process};
+use super::{guarded, process};
 use crate::engine::{Built, Target};
 use crate::kernel_info::KernelInfo;
 use crate::opencl::Handle;
 use crate::recipe::Step;
-use crate::settings::Finishing;
 
 /// How long a release waits for launches, whose code the entry should hold, before it leaves
 /// finishing to a later process. They may be waiting for the very thread that releases.
@@ -99,7 +98,7 @@ impl Drop for StandIn {
             if process::is_exiting() || self.process != std::process::id() {
                 leave_unfinished(&built);
             } else if let Some(built) = Arc::into_inner(built) {
-                finish(&built);
+                built.finish_as_owed(|| launches_have_ended(&built));
             }
             Some(())
         });
@@ -113,17 +112,6 @@ fn leave_unfinished(built: &Built) {
         .parts
         .iter()
         .for_each(|part| leave_unfinished(part));
-}
-
-fn finish(built: &Built) {
-    let is_due = built.leave_unfinished() && ENGINE.settings.finishing != Finishing::Later;
-    if is_due
-        && launches_have_ended(built)
-        && let Err(error) = built.finish()
-    {
-        let message = format_args!("{} was not finished: {error}", built.job.name);
-        ENGINE.reporter.warn(&error.to_string(), message);
-    }
 }
 
 /// An app may release everything straight after it enqueues. A launch holds its kernel, and a

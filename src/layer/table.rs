@@ -42,7 +42,6 @@ pub(super) fn intercept(target: cl_icd_dispatch) -> cl_icd_dispatch {
     replace! {
         clCreateProgramWithSource => programs::from_source,
         clCreateProgramWithIL => programs::from_il,
-        clCreateProgramWithBinary => programs::from_binaries,
         clSetProgramSpecializationConstant => programs::specialize,
         clRetainProgram => programs::retain,
         clReleaseProgram => programs::release,

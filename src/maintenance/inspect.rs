@@ -86,7 +86,7 @@ impl Inspection {
             step: recipe.step.name(),
             headers: headers_of(&recipe),
             objects: recipe.parts.into_iter().map(|part| part.name).collect(),
-            options: recipe.options,
+            options: crate::options::join(&recipe.options),
             working_dir: recipe.working_dir,
             kernels: entry.kernels()?,
             logs: info
@@ -116,7 +116,7 @@ impl Cache {
     ///
     /// # Errors
     /// As [`verify_entry`](Self::verify_entry).
-    pub fn inspect(&self, info: &EntryInfo) -> Result<Inspection> {
+    pub fn inspect_entry(&self, info: &EntryInfo) -> Result<Inspection> {
         let entry = self.read_entry(info)?;
         let archive = Archive::read(entry.to_bytes(Level::Local)?.as_slice())?;
         Inspection::of_entry(archive, &entry, info.clone())

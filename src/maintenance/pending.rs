@@ -43,7 +43,8 @@ impl Cache {
 
     /// Puts the driver's final code in the entry under `key`, with no app at hand, and gives the
     /// state that it reached. The work is done by the [helper](crate::CacheBuilder::helper), or
-    /// else by the `clstash` command on the `PATH`.
+    /// else by the `clstash` command on the `PATH`. With a remote and a signing key, the entry
+    /// is then uploaded.
     ///
     /// # Errors
     /// [`NotFound`](crate::ErrorKind::NotFound) if there is no such entry or its compile cannot

@@ -14,8 +14,12 @@ pub enum Comparison {
     /// The kernels and their arguments are the same. The entry holds no code that the driver
     /// would give alike twice.
     SameKernels,
-    /// The entry is not what the compiler gives now. The text says how.
-    Different(String),
+    /// The entry is not what the compiler gives now.
+    #[non_exhaustive]
+    Different {
+        /// In what way, for a person to read.
+        how: String,
+    },
 }
 
 impl Cache {
@@ -47,7 +51,7 @@ impl Cache {
     pub fn recompile_entry(&self, info: &EntryInfo) -> Result<Comparison> {
         let recompiled = self.engine.recompile(&self.read_entry(info)?)?;
         Ok(match recompiled.difference {
-            Some(difference) => Comparison::Different(difference),
+            Some(how) => Comparison::Different { how },
             None if recompiled.compared_code => Comparison::SameCode,
             None => Comparison::SameKernels,
         })

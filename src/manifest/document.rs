@@ -8,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::error::Error;
 use crate::report::printable;
-use crate::settings::syntax_help;
+use crate::user_file::syntax_help;
 
 pub(super) type Value<'a> = Spanned<DeValue<'a>>;
 

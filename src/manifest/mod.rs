@@ -13,7 +13,7 @@ use std::path::Path;
 pub use program::ManifestProgram;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::settings::user_file_text;
+use crate::user_file::user_file_text;
 
 /// The programs of a `clstash.toml`.
 ///
@@ -32,7 +32,7 @@ use crate::settings::user_file_text;
 ///     matrix = { N = [4, 8] }
 /// "#)?;
 ///
-/// let manifest = clstash::Manifest::read(&path)?;
+/// let manifest = clstash::Manifest::open(&path)?;
 /// let fill = manifest.variant("fill", [("N", 8)])?;
 /// let program = fill.apply(cache.program(&context)).build()?;
 /// assert_eq!(program.options(), "-DN=8");
@@ -52,7 +52,7 @@ impl Manifest {
     /// [`ErrorKind::Io`] if it cannot be read. [`ErrorKind::InvalidInput`], with the line and a
     /// suggestion, if it has a mistake, names a path that is not there, or comes to more than
     /// 10,000 programs.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = match path.as_ref() {
             folder if folder.is_dir() => &folder.join("clstash.toml"),
             file => file,

@@ -22,10 +22,15 @@ const SYSTEM_FOLDERS: [&str; 4] = ["/usr/local/lib", "/usr/lib64", "/usr/lib", "
 
 /// The driver's own library, the compiler libraries that it links, and those of `late`,
 /// which it opens only when it compiles.
-pub(crate) fn compiler_libraries(platform: Platform, late: &[&str]) -> Vec<Library> {
+pub(crate) fn compiler_libraries(platform: Platform, is_icd: bool, late: &[&str]) -> Vec<Library> {
     let loaded = loaded_objects();
-    let entry = entry_point(platform);
-    let Some(driver) = loaded.iter().find(|object| object.contains(entry)) else {
+    let entry = is_icd.then(|| entry_point(platform));
+    let is_driver = |object: &&Object| match entry {
+        Some(entry) => object.contains(entry),
+        // No loader takes such a driver, so it is installed in the loader's place.
+        None => object.path.to_string_lossy().contains("libOpenCL.so"),
+    };
+    let Some(driver) = loaded.iter().find(is_driver) else {
         return Vec::new();
     };
     let named = |name: &OsStr| {

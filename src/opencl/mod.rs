@@ -89,7 +89,7 @@ pub(crate) struct Library {
 
 /// Elsewhere a driver is known by its version strings alone.
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn compiler_libraries(_: Platform, _: &[&str]) -> Vec<Library> {
+pub(crate) fn compiler_libraries(_: Platform, _: bool, _: &[&str]) -> Vec<Library> {
     Vec::new()
 }
 

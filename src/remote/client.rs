@@ -72,7 +72,10 @@ impl Answer {
 }
 
 /// Connections to one server, kept open between requests.
-pub(super) struct Client(Agent);
+pub(super) struct Client {
+    agent: Agent,
+    pub follows_redirects: bool,
+}
 
 impl Client {
     /// A client for `server`. `authorities`, or else `SSL_CERT_FILE`, replaces the built-in roots.
@@ -94,7 +97,10 @@ impl Client {
             .max_idle_connections(64)
             .max_idle_connections_per_host(64)
             .user_agent(concat!("clstash/", env!("CARGO_PKG_VERSION")));
-        Ok(Self(config.build().new_agent()))
+        Ok(Self {
+            agent: config.build().new_agent(),
+            follows_redirects: true,
+        })
     }
 
     /// A client for plain HTTP that ignores the proxy variables.
@@ -103,7 +109,10 @@ impl Client {
         let config = Agent::config_builder()
             .proxy(None)
             .http_status_as_error(false);
-        Self(config.build().new_agent())
+        Self {
+            agent: config.build().new_agent(),
+            follows_redirects: false,
+        }
     }
 
     pub fn get(&self, url: &Url, limit: u64, pace: Pace) -> Result<Answer, Failure> {
@@ -125,14 +134,16 @@ impl Client {
     ) -> Result<Answer, Failure> {
         let request = request.body(body).map_err(ureq::Error::from)?;
         // A redirected PUT would be sent on as a GET, and seem to have worked.
-        let redirects = if request.method() == "GET" { 2 } else { 0 };
+        let follows = request.method() == "GET" && self.follows_redirects;
+        let redirects = if follows { 2 } else { 0 };
         // The system may still be sending a body that it has taken from us.
         let answer_wait = pace.time_for(body_size);
         // A bounded lookup costs a thread, which a silent name server can leave behind.
         let host = request.uri().host().unwrap_or_default();
-        let needs_lookup = host.parse::<Ipv4Addr>().is_err() || self.0.config().proxy().is_some();
+        let needs_lookup =
+            host.parse::<Ipv4Addr>().is_err() || self.agent.config().proxy().is_some();
         let request = self
-            .0
+            .agent
             .configure_request(request)
             .max_redirects(redirects)
             .timeout_resolve(needs_lookup.then_some(pace.wait))
@@ -143,7 +154,7 @@ impl Client {
             .timeout_per_read(Some(answer_wait))
             .build();
         let started = Instant::now();
-        let (head, body) = self.0.run(request)?.into_parts();
+        let (head, body) = self.agent.run(request)?.into_parts();
         let pace = Pace {
             wait: answer_wait,
             ..pace

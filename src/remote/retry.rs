@@ -15,7 +15,7 @@ pub(crate) fn with_retries<T>(
     for attempt in 0..ATTEMPTS - 1 {
         match request() {
             Err(failure) if failure.kind == FailureKind::Passing => {
-                tracing::debug!("trying the remote again: {failure}");
+                tracing::debug!(target: "clstash", "trying the remote again: {failure}");
                 // Jitter, so that nodes which failed together do not return together.
                 let jitter = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
                 thread::sleep((FIRST_PAUSE * (1 << attempt)).mul_f64(0.5 + jitter / 2.0));

@@ -1,7 +1,6 @@
 //! Settings, from the builder, the variables and the config file, in that order of rank.
 
 mod sources;
-mod user_file;
 mod values;
 
 use std::ffi::OsString;
@@ -11,7 +10,6 @@ use std::time::Duration;
 use serde::Serialize;
 
 pub(crate) use sources::Given;
-pub(crate) use user_file::{syntax_help, user_file_text};
 pub(crate) use values::Choice;
 pub use values::{Finishing, Mode};
 
@@ -56,7 +54,6 @@ pub(crate) struct Settings {
     pub helper: Option<PathBuf>,
     /// Set in a helper that is only to fill the driver's cache with launch code.
     pub rehearsal: bool,
-    pub app: Option<String>,
     /// The origin of each setting that is not at its default.
     origins: Vec<(&'static str, String)>,
 }
@@ -83,7 +80,6 @@ impl Settings {
             bundles: Vec::new(),
             helper: None,
             rehearsal: false,
-            app: None,
             origins: Vec::new(),
         };
         let mut problems = Vec::new();

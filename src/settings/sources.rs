@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use directories::ProjectDirs;
 use toml::de::{DeTable, DeValue};
 
-use super::user_file::{line_number, syntax_help, user_file_text};
 use super::values::NAMES;
+use crate::user_file::{line_number, syntax_help, user_file_text};
 
 const PATHS: [&str; 3] = ["dir", "read_dirs", "signing_key"];
 
@@ -62,7 +62,23 @@ pub(super) fn config_file(folders: Option<&ProjectDirs>, problems: &mut Vec<Stri
         kind => matches!(kind, NotFound | NotADirectory),
     };
     match user_file_text(&path) {
-        Ok(text) => return parse_config(&path, &text, problems),
+        Ok(text) => {
+            let (known, mut given) = (problems.len(), parse_config(&path, &text, problems));
+            // A mistake in the line that narrows the trust must not leave it wide.
+            let is_lost = problems.len() > known && given.iter().all(|own| own.name != "trust");
+            let sets_trust = |line: &str| {
+                let name = line.split(['=', ':', '#']).next().unwrap_or_default();
+                name.to_lowercase().contains("trust")
+            };
+            if is_lost && text.lines().any(sets_trust) {
+                given.push(Given {
+                    name: "trust",
+                    value: Vec::new(),
+                    origin: path.display().to_string(),
+                });
+            }
+            return given;
+        }
         Err(error) if named.is_none() && is_absent(&error) => {}
         Err(error) => problems.push(format!("cannot read {}: {error}", path.display())),
     }

@@ -8,7 +8,3 @@ mod transfer;
 
 pub use report::{Rejected, TransferReport};
 pub use transfer::Transfer;
-
-#[cfg(feature = "signing")]
-pub use crate::signing::SigningKey;
-pub use crate::signing::{ParsePublicKeyError, PublicKey};

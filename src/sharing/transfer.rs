@@ -92,8 +92,7 @@ impl<'a> Transfer<'a> {
 
     pub(super) fn signer(&self) -> Result<Option<SigningKey>> {
         let path = self.engine.settings.signing_key.as_ref();
-        let signer = path.map(SigningKey::load).transpose();
-        signer.map_err(|error| Error::new(ErrorKind::Io, error))
+        path.map(SigningKey::open).transpose()
     }
 
     /// Those of `keys` that were asked for.

@@ -4,6 +4,8 @@ use std::fmt;
 use std::io;
 use std::path::Path;
 use std::str::FromStr;
+
+use crate::error::{Error, ErrorKind, Result};
 #[cfg(feature = "signing")]
 use std::{fs::File, io::Read, io::Write};
 
@@ -47,25 +49,23 @@ impl fmt::Debug for PublicKey {
     }
 }
 
-/// Text that is not a [`PublicKey`]. The message never repeats the text, which may be a secret.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ParsePublicKeyError(&'static str);
-
 impl FromStr for PublicKey {
-    type Err = ParsePublicKeyError;
+    type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, ParsePublicKeyError> {
+    /// The error never repeats the text, which may be a secret.
+    fn from_str(text: &str) -> Result<Self> {
         if is_secret(text) {
-            return Err(ParsePublicKeyError(
+            return Err(Error::invalid(
                 "that is a secret key; `clstash keygen --show FILE` prints its public key",
             ));
         }
         key_bytes(text.trim(), PUBLIC_PREFIX)
             .map(Self)
-            .ok_or(ParsePublicKeyError(
-                "a public key is `ed25519:` and 64 hex digits, as `clstash keygen` prints it",
-            ))
+            .ok_or_else(|| {
+                Error::invalid(
+                    "a public key is `ed25519:` and 64 hex digits, as `clstash keygen` prints it",
+                )
+            })
     }
 }
 
@@ -93,10 +93,10 @@ impl SigningKey {
     /// # Errors
     ///
     /// Fails if the file exists or cannot be written, or if the system has no random numbers.
-    pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let mut seed = [0; 32];
-        getrandom::fill(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;
+        getrandom::fill(&mut seed).map_err(|error| Error::new(ErrorKind::Io, error))?;
         let key = Self::from_seed(seed);
         key.save(path).map_err(|error| about(path, error))?;
         Ok(key)
@@ -107,11 +107,10 @@ impl SigningKey {
     /// # Errors
     ///
     /// Fails if the file cannot be read or holds no key. The message never shows its content.
-    pub fn load(path: impl AsRef<Path>) -> io::Result<Self> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         if is_secret(&path.to_string_lossy()) {
-            return Err(io::Error::new(
-                io::ErrorKind::InvalidInput,
+            return Err(Error::invalid(
                 "the signing key must be the path of a key's file, not the key itself",
             ));
         }
@@ -158,8 +157,9 @@ impl SigningKey {
 
 #[cfg(not(feature = "signing"))]
 impl SigningKey {
-    pub(crate) fn load(_path: impl AsRef<Path>) -> io::Result<Self> {
-        Err(io::Error::other(
+    pub(crate) fn open(_path: impl AsRef<Path>) -> Result<Self> {
+        Err(Error::new(
+            ErrorKind::Setting,
             "cannot sign: clstash was built without its `signing` feature",
         ))
     }
@@ -170,9 +170,9 @@ impl SigningKey {
 }
 
 #[cfg(feature = "signing")]
-fn about(path: &Path, error: io::Error) -> io::Error {
+fn about(path: &Path, error: io::Error) -> Error {
     let message = format!("signing key {}: {error}", path.display());
-    io::Error::new(error.kind(), message)
+    Error::new(ErrorKind::Io, message).caused_by(&error)
 }
 
 impl fmt::Debug for SigningKey {
@@ -193,8 +193,8 @@ mod tests {
         let path = folder.path().join("key");
         let public = SigningKey::create(&path).unwrap().public_key();
         let again = SigningKey::create(&path).unwrap_err();
-        assert_eq!(again.kind(), io::ErrorKind::AlreadyExists);
-        assert_eq!(SigningKey::load(&path).unwrap().public_key(), public);
+        assert_eq!(again.io_kind(), Some(io::ErrorKind::AlreadyExists));
+        assert_eq!(SigningKey::open(&path).unwrap().public_key(), public);
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
         #[cfg(unix)]
         {
@@ -216,7 +216,7 @@ mod tests {
             format!("\u{feff}{}", text.lines().last().unwrap()),
         ] {
             fs::write(&path, saved).unwrap();
-            assert_eq!(SigningKey::load(&path).unwrap().public_key(), public);
+            assert_eq!(SigningKey::open(&path).unwrap().public_key(), public);
         }
     }
 
@@ -224,7 +224,7 @@ mod tests {
     fn a_secret_in_the_wrong_place_is_not_repeated() {
         let secret = format!("{SECRET_PREFIX}{}", "ab".repeat(32));
         for message in [
-            SigningKey::load(&secret).unwrap_err().to_string(),
+            SigningKey::open(&secret).unwrap_err().to_string(),
             secret.parse::<PublicKey>().unwrap_err().to_string(),
             format!("{:?}", SigningKey::from_seed([0xab; 32])),
         ] {

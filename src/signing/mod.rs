@@ -9,6 +9,6 @@ mod seal;
 mod trust;
 
 pub(crate) use keys::is_secret;
-pub use keys::{ParsePublicKeyError, PublicKey, SigningKey};
+pub use keys::{PublicKey, SigningKey};
 pub(crate) use seal::{Rejection, SEAL_SIZE, check_seal, seal};
 pub(crate) use trust::Trust;

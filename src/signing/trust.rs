@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{ParsePublicKeyError, PublicKey};
+use super::PublicKey;
 
 /// Whose remote entries and bundles are accepted: some public keys, or anyone's.
 ///
@@ -55,7 +55,7 @@ enum Mistake {
     #[error("`any` cannot be listed beside keys, as it would switch them off")]
     AnyAmongKeys,
     #[error("item {0}: {1}")]
-    Item(usize, ParsePublicKeyError),
+    Item(usize, crate::Error),
 }
 
 impl FromStr for Trust {

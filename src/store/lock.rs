@@ -143,7 +143,7 @@ fn is_same_beat(a: &Metadata, b: &Metadata) -> bool {
 /// Two waiters may both get here and both go on to hold: that costs one spare compile.
 fn depose(theirs: &File, path: &Path) -> io::Result<()> {
     if is_at(theirs, path) {
-        tracing::debug!("taking over {}: its holder has stopped", path.display());
+        tracing::debug!(target: "clstash", "taking over {}: its holder has stopped", path.display());
         if_present(fs::remove_file(path))?;
     }
     Ok(())

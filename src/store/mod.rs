@@ -6,8 +6,6 @@
 mod collect;
 mod error;
 mod heartbeat;
-#[cfg(feature = "internals")]
-pub mod internals;
 mod layout;
 mod lock;
 mod lock_file;
@@ -29,6 +27,7 @@ use std::time::{Duration, SystemTime};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::Key;
+use crate::report::{LogLevel, Reporter};
 pub(crate) use collect::{Collected, Rules, Usage};
 pub(crate) use error::{At, StoreError, if_present};
 
@@ -87,6 +86,8 @@ pub(crate) struct Store {
     layout: Layout,
     ownership: Ownership,
     max_size: u64,
+    /// For the trouble of upkeep, which fails no write.
+    pub reporter: Reporter,
     /// Whether the root passed its latest check, which spares the journal a second one on a hit.
     root_trusted: AtomicBool,
     presence: Mutex<Option<Presence>>,
@@ -98,6 +99,7 @@ impl Store {
         Self {
             layout: Layout::new(std::path::absolute(&root).unwrap_or(root)),
             ownership,
+            reporter: Reporter(LogLevel::Off),
             max_size,
             root_trusted: AtomicBool::new(false),
             presence: Mutex::new(None),

@@ -37,7 +37,8 @@ impl Store {
             };
             let just_written = |file: &Listed| file.kind == kind && file.key == *key;
             if let Err(error) = self.collect_sparing(rules, just_written) {
-                tracing::warn!("cannot keep the cache within its size: {error}");
+                let message = format_args!("cannot keep the cache within its size: {error}");
+                self.reporter.warn("eviction", message);
                 return;
             }
             drop(lock);

@@ -46,8 +46,11 @@ pub(crate) struct Tiers {
 
 impl Tiers {
     pub fn new(settings: &Settings) -> Self {
-        let store =
-            |root: &PathBuf, ownership| Store::new(root.clone(), ownership, settings.max_size);
+        let store = |root: &PathBuf, ownership| {
+            let mut store = Store::new(root.clone(), ownership, settings.max_size);
+            store.reporter = Reporter(settings.log);
+            store
+        };
         let (files, folders): (Vec<_>, Vec<_>) =
             settings.read_dirs.iter().partition(|path| path.is_file());
         Self {

@@ -235,11 +235,17 @@ impl Tiers {
             return;
         };
         let entry = self.writable().and(self.local_entry(Kind::Entry, key));
-        let Some(entry) = entry.filter(|entry| entry.summary.state > EntryState::Unfinished) else {
+        // PTX is all there will be where native code is off, and then no recipe waits.
+        let is_final = |entry: &Entry| {
+            entry.summary.state > EntryState::Unfinished
+                || self.local_entry(Kind::Pending, key).is_none()
+        };
+        let Some(entry) = entry.filter(is_final) else {
             return;
         };
-        let published =
-            SigningKey::load(path).and_then(|signer| Ok(remote.publish(&entry, &signer)?));
+        let upload = |signer| remote.publish(&entry, &signer).map_err(|e| e.to_string());
+        let signer = SigningKey::open(path).map_err(|error| error.to_string());
+        let published = signer.and_then(upload);
         if let Err(error) = published {
             let (name, address) = (&entry.summary.name, &remote.address);
             self.reporter.warn(

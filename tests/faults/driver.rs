@@ -137,3 +137,18 @@ fn a_miss_compiles_once_before_the_first_result() {
     calls.dedup();
     assert_eq!(calls, [uncached, ["get-sizes", "get-binaries"]].concat());
 }
+
+/// Rusticl 22 takes an object's binary, and then cannot link it.
+#[test]
+fn a_link_works_when_only_some_of_its_objects_hit() {
+    for runtime in Runtime::each() {
+        let lab = Lab::new(runtime);
+        lab.write("main.cl", format!("int part(void);\n{}", probe("part()")));
+        for value in [1, 2] {
+            lab.write("part.cl", format!("int part(void) {{ return {value}; }}\n"));
+            let mut app = lab.app("main.cl part.cl --link");
+            app.run().is("miss").gives(value);
+            app.run().is("hit").gives(value);
+        }
+    }
+}

@@ -76,3 +76,31 @@ fn nor_is_one_between_the_build_and_its_finishing() {
     lab.app(APP).run().gives(1);
     lab.app(APP).run().is("hit").gives(1);
 }
+
+#[test]
+fn deleting_the_cache_under_a_compile_does_not_swap_an_embedded_header() {
+    let lab = Lab::new(Runtime::quick());
+    lab.write("k.cl", kernel("#include <x.h>"));
+    lab.write("embedded/x.h", define(1));
+    lab.write("inc/x.h", define(2));
+    let mut app = meddled(&lab, "1", "rm -r \"$CLSTASH_DIR\"", "true");
+    app.args(["--header", "embedded/x.h", "-I", "inc"]);
+    app.run().is("miss").gives(1);
+    app.env_remove("OPENCL_LAYERS").run().gives(1);
+}
+
+/// The command holds the key while its helper finishes the entry from the recipe's copies.
+#[test]
+fn the_command_finishes_what_it_compiled_though_a_header_changes_first() {
+    let lab = lab(Runtime::Pocl);
+    let layer = lab.compile_c("invalidation/meddle.c", &["-shared", "-fPIC"]);
+    let mut build = lab.clstash("build k.cl --json");
+    build.env("OPENCL_LAYERS", layer).env("MEDDLE_IN", "1");
+    // The second build of all is the helper's.
+    let edit = format!("cd \"$HOME/../work\"; mkdir seen || {EDIT}");
+    build.env("MEDDLE_BEFORE", edit).env("MEDDLE_AFTER", "true");
+    assert_eq!(build.run().is("miss").text("state"), "generic-only");
+    lab.app("k.cl").run().is("miss").gives(2);
+    lab.write("x.h", define(1));
+    lab.app("k.cl").run().is("hit").gives(1);
+}

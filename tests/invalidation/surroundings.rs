@@ -80,3 +80,13 @@ fn a_quoted_folder_among_the_options_follows_edits() {
         "my inc/x.h",
     );
 }
+
+#[test]
+fn a_folder_with_a_double_quote_is_finished_by_the_command() {
+    let lab = Lab::new(Runtime::Pocl);
+    lab.write("k.cl", kernel("#include <x.h>"));
+    lab.write("a\" -DVALUE=9/x.h", define(1));
+    let folder = ["-I", "a\" -DVALUE=9"];
+    lab.clstash("build k.cl --shape 8").args(folder).run();
+    lab.app("k.cl").args(folder).run().is("hit").gives(1);
+}

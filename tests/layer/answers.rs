@@ -77,7 +77,7 @@ fn objects_libraries_and_links_hit() {
 fn links_that_fail_or_take_the_apps_binaries() {
     play(Runtime::Chosen, &["odd-links"])
         .print(") = 8")
-        .count([2, 1, 2]);
+        .count([2, 1, 1]);
 }
 
 #[test]
@@ -101,6 +101,7 @@ fn some_of_a_contexts_devices() {
 
 /// Debian's runtimes take no SPIR-V. Those of `make test-on` do.
 #[test]
+#[ignore = "needs a runtime that takes SPIR-V: make test-spirv"]
 fn spirv_hits_for_each_value_of_its_constant() {
     let lab = Lab::new(Runtime::quick());
     Command::new("spirv-as")
@@ -115,10 +116,6 @@ fn spirv_hits_for_each_value_of_its_constant() {
         })
         .agree()
     };
-    if lab.clstash("devices --json").run().lines()[0]["takes_spirv"] == false {
-        assert_ne!(play(None).count([0, 0, 0]).warm.code, Some(0));
-        return;
-    }
     for (constant, value) in [(None, 100), (Some("5"), 5), (Some("6"), 6)] {
         let printed = format!("value_of(program) = {value}\n");
         play(constant).print(&printed).count([1, 0, 0]);

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::runs::{Runs, app};
-use crate::support::{Lab, Runtime};
+use crate::runs::{Runs, app, through};
+use crate::support::{Finish, Lab, Runtime};
 
 #[test]
 fn an_app_may_close_the_loader_and_open_it_again() {
@@ -45,4 +45,18 @@ fn a_loader_without_layers_is_replaced_and_the_platforms_keep_their_order() {
         });
         runs.agree().print(&printed.repeat(2)).count([2, 0, 0]);
     }
+}
+
+#[test]
+fn a_driver_in_the_loaders_place_is_left_there() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let driver = lab.compile_c("support/spy.c", &["-shared", "-fPIC"]);
+    lab.write("vendor/libOpenCL.so.1", fs::read(driver).unwrap());
+    let mut run = through(&lab, "", "printenv");
+    let run = run
+        .arg("LD_LIBRARY_PATH")
+        .env("LD_LIBRARY_PATH", lab.path("vendor"))
+        .run();
+    assert_eq!(run.stdout.trim(), lab.path("vendor").to_str().unwrap());
+    assert!(run.stderr.contains("takes the loader's place"), "{run:?}");
 }

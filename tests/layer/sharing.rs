@@ -47,9 +47,11 @@ fn an_edited_header_misses() {
 #[test]
 fn an_app_that_uses_the_library_is_cached_once_and_finished() {
     let lab = lab_with_probe(Runtime::Pocl);
-    let mut app = through(&lab, "", env!("CARGO_BIN_EXE_clstash-test-app"));
+    let mut app = through(&lab, "--json", env!("CARGO_BIN_EXE_clstash-test-app"));
     app.args(["probe.cl", "--never-drop"]);
-    app.run().is("miss").gives(7);
-    assert_eq!(app.run().is("hit").gives(7).text("state"), "finished");
+    assert_eq!(counts(&app.run().is("miss").gives(7)), [0, 1, 0]);
+    let second = app.run().is("hit").gives(7);
+    assert_eq!(second.text("state"), "finished");
+    assert_eq!(counts(&second), [1, 0, 0]);
     assert_eq!(lab.entries().len(), 1);
 }

@@ -18,7 +18,7 @@ fn it_is_the_program_of_the_same_calls_in_the_documented_order() {
             defines = { SUM = '1 + 2', HALF = 0.50, GONE = false }";
         fs::write("clstash.toml", text).unwrap();
 
-        let (cache, manifest) = (Cache::new(), Manifest::read("clstash.toml").unwrap());
+        let (cache, manifest) = (Cache::new(), Manifest::open("clstash.toml").unwrap());
         let listed = manifest
             .variant("main", [("ON", "true"), ("N", "-1")])
             .unwrap();

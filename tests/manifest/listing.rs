@@ -94,7 +94,7 @@ fn a_link_to_a_folder_above_does_not_multiply_the_programs() {
     )
     .unwrap();
     assert_eq!(
-        clstash::Manifest::read(folder.path())
+        clstash::Manifest::open(folder.path())
             .unwrap()
             .programs()
             .len(),

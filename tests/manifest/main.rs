@@ -22,7 +22,7 @@ fn read(text: impl AsRef<[u8]>, files: &[&str]) -> clstash::Result<Manifest> {
         fs::write(path, "").unwrap();
     }
     fs::write(folder.path().join("clstash.toml"), text).unwrap();
-    Manifest::read(folder.path())
+    Manifest::open(folder.path())
 }
 
 #[track_caller]

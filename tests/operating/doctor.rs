@@ -23,6 +23,7 @@ fn it_says_where_each_setting_came_from_and_makes_no_folder() {
     let doctor = |args: &str| {
         let mut command = lab.clstash(&format!("doctor --dir elsewhere {args}"));
         command.env("CLSTASH_CONFIG", &config);
+        command.env("CLSTASH_LAYER", support::layer());
         command.env("CLSTASH_FINISH", "now").run()
     };
     let report = doctor("--json").json();
@@ -81,5 +82,9 @@ fn warnings_pass_and_go_once_their_fixes_are_applied() {
     for fix in ["verify --repair", "rebuild", "gc --absent-drivers"] {
         upgraded(fix);
     }
-    assert_has(&upgraded("doctor").stdout, &["1 entry,", "All is well."]);
+    let mut doctor = lab.clstash("doctor");
+    doctor
+        .on_release(&lab, "2")
+        .env("CLSTASH_LAYER", support::layer());
+    assert_has(&doctor.run().stdout, &["1 entry,", "All is well."]);
 }

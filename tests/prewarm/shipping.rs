@@ -49,6 +49,10 @@ fn it_hits_at_another_path_read_only_as_another_user_with_the_drivers_cache_empt
         chmod("a+rwx", &host.driver_cache());
 
         let files = files_under(&shipped);
+        for file in &files {
+            let mode = std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap());
+            assert_ne!(mode & 0o004, 0, "others cannot read {file:?}");
+        }
         let deployed = |name: &str, variable: &str| {
             let mut command = host.command(executable(name));
             command

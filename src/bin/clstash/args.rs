@@ -69,7 +69,7 @@ impl DeviceArgs {
         let configured = self
             .device_config
             .as_ref()
-            .map(DeviceSelector::from_file)
+            .map(DeviceSelector::open)
             .transpose()?;
         Ok(self
             .device
@@ -129,4 +129,10 @@ pub fn with_file(program: ProgramBuilder, file: &Path) -> anyhow::Result<Program
     Ok(program
         .name(file.file_name().unwrap_or_default().to_string_lossy())
         .spirv(module))
+}
+
+/// A setting's value as people read it; empty if it has none.
+pub fn setting(cache: &Cache, name: &str) -> String {
+    let found = cache.settings().into_iter().find(|own| own.name == name);
+    found.map(|setting| setting.value).unwrap_or_default()
 }

@@ -28,7 +28,10 @@ impl Engine {
             )
         };
         let stored = self.recipe_or_entry(key).ok_or_else(missing)?;
-        self.finish_in_helper(&stored, &BTreeSet::new())?;
+        // Only launch code can be added to a finished entry.
+        if stored.summary.state != EntryState::Finished || !stored.metadata.variants.is_empty() {
+            self.finish_in_helper(&stored, &BTreeSet::new())?;
+        }
         self.tiers.publish(key);
         let finished = self.tiers.local_entry(Kind::Entry, key);
         Ok(finished.ok_or_else(missing)?.summary.state)

@@ -94,7 +94,12 @@ impl Engine {
     pub(super) fn carry_out(self: &Arc<Self>, order: &Order) -> Result<Rebuilt> {
         let (job, tree) = (Arc::new(order.job(self, None)?), order.tree());
         self.uproot_parts(&job, &tree)?;
-        let build = self.obtain(&job).map_err(|failed| failed.error)?;
+        // For an entry's own devices this is its finishing, and the parent may hold the key.
+        let wait = match order.devices {
+            Some(_) => Wait::WhileAlive,
+            None => Wait::No,
+        };
+        let build = self.obtain(&job, wait).map_err(|failed| failed.error)?;
         let stored = || {
             build
                 .built

@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::archive::{Entry, StoredRecipe};
 use crate::error::{Error, Result};
+use crate::options::BuildOption;
 
 pub(super) fn write_headers(recipe: &StoredRecipe, entry: &Entry, tree: &Path) -> Result<()> {
     let working_dir = Path::new(&recipe.working_dir);
@@ -42,7 +43,11 @@ pub(super) fn uprooted(entry: &Entry, tree: &Path) -> Result<Entry> {
     let mut waiting = vec![&mut recipe];
     while let Some(recipe) = waiting.pop() {
         recipe.working_dir = restore(&recipe.working_dir);
-        recipe.options = restore(&recipe.options);
+        for option in &mut recipe.options {
+            if let BuildOption::IncludeDir(folder) = option {
+                *folder = restore(folder);
+            }
+        }
         let files = std::mem::take(&mut recipe.files).into_iter();
         recipe.files = files
             .map(|(path, member)| (restore(&path), member))

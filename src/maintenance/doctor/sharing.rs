@@ -61,7 +61,7 @@ fn check_signing_key(cache: &Cache, path: &Path, findings: &mut Findings) {
     if !path.exists() {
         return findings.error("the signing key's file does not exist", fix);
     }
-    let public = match crate::SigningKey::load(path) {
+    let public = match crate::SigningKey::open(path) {
         Ok(key) => key.public_key(),
         Err(error) => return findings.error(error, fix),
     };

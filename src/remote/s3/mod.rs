@@ -36,8 +36,11 @@ impl S3 {
         let settings = Settings::read(&|name| std::env::var(name).ok(), std::env::home_dir())?;
         let bucket = settings.bucket(url.authority())?;
         let folder = percent_decode_str(url.path().trim_start_matches('/')).decode_utf8_lossy();
+        let mut client = Client::new(bucket.base_url(), settings.authorities)?;
+        // A signature holds for one host, and Amazon's redirects may not even name another.
+        client.follows_redirects = false;
         Ok(Self {
-            client: Client::new(bucket.base_url(), settings.authorities)?,
+            client,
             bucket,
             folder: folder.into_owned(),
             identity: settings.identity,
@@ -58,7 +61,12 @@ impl S3 {
 
     fn success(&self, answer: Answer) -> Result<Vec<u8>, Failure> {
         let code = error_code(&answer).map(str::to_owned);
+        let is_elsewhere = answer.status.is_redirection()
+            || code.as_deref() == Some("AuthorizationQueryParametersError");
         answer.success().map_err(|mut failure| {
+            if is_elsewhere {
+                return failure.noting("the bucket is in another region: set AWS_REGION");
+            }
             if let Some(code) = code {
                 failure = failure.noting(&code);
                 if failure.kind == FailureKind::Forbidden && code != "AccessDenied" {

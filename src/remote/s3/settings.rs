@@ -162,7 +162,7 @@ fn read_ini(path: &Path) -> Result<Ini, Failure> {
         Ok(ini) => return Ok(ini),
         // A container often runs as one user with another's HOME.
         Err(ini::Error::Io(error)) if error.kind() != io::ErrorKind::InvalidData => {
-            tracing::debug!("not reading {}: {error}", path.display());
+            tracing::debug!(target: "clstash", "not reading {}: {error}", path.display());
             return Ok(Ini::new());
         }
         Err(ini::Error::Io(error)) => error.to_string(),

@@ -48,7 +48,7 @@ pub fn by_device(
             add(of_file, &Default::default())?;
             continue;
         }
-        for (index, program) in Manifest::read(path)?.programs().iter().enumerate() {
+        for (index, program) in Manifest::open(path)?.programs().iter().enumerate() {
             let subject = Subject {
                 name: program.to_string(),
                 shapes: [&flags.shapes, program.shapes()].concat(),
@@ -83,7 +83,7 @@ impl Subject {
         let Some((path, index)) = &self.listed else {
             return Ok(None);
         };
-        let program = Manifest::read(path)?.programs().get(*index).cloned();
+        let program = Manifest::open(path)?.programs().get(*index).cloned();
         let program = program.filter(|program| program.to_string() == self.name);
         program.context("the manifest has changed").map(Some)
     }

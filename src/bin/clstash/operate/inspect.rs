@@ -67,7 +67,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let Inspection { archive, entry, .. } = match args.what.to_str().filter(is_key) {
         Some(key) => {
             let cache = global.cache()?;
-            cache.inspect(&workers::named(&cache, &[key.to_owned()])?[0])?
+            cache.inspect_entry(&workers::named(&cache, &[key.to_owned()])?[0])?
         }
         None => Inspection::open(&args.what)?,
     };

@@ -143,7 +143,7 @@ fn judge(cache: &Cache, entry: &EntryInfo, recompile: bool) -> (Verdict, Option<
     match compared {
         Ok(None) => (Verdict::Sound, None),
         Ok(Some(Comparison::SameCode)) => (Verdict::SameCode, None),
-        Ok(Some(Comparison::Different(how))) => (Verdict::Different, Some(how)),
+        Ok(Some(Comparison::Different { how, .. })) => (Verdict::Different, Some(how)),
         Ok(Some(_)) => (Verdict::SameKernels, None),
         Err(error) => {
             let verdict = match error.kind() {

@@ -8,7 +8,7 @@ use super::summary::Summary;
 use crate::args::Global;
 
 pub fn check(tasks: &[Task], global: &Global, summary: &mut Summary) -> anyhow::Result<()> {
-    let cache = match super::setting(&global.cache()?, "mode").as_str() {
+    let cache = match crate::args::setting(&global.cache()?, "mode").as_str() {
         "read-only" => predicting_cache(global)?,
         _ => global.cache()?,
     };

@@ -70,7 +70,7 @@ impl Command {
 }
 
 fn prewarm(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
-    let (manifest, cache) = (Manifest::read(&args.manifest)?, global.cache()?);
+    let (manifest, cache) = (Manifest::open(&args.manifest)?, global.cache()?);
     // Before any driver is loaded: loaders cut their variables' lists in place.
     let launch = Launch::new(&args.manifest, global)?;
     if !args.check {
@@ -94,17 +94,12 @@ fn prewarm(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
 }
 
 fn require_writable(cache: &Cache) -> anyhow::Result<()> {
-    if let mode @ ("off" | "read-only") = setting(cache, "mode").as_str() {
+    if let mode @ ("off" | "read-only") = crate::args::setting(cache, "mode").as_str() {
         bail!("nothing can be stored while the cache's mode is {mode}; add --mode on");
     }
     let help = "there is no folder to store in; set CLSTASH_DIR, or add --dir";
     ensure!(cache.dir().is_some(), help);
     Ok(())
-}
-
-fn setting(cache: &Cache, name: &str) -> String {
-    let found = cache.settings().into_iter().find(|own| own.name == name);
-    found.map(|setting| setting.value).unwrap_or_default()
 }
 
 /// A bare number is seconds.

@@ -174,7 +174,7 @@ impl Summary {
             output::error(format_args!(
                 "already evicted: {}; the cache's cap is {}, so raise CLSTASH_MAX_SIZE",
                 named(&evicted),
-                super::setting(cache, "max_size"),
+                crate::args::setting(cache, "max_size"),
             ));
         }
         if !failed.is_empty() || !evicted.is_empty() {

@@ -37,7 +37,7 @@ struct Worker {
 pub fn serve(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     let orders = orders();
     let mut worker = Worker {
-        manifest: Manifest::read(&args.manifest)?,
+        manifest: Manifest::open(&args.manifest)?,
         cache: global
             .cache_builder()?
             .finishing(Finishing::Now)

@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(Args { file, show }: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let key = match show {
-        true => SigningKey::load(&file)?,
+        true => SigningKey::open(&file)?,
         false => SigningKey::create(&file)?,
     };
     let (public_key, file) = (key.public_key(), file.to_string_lossy());

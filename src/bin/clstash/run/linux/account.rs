@@ -1,4 +1,4 @@
-//! What the app's processes did, from the lines that the layer in each of them appends to a file.
+//! What the app's processes did, from the lines that each of them appends to a file.
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
@@ -19,7 +19,6 @@ pub struct Account {
     saved: Duration,
     /// The release of the layer, if any process loaded it.
     layer: Option<String>,
-    used_library: bool,
     /// Of every program that the app built or loaded.
     pub keys: BTreeSet<Key>,
     /// Of those that it compiled.
@@ -53,7 +52,6 @@ impl Account {
         let saved = words.next().and_then(|micros| micros.parse().ok());
         match kind.unwrap_or_default() {
             "loaded" => self.layer = detail.map(str::to_owned),
-            "library" => self.used_library = true,
             "hit" => self.hits += 1,
             "miss" => {
                 self.misses += 1;
@@ -66,11 +64,6 @@ impl Account {
         self.saved = self
             .saved
             .saturating_add(Duration::from_micros(saved.unwrap_or(0)));
-    }
-
-    /// Whether the app may have left recipes through the library, which writes no account.
-    pub fn may_lack_keys(&self) -> bool {
-        self.used_library || self.layer.is_none()
     }
 
     pub fn warn_of_layer(&self, app: &Path) {

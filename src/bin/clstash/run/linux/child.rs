@@ -46,9 +46,18 @@ pub fn run(app: &mut Command) -> io::Result<ExitStatus> {
     });
     // From here on a signal is meant for us, and stops the finishing.
     for signal in handled {
-        let _ = signal_hook::flag::register_conditional_default(signal, Arc::new(true.into()));
+        let always = Arc::new(true.into());
+        let _ = match is_init() {
+            true => signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, always),
+            false => signal_hook::flag::register_conditional_default(signal, always),
+        };
     }
     child.wait()
+}
+
+/// A container's first process cannot be ended by a signal of its own.
+fn is_init() -> bool {
+    std::process::id() == 1
 }
 
 /// One bit for each signal, from the lowest.
@@ -79,6 +88,8 @@ pub fn end_as(status: ExitStatus) -> ExitCode {
         maximum: Some(0),
     };
     let _ = setrlimit(Resource::Core, none);
-    let _ = signal_hook::low_level::emulate_default_handler(signal);
+    if !is_init() {
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    }
     ExitCode::from(128 + signal as u8)
 }

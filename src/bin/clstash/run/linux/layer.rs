@@ -43,7 +43,7 @@ pub fn find() -> anyhow::Result<PathBuf> {
     let found = places.iter().find(|path| path.is_file()).cloned();
     found.with_context(|| {
         format!(
-            "the layer is neither at {} nor at {}\nTo build it, run: clstash install-layer",
+            "the layer is neither at {} nor at {}; to build it, run: clstash install-layer",
             places[0].display(),
             places[1].display()
         )
@@ -64,7 +64,14 @@ pub fn install() -> anyhow::Result<ExitCode> {
         .tempdir_in(installed.with_file_name(""))
         .with_context(|| format!("cannot write {}", installed.display()))?;
     let status = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
-        .args(["rustc", "--release", "--lib", "--crate-type", "cdylib"])
+        .args([
+            "rustc",
+            "--locked",
+            "--release",
+            "--lib",
+            "--crate-type",
+            "cdylib",
+        ])
         .args([
             "--package",
             "clstash",

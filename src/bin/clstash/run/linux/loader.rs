@@ -43,6 +43,12 @@ pub fn replacement(search: &Search) -> anyhow::Result<Option<(Loader, Loader)>> 
     let Some(unfit) = chosen.find(|loader| !loader.has_layers()) else {
         return Ok(None);
     };
+    anyhow::ensure!(
+        unfit.reads("OCL_ICD_") || unfit.reads("OpenCL/vendors"),
+        "{} is a driver that takes the loader's place, and has no layers. Name it in a file in \
+         /etc/OpenCL/vendors, and have the app use {ADVICE}",
+        unfit.path.display()
+    );
     let mut all = found.iter().flatten().filter_map(|path| Loader::read(path));
     match all.find(Loader::has_layers) {
         Some(fit) => Ok(Some((unfit, fit))),

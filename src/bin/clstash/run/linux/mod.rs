@@ -9,21 +9,20 @@ mod vendors;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::time::SystemTime;
 
 use anyhow::Context;
 use clap::ValueEnum;
-use clstash::{Cache, EventFilter, Key};
+use clstash::{Cache, Key, Mode};
 
 use super::Args;
-use crate::args::Global;
+use crate::args::{Global, setting};
 use crate::output;
 use account::Account;
 pub use layer::install as install_layer;
 
 pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
-    let (cache, started) = (global.cache()?, SystemTime::now());
-    let is_off = setting(&cache, "mode") == "off";
+    let cache = global.cache()?;
+    let is_off = cache.mode() == Mode::Off;
     let name = Path::new(&args.command[0]);
     let mut app = Command::new(name);
     app.args(&args.command[1..]);
@@ -54,9 +53,6 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
         if loader_is_fit {
             account.warn_of_layer(name);
         }
-        if account.may_lack_keys() {
-            account.keys.extend(keys_since(&cache, started));
-        }
         finish(&cache, &mut account, args.no_finish);
     }
     account.print(global, is_off);
@@ -68,11 +64,6 @@ pub fn check_layer() -> anyhow::Result<PathBuf> {
     let layer = layer::find()?;
     loader::replacement(&search::Search::new("".as_ref()))?;
     Ok(layer)
-}
-
-fn setting(cache: &Cache, name: &str) -> String {
-    let found = cache.settings().into_iter().find(|own| own.name == name);
-    found.map(|setting| setting.value).unwrap_or_default()
 }
 
 fn pass_settings(app: &mut Command, global: &Global) -> anyhow::Result<()> {
@@ -104,14 +95,9 @@ fn scratch_folder(cache: &Cache) -> anyhow::Result<tempfile::TempDir> {
         .context("cannot make a temporary folder; set TMPDIR to one that can be written")
 }
 
-fn keys_since(cache: &Cache, time: SystemTime) -> impl Iterator<Item = Key> {
-    let events = cache.events(&EventFilter::default().since(time));
-    events.into_iter().flatten().filter_map(|event| event.key)
-}
-
 /// Finishes what this run left pending, but not what a child that lives on is still launching.
 fn finish(cache: &Cache, account: &mut Account, is_for_later: bool) {
-    if account.keys.is_empty() || setting(cache, "mode") == "read-only" {
+    if account.keys.is_empty() || cache.mode() == Mode::ReadOnly {
         return;
     }
     let mut pending = cache.pending().unwrap_or_default();
@@ -119,6 +105,13 @@ fn finish(cache: &Cache, account: &mut Account, is_for_later: bool) {
     account.pending = pending.len();
     if is_for_later {
         return;
+    }
+    if !setting(cache, "remote").is_empty() && !setting(cache, "signing_key").is_empty() {
+        // These were final as they were stored, so this only uploads them, and warns if it cannot.
+        let is_final = |key: &&Key| pending.iter().all(|entry| entry.key != **key);
+        for &key in account.missed.iter().filter(is_final) {
+            let _ = cache.finish_entry(key);
+        }
     }
     let due: Vec<_> = pending.iter().filter(|entry| !entry.in_use).collect();
     let progress = (!due.is_empty()).then(|| output::progress(due.len() as u64, "Finishing"));

@@ -18,7 +18,7 @@ pub(crate) fn user_file_text(path: &Path) -> io::Result<String> {
     })
 }
 
-pub(super) fn line_number(text: &[u8], offset: usize) -> usize {
+pub(crate) fn line_number(text: &[u8], offset: usize) -> usize {
     memchr::memchr_iter(b'\n', &text[..offset]).count() + 1
 }
 
