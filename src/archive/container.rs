@@ -150,10 +150,27 @@ fn read_member<R: Read>(
     let mut bytes = Vec::new();
     let reserved = bytes.try_reserve_exact(size as usize);
     reserved.map_err(|_| Damage("there is no memory to unpack it".into()))?;
+    #[cfg(target_os = "linux")]
+    populate(bytes.spare_capacity_mut());
     if file.read_to_end(&mut bytes)? as u64 != size {
         return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
     }
     Ok((name, bytes))
+}
+
+/// Maps a new buffer's pages in one call. Faulting them in one by one takes twice as long, and is
+/// the largest cost of a hit. Only the start is mapped, since the size may be a lie.
+#[cfg(target_os = "linux")]
+fn populate(buffer: &mut [std::mem::MaybeUninit<u8>]) {
+    const PAGE: usize = 4096;
+    let skipped = buffer.as_ptr().align_offset(PAGE);
+    let length = buffer.len().saturating_sub(skipped).min(16 << 20) / PAGE * PAGE;
+    if length >= 4 * PAGE {
+        let start = buffer[skipped..].as_mut_ptr().cast();
+        // SAFETY: the range lies within the buffer, and this advice changes none of its bytes.
+        let _ =
+            unsafe { rustix::mm::madvise(start, length, rustix::mm::Advice::LinuxPopulateWrite) };
+    }
 }
 
 struct Gate<'a, R>(R, &'a std::cell::Cell<bool>);

@@ -29,8 +29,8 @@ impl RawStore {
         let Some(mut stored) = self.0.open(Kind::Entry, key)? else {
             return Ok(None);
         };
-        let mut bytes = vec![0; stored.size as usize];
-        stored.file.read_exact(&mut bytes)?;
+        let mut bytes = Vec::new();
+        stored.file.read_to_end(&mut bytes)?;
         self.0.touch(&stored);
         self.record(key, OutcomeKind::Hit);
         Ok(Some(bytes))

@@ -65,7 +65,6 @@ pub(crate) enum Kind {
 #[derive(Debug)]
 pub(crate) struct Stored {
     pub file: File,
-    pub size: u64,
     path: PathBuf,
     used: SystemTime,
 }
@@ -133,7 +132,6 @@ impl Store {
         self.check_trust(&path, &metadata)?;
         Ok(Some(Stored {
             file,
-            size: metadata.len(),
             path,
             used: platform::modified(&metadata),
         }))

@@ -41,7 +41,6 @@ fn read(store: &Store, kind: Kind, key: &Key) -> Option<Vec<u8>> {
     let mut stored = store.open(kind, key).unwrap()?;
     let mut bytes = Vec::new();
     stored.file.read_to_end(&mut bytes).unwrap();
-    assert_eq!(stored.size, bytes.len() as u64);
     Some(bytes)
 }
 
