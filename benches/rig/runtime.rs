@@ -11,6 +11,8 @@ pub struct Runtime {
     pub name: String,
     /// Holds one vendor file, which names this runtime. Every loader takes a folder.
     vendors: PathBuf,
+    /// Intel's runtime needs its own libstdc++, also where a peer would load the system's first.
+    preload: Option<PathBuf>,
 }
 
 impl Runtime {
@@ -43,7 +45,11 @@ impl Runtime {
             fs::create_dir_all(&vendors)?;
             fs::write(file, library)?;
         }
+        let root = (choice == "intel")
+            .then(|| super::fetch(name))
+            .transpose()?;
         Ok(Self {
+            preload: root.map(|root| root.join("lib/libstdc++.so.6")),
             name: name.into(),
             vendors,
         })
@@ -55,6 +61,7 @@ impl Runtime {
         command.env("OCL_ICD_VENDORS", &self.vendors);
         command.env_remove("OCL_ICD_FILENAMES");
         command.env_remove("OPENCL_LAYERS");
+        command.envs(self.preload.iter().map(|path| ("LD_PRELOAD", path)));
         command.env("RUSTICL_ENABLE", "llvmpipe").env("LP_CL", "1");
         command
     }

@@ -35,6 +35,9 @@ fn a_loader_without_layers_is_replaced_and_the_platforms_keep_their_order() {
     ] {
         let _ = fs::remove_dir_all(lab.cache());
         lab.write("vendors/second.icd", library(second));
+        // The first driver again, under another name.
+        let folder = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+        lab.write("vendors/again.icd", format!("{folder}/{}", library(first)));
         let runs = Runs::of(&lab, app("opener"), |app| {
             // The stand-in loader has too few functions to finish an entry of PoCL's.
             let rusticl = if first == Runtime::Rusticl { "0" } else { "1" };

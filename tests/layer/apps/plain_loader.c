@@ -1,5 +1,5 @@
 /* A loader without layers. Like the CUDA toolkit's, it takes the drivers of OCL_ICD_FILENAMES and
-   then those of the vendor folder. It has only the functions that opener.c calls. */
+   then those of the vendor folder, each once. It has only the functions that opener.c calls. */
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
@@ -17,7 +17,12 @@ static cl_uint found;
 static void add(const char *library) {
   void *(*address_of)(const char *) = dlsym(dlopen(library, RTLD_NOW), "clGetExtensionFunctionAddress");
   clIcdGetPlatformIDsKHR_fn list = address_of("clIcdGetPlatformIDsKHR");
-  found += list(1, platforms + found, NULL) == CL_SUCCESS;
+  if (list(1, platforms + found, NULL) != CL_SUCCESS)
+    return;
+  cl_uint same = 0;
+  while (platforms[same] != platforms[found])
+    same++;
+  found += same == found;
 }
 
 static void find_drivers(void) {

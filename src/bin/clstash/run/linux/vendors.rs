@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::loader::Loader;
-use super::search::paths_in;
+use super::search::{Search, paths_in};
 
 const FILENAMES: &str = "OCL_ICD_FILENAMES";
 const VENDORS: &str = "OCL_ICD_VENDORS";
@@ -33,8 +33,15 @@ pub fn carry_over(
     }
     let folder = std::env::var_os(VENDORS).unwrap_or("/etc/OpenCL/vendors".into());
     drivers.extend(drivers_in(Path::new(&folder)));
+    // The old loader takes a library once, even under two names, and the new one would not.
+    let search = Search::new(app.get_program());
+    let file_of = |driver: &PathBuf| {
+        let found = search.find(&driver.to_string_lossy()).into_iter().next();
+        let found = found.and_then(|path| path.canonicalize().ok());
+        found.unwrap_or_else(|| driver.clone())
+    };
     let mut seen = HashSet::new();
-    drivers.retain(|driver| !driver.as_os_str().is_empty() && seen.insert(driver.clone()));
+    drivers.retain(|driver| !driver.as_os_str().is_empty() && seen.insert(file_of(driver)));
 
     let folder = scratch.join("vendors");
     fs::create_dir(&folder)?;
