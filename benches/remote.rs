@@ -17,7 +17,7 @@ use servers::nginx::Nginx;
 use support::{Finish, Lab, Run, Runtime, files_under, fixture};
 
 const NODES: usize = 64;
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 101;
 /// Each is built together with `1.cl`, whose kernel is launched and checked.
 const PROGRAMS: [&str; 2] = ["blur.cl", "heavy.cl"];
 

@@ -51,7 +51,7 @@ pub(super) fn pack(
     let size: usize = members.iter().map(|(_, bytes)| bytes.len()).sum();
     within_limits(members.len(), size as u64)?;
     // Over a cursor the writer puts sizes and CRCs in each header, where Java needs them.
-    let mut zip = ZipWriter::new(Cursor::new(Vec::with_capacity(size + 4096)));
+    let mut zip = ZipWriter::new(Cursor::new(buffer(size + 4096)?));
     let stored = SimpleFileOptions::DEFAULT.compression_method(CompressionMethod::Stored);
     for (name, bytes) in members {
         zip.start_file(name, stored)?;
@@ -65,7 +65,7 @@ pub(super) fn pack(
     let header = comment
         .into_iter()
         .fold(GzBuilder::new(), GzBuilder::comment);
-    let mut gzip = header.write(Vec::with_capacity(room), compression);
+    let mut gzip = header.write(buffer(room)?, compression);
     gzip.write_all(&zip)?;
     Ok(gzip.finish()?)
 }
@@ -147,15 +147,20 @@ fn read_member<R: Read>(
     let size = file.size();
     *total = total.saturating_add(size).saturating_add(name.len() as u64);
     within_limits(names.len(), *total)?;
-    let mut bytes = Vec::new();
-    let reserved = bytes.try_reserve_exact(size as usize);
-    reserved.map_err(|_| Damage("there is no memory to unpack it".into()))?;
-    #[cfg(target_os = "linux")]
-    populate(bytes.spare_capacity_mut());
+    let mut bytes = buffer(size as usize)?;
     if file.read_to_end(&mut bytes)? as u64 != size {
         return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
     }
     Ok((name, bytes))
+}
+
+fn buffer(capacity: usize) -> Result<Vec<u8>, Damage> {
+    let mut bytes = Vec::new();
+    let reserved = bytes.try_reserve_exact(capacity);
+    reserved.map_err(|_| Damage("there is no memory for it".into()))?;
+    #[cfg(target_os = "linux")]
+    populate(bytes.spare_capacity_mut());
+    Ok(bytes)
 }
 
 /// Maps a new buffer's pages in one call. Faulting them in one by one takes twice as long, and is

@@ -4,6 +4,7 @@
 
 mod collecting;
 mod doctor;
+mod drivers;
 mod finishing;
 mod history;
 mod inspecting;

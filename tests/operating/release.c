@@ -1,4 +1,5 @@
-/* A loader layer that makes the driver call itself release $DRIVER_RELEASE, as an upgrade would. */
+/* A loader layer that makes the driver call itself release $DRIVER_RELEASE, as an upgrade would,
+   and its platform $PLATFORM_NAME, if that is set. */
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
@@ -25,6 +26,14 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t room,
   return next.clGetDeviceInfo(device, name, room, value, size);
 }
 
+static cl_int platform_info(cl_platform_id platform, cl_platform_info name, size_t room,
+                            void *value, size_t *size) {
+  const char *given = getenv("PLATFORM_NAME");
+  if (given && (name == CL_PLATFORM_NAME || name == CL_PLATFORM_VENDOR))
+    return answer(given, strlen(given) + 1, room, value, size);
+  return next.clGetPlatformInfo(platform, name, room, value, size);
+}
+
 cl_int clGetLayerInfo(cl_layer_info name, size_t room, void *value, size_t *size) {
   cl_layer_api_version version = CL_LAYER_API_VERSION_100;
   if (name != CL_LAYER_API_VERSION)
@@ -39,6 +48,7 @@ cl_int clInitLayer(cl_uint count, const struct _cl_icd_dispatch *target, cl_uint
   memcpy(&next, target, *our_count * sizeof(void *));
   ours = next;
   ours.clGetDeviceInfo = device_info;
+  ours.clGetPlatformInfo = platform_info;
   *table = &ours;
   return CL_SUCCESS;
 }
