@@ -11,7 +11,7 @@ from time import perf_counter
 import pyopencl as cl  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
 # PyOpenCL would import this at the first build, on the clock.
-import pyopencl.cache  # type: ignore[import-not-found, import-untyped, unused-ignore]  # noqa: F401
+import pyopencl.cache  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
 
 class Interposer:

@@ -1,6 +1,7 @@
 //! Ed25519 keys, as text and as files.
 
 use std::fmt;
+#[cfg(feature = "signing")]
 use std::io;
 use std::path::Path;
 use std::str::FromStr;
