@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use opencl3::memory::ClMem;
-use opencl3::types::{cl_kernel, cl_mem};
+use opencl3::types::{cl_device_id, cl_kernel, cl_mem};
 
 use super::Program;
 use crate::error::{Error, Result};
@@ -65,6 +65,18 @@ impl Kernel {
             kernel: opencl3::kernel::Kernel::new(raw),
             name: name.to_owned(),
             program,
+        }
+    }
+
+    /// As opencl3's, but right after a hit on PoCL 7, which forgets it for a binary's kernel with
+    /// local memory.
+    ///
+    /// # Errors
+    /// If the device is not one of the program's.
+    pub fn get_work_group_size_multiple(&self, device: cl_device_id) -> opencl3::Result<usize> {
+        match self.kernel.get_work_group_size_multiple(device)? {
+            0 => opencl3::device::Device::new(device).preferred_work_group_size_multiple(),
+            multiple => Ok(multiple),
         }
     }
 

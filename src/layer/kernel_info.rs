@@ -47,6 +47,37 @@ pub(super) unsafe extern "C" fn kernel_info(
     answer.unwrap_or_else(|| unsafe { next!(clGetKernelInfo(kernel, name, size, value, size_out)) })
 }
 
+/// PoCL 7 gives a preferred multiple of 0 for a binary's kernel with local memory, where its source
+/// build gives the device's.
+pub(super) unsafe extern "C" fn work_group_info(
+    kernel: cl_kernel,
+    device: cl_device_id,
+    name: cl_kernel_work_group_info,
+    size: usize,
+    value: *mut c_void,
+    size_out: *mut usize,
+) -> cl_int {
+    // SAFETY: these are the app's own arguments.
+    let status = unsafe {
+        next!(clGetKernelWorkGroupInfo(
+            kernel, device, name, size, value, size_out
+        ))
+    };
+    let is_multiple = name == CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE && !value.is_null();
+    // SAFETY: the driver has just written a size there.
+    if status == CL_SUCCESS && is_multiple && unsafe { value.cast::<usize>().read_unaligned() } == 0
+    {
+        guarded(|| {
+            let first = registry::kernel(kernel)?.stand_in.target().devices[0].raw();
+            let device = if device.is_null() { first } else { device };
+            let name = CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE;
+            // SAFETY: the driver has taken this device, and this buffer for an answer of this type.
+            Some(unsafe { next!(clGetDeviceInfo(device, name, size, value, size_out)) })
+        });
+    }
+    status
+}
+
 pub(super) unsafe extern "C" fn argument_info(
     kernel: cl_kernel,
     index: cl_uint,

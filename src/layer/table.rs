@@ -56,6 +56,7 @@ pub(super) fn intercept(target: cl_icd_dispatch) -> cl_icd_dispatch {
         clRetainKernel => kernels::retain,
         clReleaseKernel => kernels::release,
         clGetKernelInfo => kernel_info::kernel_info,
+        clGetKernelWorkGroupInfo => kernel_info::work_group_info,
         clGetKernelArgInfo => kernel_info::argument_info,
         clGetContextInfo => context::context_info,
     }

@@ -28,6 +28,7 @@ static void describe_kernel(cl_kernel kernel, cl_program program) {
   ASK(clGetKernelInfo, CL_KERNEL_REFERENCE_COUNT, kernel);
   ASK(clGetKernelWorkGroupInfo, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, kernel, devices[0]);
   ASK(clGetKernelWorkGroupInfo, CL_KERNEL_WORK_GROUP_SIZE, kernel, devices[0]);
+  ASK(clGetKernelWorkGroupInfo, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, kernel, devices[0]);
   ASK(clGetKernelWorkGroupInfo, CL_KERNEL_LOCAL_MEM_SIZE, kernel, devices[0]);
   SHOW(clGetKernelArgInfo(kernel, count, CL_KERNEL_ARG_NAME, 0, NULL, NULL) != CL_SUCCESS);
   for (cl_uint i = 0; i < count; i++) {
