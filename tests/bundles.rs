@@ -114,7 +114,11 @@ fn a_mistyped_trust_accepts_nothing() {
     let mut app = node.app("1.cl");
     app.env("CLSTASH_READ_DIRS", export(&fleet, "all", ""));
     let key = &fleet.public_key;
-    for line in [format!("trust = {key}"), format!("trusted = '{key}'")] {
+    for line in [
+        format!("trust = {key}"),
+        format!("trusted = '{key}'"),
+        "trust = []".into(),
+    ] {
         app.env("CLSTASH_CONFIG", node.write("config.toml", line));
         app.env("CLSTASH_MODE", "read-only");
         let run = app.run().is("miss").because("unsigned").gives(1);

@@ -87,7 +87,7 @@ impl Settings {
         let outside = match isolated {
             true => Vec::new(),
             false => [
-                sources::config_file(folders.as_ref(), &mut problems),
+                sources::config_file(folders.as_ref(), &mut settings.trust, &mut problems),
                 sources::variables(),
             ]
             .concat(),

@@ -8,6 +8,7 @@ use directories::ProjectDirs;
 use toml::de::{DeTable, DeValue};
 
 use super::values::NAMES;
+use crate::signing::Trust;
 use crate::user_file::{line_number, syntax_help, user_file_text};
 
 const PATHS: [&str; 3] = ["dir", "read_dirs", "signing_key"];
@@ -49,7 +50,11 @@ pub(super) fn variables() -> Vec<Given> {
     NAMES.into_iter().filter_map(read).collect()
 }
 
-pub(super) fn config_file(folders: Option<&ProjectDirs>, problems: &mut Vec<String>) -> Vec<Given> {
+pub(super) fn config_file(
+    folders: Option<&ProjectDirs>,
+    trust: &mut Option<Trust>,
+    problems: &mut Vec<String>,
+) -> Vec<Given> {
     let named = std::env::var_os("CLSTASH_CONFIG").filter(|path| !path.is_empty());
     let usual = || Some(folders?.config_dir().join("config.toml"));
     let Some(path) = named.clone().map(PathBuf::from).or_else(usual) else {
@@ -63,7 +68,7 @@ pub(super) fn config_file(folders: Option<&ProjectDirs>, problems: &mut Vec<Stri
     };
     match user_file_text(&path) {
         Ok(text) => {
-            let (known, mut given) = (problems.len(), parse_config(&path, &text, problems));
+            let (known, given) = (problems.len(), parse_config(&path, &text, problems));
             // A mistake in the line that narrows the trust must not leave it wide.
             let is_lost = problems.len() > known && given.iter().all(|own| own.name != "trust");
             let sets_trust = |line: &str| {
@@ -71,11 +76,7 @@ pub(super) fn config_file(folders: Option<&ProjectDirs>, problems: &mut Vec<Stri
                 name.to_lowercase().contains("trust")
             };
             if is_lost && text.lines().any(sets_trust) {
-                given.push(Given {
-                    name: "trust",
-                    value: Vec::new(),
-                    origin: path.display().to_string(),
-                });
+                *trust = Some(Trust::keys([]));
             }
             return given;
         }

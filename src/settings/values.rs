@@ -147,9 +147,7 @@ pub(super) fn apply(settings: &mut Settings, name: &str, value: &[OsString]) -> 
         "trust" => {
             // A mistyped key must not leave a wider trust in force.
             settings.trust = Some(Trust::keys([]));
-            if !value.is_empty() {
-                settings.trust = Some(text.parse().map_err(|error| format!("{error}"))?);
-            }
+            settings.trust = Some(text.parse().map_err(|error| format!("{error}"))?);
         }
         "signing_key" if is_secret(text) => {
             return Err("expected the path of a key's file, not the key itself".into());
