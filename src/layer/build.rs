@@ -142,7 +142,8 @@ unsafe fn run(
 /// The headers' names are strings or null.
 unsafe fn decide(program: cl_program, request: &Request, headers: Headers) -> Option<Verdict> {
     let Some(Program { turn, .. }) = registry::program(program) else {
-        return record_own_binaries(program, request).and(None);
+        record_own_binaries(program, request);
+        return None;
     };
     let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
     let tracked = registry::program(program)?;
@@ -178,15 +179,17 @@ unsafe fn decide(program: cl_program, request: &Request, headers: Headers) -> Op
 }
 
 /// A program that is not listed was made from binaries: the app's, unless the library loads them.
-fn record_own_binaries(program: cl_program, request: &Request) -> Option<()> {
-    if request.step == Step::Build && !request.is_salted() {
+fn record_own_binaries(program: cl_program, request: &Request) {
+    if request.step == Step::Build
+        && !request.is_salted()
+        && let Some(context) = program_info::context_of(program)
         // SAFETY: the program keeps its context alive.
-        let mut job = unsafe { request.job(program_info::context_of(program)?, Input::Parts) }?;
+        && let Some(mut job) = unsafe { request.job(context, Input::Parts) }
+    {
         job.name = "binary".into();
         let reason = Reason::new(Cause::OwnBinaries, "the app gave its own binaries");
         request::record_bypass(&job, reason);
     }
-    Some(())
 }
 
 /// `job` with its headers, if the cache can take it.

@@ -8,9 +8,9 @@ use super::summary::Summary;
 use crate::args::Global;
 
 pub fn check(tasks: &[Task], global: &Global, summary: &mut Summary) -> anyhow::Result<()> {
-    let cache = match crate::args::setting(&global.cache()?, "mode").as_str() {
-        "read-only" => predicting_cache(global)?,
-        _ => global.cache()?,
+    let cache = match global.cache()? {
+        cache if cache.mode() == clstash::Mode::ReadOnly => predicting_cache(global)?,
+        cache => cache,
     };
     let mut contexts = Contexts::default();
     for task in tasks {

@@ -78,7 +78,7 @@ pub fn ensure_layers(app: &mut Command, scratch: &Path) -> anyhow::Result<()> {
     }
     // If only the bare name was unfit, most apps had this loader already, and keep their order.
     let had_it = linked.canonicalize().is_ok_and(|path| path == fit.path);
-    vendors::carry_over(app, (&unfit, &fit), !had_it, scratch)?;
+    vendors::carry_over(app, (&unfit, &fit), &search, !had_it, scratch)?;
     Ok(())
 }
 

@@ -21,6 +21,7 @@ const SORT: &str = "OCL_ICD_PLATFORM_SORT";
 pub fn carry_over(
     app: &mut Command,
     (old, new): (&Loader, &Loader),
+    search: &Search,
     keep_order: bool,
     scratch: &Path,
 ) -> io::Result<()> {
@@ -34,7 +35,6 @@ pub fn carry_over(
     let folder = std::env::var_os(VENDORS).unwrap_or("/etc/OpenCL/vendors".into());
     drivers.extend(drivers_in(Path::new(&folder)));
     // The old loader takes a library once, even under two names, and the new one would not.
-    let search = Search::new(app.get_program());
     let file_of = |driver: &PathBuf| {
         let found = search.find(&driver.to_string_lossy()).into_iter().next();
         let found = found.and_then(|path| path.canonicalize().ok());
