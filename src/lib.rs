@@ -102,7 +102,7 @@ pub use storage::signing::SigningKey;
 pub mod plumbing {
     pub use crate::finish::child;
     pub use crate::host::wait_for_other_threads;
-    pub use crate::model::{duration, pool};
+    pub use crate::model::{duration, mutex, pool};
 
     /// Collects what the processes that wrote `account` left, and gives the entries that grew.
     pub fn collect_leftovers(cache: &crate::Cache, account: &std::path::Path) -> Vec<crate::Key> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::build::{Build, Built, Part, Target};
+use crate::build::{BuildResult, BuiltProgram, Part, Target};
 use crate::model::digest::Key;
 use crate::model::error::{BuildLog, Error, Result};
 use crate::model::outcome::Outcome;
@@ -11,12 +11,12 @@ use crate::model::outcome::Outcome;
 /// A compiled object or a library: an input to [`link`](crate::ProgramBuilder::link).
 #[derive(Clone)]
 pub struct Object {
-    built: Arc<Built>,
+    built: Arc<BuiltProgram>,
     outcome: Outcome,
 }
 
 impl Object {
-    pub(super) fn new(build: Build) -> Self {
+    pub(super) fn new(build: BuildResult) -> Self {
         Self {
             built: build.built,
             outcome: build.outcome,

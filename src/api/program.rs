@@ -9,7 +9,7 @@ use std::time::Duration;
 use opencl3::types::{cl_context, cl_device_id, cl_program};
 
 use super::{Include, Kernel};
-use crate::build::{self, Build, Built, Job, Part};
+use crate::build::{self, BuildResult, BuiltProgram, Job, Part};
 use crate::model::digest::Key;
 use crate::model::error::{BuildLog, ErrorKind, Result};
 use crate::model::kernel_info::KernelInfo;
@@ -24,7 +24,7 @@ use crate::storage::archive::{Archive, EntryState};
 /// unless it has [shapes](crate::ProgramBuilder::shape) to [make](crate::Finishing).
 #[derive(Clone)]
 pub struct Program {
-    built: Arc<Built>,
+    built: Arc<BuiltProgram>,
     /// This request. `built` may have been made for an earlier one, with other paths.
     job: Arc<Job>,
     outcome: Outcome,
@@ -33,8 +33,8 @@ pub struct Program {
 }
 
 impl Program {
-    pub(super) fn new(build: Build) -> Self {
-        let Build {
+    pub(super) fn new(build: BuildResult) -> Self {
+        let BuildResult {
             built,
             job,
             outcome,
@@ -139,7 +139,7 @@ impl Program {
         let list = |includes: &crate::keying::includes::Includes| {
             includes.headers.iter().map(Include::of).collect()
         };
-        match &self.built.signed {
+        match &self.built.keyed {
             Some(signed) => list(&signed.includes),
             None => list(&build::scan(&self.job.recipe, &self.job.target, None)),
         }

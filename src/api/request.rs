@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::builder::Item;
 use super::sources::{self, Source};
 use super::{Object, Program, ProgramBuilder, headers};
-use crate::build::{Build, Engine, Job, Target};
+use crate::build::{BuildResult, Engine, Job, Target};
 use crate::model::digest::Key;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::options::BuildOption;
@@ -30,7 +30,7 @@ pub struct Prediction {
 }
 
 /// What the last call makes the program from.
-enum Basis<'a> {
+enum MadeFrom<'a> {
     /// The builder's sources or module.
     Description(Step),
     Objects(&'a [&'a Object]),
@@ -45,7 +45,8 @@ impl ProgramBuilder {
     /// Only as an uncached build would fail: a file cannot be read, an argument was wrong, or
     /// the compiler refuses, in which case the error holds every device's log.
     pub fn build(self) -> Result<Program> {
-        self.run(Basis::Description(Step::Build)).map(Program::new)
+        self.run(MadeFrom::Description(Step::Build))
+            .map(Program::new)
     }
 
     /// Compiles without linking, through the cache. Embedded headers go in as header programs.
@@ -69,7 +70,8 @@ impl ProgramBuilder {
     /// # Errors
     /// As [`build`](Self::build).
     pub fn compile(self) -> Result<Object> {
-        self.run(Basis::Description(Step::Compile)).map(Object::new)
+        self.run(MadeFrom::Description(Step::Compile))
+            .map(Object::new)
     }
 
     /// Links objects and libraries, through the cache, with this builder's options as the
@@ -78,7 +80,7 @@ impl ProgramBuilder {
     /// # Errors
     /// As [`build`](Self::build), or if an object is for another context or other devices.
     pub fn link(self, objects: &[&Object]) -> Result<Program> {
-        let program = self.run(Basis::Objects(objects))?;
+        let program = self.run(MadeFrom::Objects(objects))?;
         match program.built.job.recipe.is_executable() {
             true => Ok(Program::new(program)),
             false => Err(Error::invalid(
@@ -93,7 +95,7 @@ impl ProgramBuilder {
     /// As [`link`](Self::link).
     pub fn link_library(self, objects: &[&Object]) -> Result<Object> {
         self.options("-create-library")
-            .run(Basis::Objects(objects))
+            .run(MadeFrom::Objects(objects))
             .map(Object::new)
     }
 
@@ -103,7 +105,7 @@ impl ProgramBuilder {
     /// # Errors
     /// If a file cannot be read or an argument was wrong.
     pub fn predict(self) -> Result<Prediction> {
-        let (engine, job) = self.into_job(Basis::Description(Step::Build))?;
+        let (engine, job) = self.into_job(MadeFrom::Description(Step::Build))?;
         let (outcome, key, found) = engine.predict(&job);
         let entry_state = found.as_ref().map(|found| found.entry.summary.state);
         Ok(Prediction {
@@ -123,7 +125,7 @@ impl ProgramBuilder {
     /// If their number is not that of the devices, or the driver refuses one.
     pub fn load_binaries(self, binaries: &[impl AsRef<[u8]>]) -> Result<Program> {
         let started = Instant::now();
-        let (engine, job) = self.into_job(Basis::Binaries(None))?;
+        let (engine, job) = self.into_job(MadeFrom::Binaries(None))?;
         let (given, wanted) = (binaries.len(), job.target.devices.len());
         if given != wanted {
             return Err(Error::invalid(format!(
@@ -143,7 +145,7 @@ impl ProgramBuilder {
     /// [`load_binaries`](Self::load_binaries).
     pub fn load(self, archive: &Archive) -> Result<Program> {
         let started = Instant::now();
-        let (engine, job) = self.into_job(Basis::Binaries(archive.source()))?;
+        let (engine, job) = self.into_job(MadeFrom::Binaries(archive.source()))?;
         let binaries = binaries_for(archive, &job.target)?;
         engine
             .build_given(job, &binaries, started)
@@ -170,13 +172,13 @@ impl ProgramBuilder {
         Target::new(context.clone(), self.devices.as_deref())
     }
 
-    fn run(self, basis: Basis) -> Result<Build> {
+    fn run(self, made_from: MadeFrom) -> Result<BuildResult> {
         let started = Instant::now();
-        let (engine, job) = self.into_job(basis)?;
+        let (engine, job) = self.into_job(made_from)?;
         engine.build(job, started)
     }
 
-    fn into_job(mut self, basis: Basis) -> Result<(Arc<Engine>, Job)> {
+    fn into_job(mut self, made_from: MadeFrom) -> Result<(Arc<Engine>, Job)> {
         let target = self.target()?;
         let first_file = self.sources.iter().find_map(|source| match source {
             Source::File(path) => Some(path.file_name()?.to_string_lossy().into_owned()),
@@ -185,18 +187,18 @@ impl ProgramBuilder {
         let (defines, options) = self.macros_and_options();
         let is_described = !self.sources.is_empty() || self.il.is_some();
         let mut parts = Vec::new();
-        let recipe = match basis {
-            Basis::Description(step) => self.recipe(step, &defines, options, &target)?,
+        let recipe = match made_from {
+            MadeFrom::Description(step) => self.recipe(step, &defines, options, &target)?,
             _ if is_described => {
                 return Err(Error::invalid(
                     "a link or a load takes no source of its own",
                 ));
             }
-            Basis::Objects(objects) => {
+            MadeFrom::Objects(objects) => {
                 parts = Object::parts_for(objects, &target)?;
                 Recipe::new(Step::Link, Input::Parts, options)
             }
-            Basis::Binaries(source) => {
+            MadeFrom::Binaries(source) => {
                 let with_source = |text: &[u8]| Input::Source {
                     text: text.into(),
                     embedded: Embedded::new(),

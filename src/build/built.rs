@@ -8,24 +8,24 @@ use std::time::{Duration, SystemTime};
 
 use super::compile::compile;
 use super::finisher::Finisher;
-use super::job::{Job, Part, Signed};
-use super::sign::Signer;
+use super::job::{Job, Keyed, Part};
+use super::key_maker::KeyMaker;
 use crate::cl::Handle;
-use crate::finish::collector::Ticket;
+use crate::finish::collector::WatchHandle;
 use crate::finish::plan::{Action, Event};
-use crate::finish::{courier, load};
+use crate::finish::{load, remote_sync};
 use crate::model::digest::nonce;
 use crate::model::error::{BuildLog, Error, ErrorKind, Result};
 use crate::model::kernel_info::KernelInfo;
+use crate::model::mutex::lock;
 use crate::model::outcome::Outcome;
-use crate::model::pool::lock;
 use crate::storage::archive::Entry;
 use crate::storage::folder::{Kind, Wait};
 
 /// The answer to a [`Job`].
-pub(crate) struct Build {
+pub(crate) struct BuildResult {
     /// Perhaps shared with an earlier request for the same program.
-    pub built: Arc<Built>,
+    pub built: Arc<BuiltProgram>,
     pub job: Arc<Job>,
     pub outcome: Outcome,
     pub began: SystemTime,
@@ -34,17 +34,17 @@ pub(crate) struct Build {
     pub finish_time: Duration,
 }
 
-pub(crate) struct Built {
+pub(crate) struct BuiltProgram {
     /// Empty for an object that hit, until something needs it.
     pub(super) handle: OnceLock<Handle>,
     pub job: Arc<Job>,
     /// `None` for a bypass.
-    pub signed: Option<Arc<Signed>>,
+    pub keyed: Option<Arc<Keyed>>,
     pub(super) is_hit: bool,
     /// One for each kind of device.
     pub(super) logs: Vec<String>,
     /// Set if there is an entry to add to.
-    pub(super) ticket: Option<Ticket>,
+    pub(super) watch_handle: Option<WatchHandle>,
     /// The entry or pending recipe as of the build or the last finishing, and its file.
     stored: Mutex<Option<(Arc<Entry>, Option<PathBuf>)>>,
     unstored: Option<Arc<Entry>>,
@@ -53,13 +53,13 @@ pub(crate) struct Built {
     created: Mutex<BTreeSet<String>>,
     /// The process that has left work on the entry for the drop, or 0. A fork's child owes none.
     owed_by: AtomicU32,
-    signer: Signer,
+    key_maker: KeyMaker,
     finisher: Finisher,
 }
 
-impl Built {
+impl BuiltProgram {
     pub(super) fn new(
-        signer: &Signer,
+        key_maker: &KeyMaker,
         finisher: &Finisher,
         job: &Arc<Job>,
         handle: Option<Handle>,
@@ -67,16 +67,16 @@ impl Built {
         Self {
             handle: handle.map_or_else(OnceLock::new, OnceLock::from),
             job: job.clone(),
-            signed: None,
+            keyed: None,
             is_hit: false,
             logs: Vec::new(),
-            ticket: None,
+            watch_handle: None,
             stored: Mutex::default(),
             unstored: None,
             kernels: OnceLock::new(),
             created: Mutex::default(),
             owed_by: AtomicU32::new(0),
-            signer: signer.clone(),
+            key_maker: key_maker.clone(),
             finisher: finisher.clone(),
         }
     }
@@ -153,14 +153,14 @@ impl Built {
         let launches = target
             .known_launches()
             .filter(|_| self.job.recipe.is_executable());
-        if let Some((launches, ticket)) = launches.zip(self.ticket.as_ref()) {
+        if let Some((launches, watch_handle)) = launches.zip(self.watch_handle.as_ref()) {
             let files = |index: usize| load::files(entry, target, index, &bases[index]);
             if whole || !(launches.named_variants)().is_empty() {
-                ticket.with(|watch| watch.restore_all(files));
+                watch_handle.with(|watch| watch.restore_all(files));
                 // The answer is the binary that was loaded, but the driver compiles for it.
                 self.handle()?.binaries(&target.devices)?;
             }
-            ticket.with(|watch| watch.pack(&mut binaries, files));
+            watch_handle.with(|watch| watch.pack(&mut binaries, files));
         }
         Ok(target
             .by_device(&binaries)
@@ -179,7 +179,7 @@ impl Built {
             Action::Leave => self.owed_by.store(std::process::id(), Ordering::Relaxed),
             Action::Generate => {
                 self.reread_entry();
-                courier::visit_soon(&self.finisher.tiers, entry.key());
+                remote_sync::visit_soon(&self.finisher.tiers, entry.key());
             }
             _ => {}
         }
@@ -203,8 +203,8 @@ impl Built {
 
     /// Collects what the driver has compiled so far.
     pub(super) fn collect(&self) -> Result<()> {
-        let collect = |own: &Ticket| own.with(|watch| watch.collect(Wait::WhileAlive));
-        self.ticket.as_ref().and_then(collect).transpose()?;
+        let collect = |own: &WatchHandle| own.with(|watch| watch.collect(Wait::WhileAlive));
+        self.watch_handle.as_ref().and_then(collect).transpose()?;
         self.reread_entry();
         Ok(())
     }
@@ -217,25 +217,25 @@ impl Built {
         self.owed_by.store(0, Ordering::Relaxed);
         self.collect()?;
         self.settle(Event::Asked)?;
-        courier::deliver(&self.finisher.tiers, key);
+        remote_sync::deliver(&self.finisher.tiers, key);
         Ok(())
     }
 
     /// Offers the remote what it lacks of the entry.
     pub(super) fn deliver(&self) {
         if let Some(key) = self.key() {
-            courier::deliver(&self.finisher.tiers, key);
+            remote_sync::deliver(&self.finisher.tiers, key);
         }
     }
 }
 
-impl Part for Built {
+impl Part for BuiltProgram {
     fn job(&self) -> &Job {
         &self.job
     }
 
-    fn signed(&self) -> Option<&Signed> {
-        self.signed.as_deref()
+    fn keyed(&self) -> Option<&Keyed> {
+        self.keyed.as_deref()
     }
 
     fn is_hit(&self) -> bool {
@@ -258,11 +258,11 @@ impl Part for Built {
     }
 
     fn compile_again(&self) -> Result<Handle> {
-        let (job, signer) = (&self.job, &self.signer);
-        let handle = compile(&signer.tiers, job, Some(&nonce()))?.handle;
+        let (job, key_maker) = (&self.job, &self.key_maker);
+        let handle = compile(&key_maker.tiers, job, Some(&nonce()))?.handle;
         match self
-            .signed()
-            .is_some_and(|own| signer.still_signs(job, own))
+            .keyed()
+            .is_some_and(|own| key_maker.has_same_key(job, own))
         {
             true => Ok(handle),
             false => Err(Error::invalid(format!(
@@ -273,7 +273,7 @@ impl Part for Built {
     }
 }
 
-impl Drop for Built {
+impl Drop for BuiltProgram {
     fn drop(&mut self) {
         if *self.owed_by.get_mut() == std::process::id()
             && !std::thread::panicking()
@@ -281,22 +281,22 @@ impl Drop for Built {
         {
             self.finisher.warn_unfinished(&self.job, &error);
         }
-        if let Some(ticket) = &self.ticket {
+        if let Some(watch_handle) = &self.watch_handle {
             let program = self.handle.take();
             let in_use = |own: &Handle| matches!(own.reference_count(), Ok(2..));
             // With no handle, an executable is the app's own, whose use we cannot see.
             let in_use = program
                 .as_ref()
                 .map_or(self.job.recipe.is_executable(), in_use);
-            ticket.end(program, in_use);
+            watch_handle.end(program, in_use);
             // Some processes end without their exit handlers.
             self.deliver();
         }
     }
 }
 
-impl Build {
-    pub(super) fn new(built: Arc<Built>, outcome: Outcome, began: SystemTime) -> Self {
+impl BuildResult {
+    pub(super) fn new(built: Arc<BuiltProgram>, outcome: Outcome, began: SystemTime) -> Self {
         Self {
             job: built.job.clone(),
             built,

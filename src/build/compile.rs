@@ -12,7 +12,7 @@ use crate::model::options::{self, salt_option};
 use crate::model::recipe::{Embedded, Input, Step};
 use crate::storage::tiers::Tiers;
 
-pub(super) struct Compiled {
+pub(super) struct CompilerOutput {
     pub handle: Handle,
     /// One for each kind of device.
     pub logs: Vec<String>,
@@ -20,7 +20,7 @@ pub(super) struct Compiled {
 }
 
 /// Compiles `job`. With one `salt`, the driver is given the same text every time.
-pub(super) fn compile(tiers: &Tiers, job: &Job, salt: Option<&str>) -> Result<Compiled> {
+pub(super) fn compile(tiers: &Tiers, job: &Job, salt: Option<&str>) -> Result<CompilerOutput> {
     let (compiled, time) = clock::timed(|| {
         let mut staging = Staging::new(tiers.writable().filter(|_| job.cached));
         let compiled = compile_staged(job, salt, &mut staging);
@@ -30,7 +30,7 @@ pub(super) fn compile(tiers: &Tiers, job: &Job, salt: Option<&str>) -> Result<Co
         // The cache was deleted under the compiler, which may then have read other headers.
         compile_staged(job, Some(&nonce()), &mut Staging::new(None))
     });
-    compiled.map(|(handle, logs)| Compiled { handle, logs, time })
+    compiled.map(|(handle, logs)| CompilerOutput { handle, logs, time })
 }
 
 fn compile_staged(

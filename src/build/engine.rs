@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::built::Built;
+use super::built::BuiltProgram;
 use super::finisher::Finisher;
+use super::key_maker::KeyMaker;
 use super::ledger::Ledger;
-use super::sign::Signer;
 use crate::cl::Device;
 use crate::model::digest::Key;
 use crate::model::report::Reporter;
@@ -20,11 +20,11 @@ pub(crate) struct Engine {
     pub settings: Arc<Settings>,
     pub tiers: Arc<Tiers>,
     pub reporter: Reporter,
-    pub signer: Signer,
+    pub key_maker: KeyMaker,
     pub finisher: Finisher,
     pub ledger: Arc<Ledger>,
     /// Programs that are still in use, so that asking again compiles and loads nothing.
-    pub(super) live: Mutex<HashMap<LiveKey, Weak<Built>>>,
+    pub(super) live: Mutex<HashMap<LiveKey, Weak<BuiltProgram>>>,
 }
 
 impl Engine {
@@ -32,7 +32,7 @@ impl Engine {
         let (tiers, settings) = (Arc::new(Tiers::new(&settings)), Arc::new(settings));
         Arc::new(Self {
             reporter: tiers.reporter,
-            signer: Signer {
+            key_maker: KeyMaker {
                 settings: settings.clone(),
                 tiers: tiers.clone(),
             },

@@ -14,7 +14,7 @@ use super::{account, kernel_code};
 use crate::cl::drivers::{self, FinalCode, Launches};
 use crate::cl::{Handle, Target};
 use crate::finish::plan::{Action, Event, Status, plan};
-use crate::finish::{collector, courier, grow, kernels, native};
+use crate::finish::{collector, grow, kernels, native, remote_sync};
 use crate::model::digest::Key;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::storage::archive::{BuildEnvironment, Entry, EntryState};
@@ -160,7 +160,7 @@ impl Finisher {
         let finisher = self.clone();
         collector::generate_behind(
             move || match finisher.generate_final(&job, &entry, Wait::No) {
-                Ok(()) => courier::visit_soon(&finisher.tiers, entry.key()),
+                Ok(()) => remote_sync::visit_soon(&finisher.tiers, entry.key()),
                 Err(error) => finisher.warn_unfinished(&job, &error),
             },
         );
@@ -175,7 +175,7 @@ impl Finisher {
         }
         let stored = self.tiers.local_entry(Kind::Entry, key);
         let mut entry = stored.unwrap_or_else(|| entry.clone());
-        if let Some(work) = self.native_work(job)?
+        if let Some(work) = self.native_job(job)?
             && Status::of(&entry, &job.target, &self.settings) != Status::Whole
         {
             work.generate(&mut entry)?;
@@ -185,11 +185,11 @@ impl Finisher {
     }
 
     /// `None` unless the driver's binary is intermediate code that it can compile ahead.
-    pub(super) fn native_work<'a>(&'a self, job: &'a Job) -> Result<Option<native::Work<'a>>> {
+    pub(super) fn native_job<'a>(&'a self, job: &'a Job) -> Result<Option<native::NativeJob<'a>>> {
         let FinalCode::FromJit(jit) = &job.target.driver.final_code else {
             return Ok(None);
         };
-        Ok(Some(native::Work {
+        Ok(Some(native::NativeJob {
             recipe: &job.recipe,
             target: &job.target,
             jit,
@@ -244,7 +244,7 @@ impl Finisher {
         {
             self.finish_in_helper(key)?;
         }
-        courier::deliver(&self.tiers, key);
+        remote_sync::deliver(&self.tiers, key);
         let finished = self.tiers.local_entry(Kind::Entry, key);
         Ok(finished.ok_or_else(missing)?.summary.state)
     }
@@ -300,6 +300,6 @@ fn list_variants(entry: &mut Entry, launches: &Launches, index: usize, binary: &
         }
     }
     if !files.is_empty() {
-        grow::sum_up(entry, launches);
+        grow::update_summary(entry, launches);
     }
 }

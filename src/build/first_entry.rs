@@ -1,7 +1,7 @@
 //! The entry as it is straight after the compile.
 
-use super::compile::Compiled;
-use super::job::{Job, Signed};
+use super::compile::CompilerOutput;
+use super::job::{Job, Keyed};
 use crate::cl::Target;
 use crate::cl::drivers::{FinalCode, Launches};
 use crate::finish::{grow, load};
@@ -13,8 +13,8 @@ use crate::storage::archive::{Entry, EntryState, Metadata, StoredRecipe, Summary
 /// It has no binaries yet if asking for them would make the driver compile.
 pub(super) fn first_entry(
     job: &Job,
-    signed: &Signed,
-    compiled: &Compiled,
+    keyed: &Keyed,
+    compiled: &CompilerOutput,
     metadata: Metadata,
 ) -> Result<Entry> {
     let (target, handle) = (&job.target, &compiled.handle);
@@ -36,9 +36,9 @@ pub(super) fn first_entry(
         logs: compiled.logs.clone(),
         ..metadata
     };
-    let mut entry = Entry::new(signed.signature.clone(), summary, metadata);
+    let mut entry = Entry::new(keyed.signature.clone(), summary, metadata);
     job.recipe.source().inspect(|text| entry.set_source(text));
-    let recipe = stored_recipe(job, signed, &mut entry);
+    let recipe = stored_recipe(job, keyed, &mut entry);
     entry.set_recipe(&recipe);
     let kernels = is_executable.then(|| handle.describe_kernels());
     entry.set_kernels(&kernels.transpose()?.unwrap_or_default());
@@ -84,11 +84,11 @@ pub(super) fn carry_over(
     }
     entry.summary.shapes.extend(&earlier.summary.shapes);
     entry.metadata.origins.clone_from(&earlier.metadata.origins);
-    grow::sum_up(entry, launches);
+    grow::update_summary(entry, launches);
 }
 
 /// Describes `job`, adding its source, headers and objects to `entry`.
-pub(super) fn stored_recipe(job: &Job, signed: &Signed, entry: &mut Entry) -> StoredRecipe {
+pub(super) fn stored_recipe(job: &Job, keyed: &Keyed, entry: &mut Entry) -> StoredRecipe {
     let mut stored = StoredRecipe {
         name: job.name.clone(),
         step: job.recipe.step,
@@ -98,7 +98,7 @@ pub(super) fn stored_recipe(job: &Job, signed: &Signed, entry: &mut Entry) -> St
             .unwrap_or_default()
             .to_string_lossy()
             .into_owned(),
-        program_digest: signed.signature.program_digest(),
+        program_digest: keyed.signature.program_digest(),
         source: job.recipe.source().map(|text| entry.add_file(text)),
         il: None,
         constants: Default::default(),
@@ -109,7 +109,7 @@ pub(super) fn stored_recipe(job: &Job, signed: &Signed, entry: &mut Entry) -> St
     if let Input::Il { module, constants } = &job.recipe.input {
         (stored.il, stored.constants) = (Some(entry.add_file(module)), constants.clone());
     }
-    for header in &signed.includes.headers {
+    for header in &keyed.includes.headers {
         let member = entry.add_file(&header.bytes);
         match &header.place {
             Place::Embedded(name) => stored.embedded.insert(name.clone(), member),
@@ -121,7 +121,7 @@ pub(super) fn stored_recipe(job: &Job, signed: &Signed, entry: &mut Entry) -> St
     let parts = job
         .parts
         .iter()
-        .filter_map(|part| Some(stored_recipe(part.job(), part.signed()?, entry)));
+        .filter_map(|part| Some(stored_recipe(part.job(), part.keyed()?, entry)));
     stored.parts = parts.collect();
     stored
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::built::Build;
+use super::built::BuildResult;
 use super::engine::Engine;
 use super::job::{Job, Part};
 use super::ledger::Record;
@@ -18,7 +18,7 @@ use crate::storage::tiers::Reach;
 
 impl Engine {
     /// Builds `job`, which was asked for at `started`. Fails only as an uncached build would.
-    pub fn build(&self, job: Job, started: Instant) -> Result<Build> {
+    pub fn build(&self, job: Job, started: Instant) -> Result<BuildResult> {
         let job = Arc::new(job);
         match self.obtain(&job, Wait::WhileAlive) {
             Ok(build) => Ok(self.record(build, started)),
@@ -31,32 +31,32 @@ impl Engine {
         }
     }
 
-    pub(super) fn obtain(&self, job: &Arc<Job>, wait: Wait) -> Result<Build, Failed> {
+    pub(super) fn obtain(&self, job: &Arc<Job>, wait: Wait) -> Result<BuildResult, Failed> {
         let began = SystemTime::now();
-        let signed = match self.signer.sign(job) {
-            Ok(signed) => Arc::new(signed),
+        let keyed = match self.key_maker.make_key(job) {
+            Ok(keyed) => Arc::new(keyed),
             Err(reason) => return self.bypass(job, reason),
         };
-        let look_up = |reach, shapes| self.look_up(job, &signed, reach, shapes, began);
-        if let Lookup::Found(build) = look_up(Reach::Near, Shapes::Required) {
+        let look_up = |reach, shapes| self.look_up(job, &keyed, reach, shapes, began);
+        if let Lookup::Found(build) = look_up(Reach::ThisMachine, Shapes::Required) {
             return Ok(self.settle(build));
         }
         // Of all who want this key, one compiles. The rest wait here, then find its entry.
         let store = self.tiers.writable();
-        let mut lock = store.map(|store| store.lock(&signed.key(), Purpose::Compile, wait));
+        let mut lock = store.map(|store| store.lock(&keyed.key(), Purpose::Compile, wait));
         if let Some(Lock::Unavailable(why)) = &lock {
             let remark = format_args!("{}: going on without a lock: {why}", job.name);
             self.reporter.debug(remark);
         }
-        let found = match look_up(Reach::Far, Shapes::Required) {
+        let found = match look_up(Reach::RemoteToo, Shapes::Required) {
             Lookup::Miss(troubles) if troubles.iter().any(|own| own.cause == Cause::Unfinished) => {
-                look_up(Reach::Near, Shapes::ToBeAdded)
+                look_up(Reach::ThisMachine, Shapes::ToBeAdded)
             }
             found => found,
         };
         let build = match found {
             Lookup::Found(build) => build,
-            Lookup::Miss(troubles) => self.miss(job, signed, troubles, &mut lock, began)?,
+            Lookup::Miss(troubles) => self.miss(job, keyed, troubles, &mut lock, began)?,
             Lookup::Bypass(reason) => {
                 // No entry will come of this, so the others have nothing to wait for.
                 drop(lock);
@@ -67,7 +67,7 @@ impl Engine {
     }
 
     /// Does what the plan says of a hit or a new entry. A failure is told, and fails no build.
-    pub(super) fn settle(&self, mut build: Build) -> Build {
+    pub(super) fn settle(&self, mut build: BuildResult) -> BuildResult {
         let (started, built) = (Instant::now(), &build.built);
         let is_hit = build.outcome.kind() == OutcomeKind::Hit;
         let settled = built.settle(if is_hit { Event::Hit } else { Event::Stored });
@@ -91,7 +91,7 @@ impl Engine {
         build
     }
 
-    pub(super) fn record(&self, mut build: Build, started: Instant) -> Build {
+    pub(super) fn record(&self, mut build: BuildResult, started: Instant) -> BuildResult {
         let elapsed = || started.elapsed().saturating_sub(build.finish_time);
         let (built, root) = (&build.built, self.tiers.local().map(|own| own.root()));
         let compile_ms = built.entry().map_or(0.0, |entry| entry.summary.compile_ms);

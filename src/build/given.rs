@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use super::built::Build;
-use super::compile::Compiled;
+use super::built::BuildResult;
+use super::compile::CompilerOutput;
 use super::engine::Engine;
 use super::job::Job;
 use crate::cl::Handle;
@@ -14,7 +14,12 @@ use crate::model::outcome::{Cause, Outcome, Reason};
 
 impl Engine {
     /// Builds a program from the caller's own binaries, one for each device, used as given.
-    pub fn build_given(&self, job: Job, binaries: &[&[u8]], started: Instant) -> Result<Build> {
+    pub fn build_given(
+        &self,
+        job: Job,
+        binaries: &[&[u8]],
+        started: Instant,
+    ) -> Result<BuildResult> {
         let (job, reason) = (
             Arc::new(job),
             Reason::new(Cause::OwnBinaries, "the binaries were given"),
@@ -30,7 +35,7 @@ impl Engine {
         let result = handle.build(&target.devices, &load_options(&job.recipe, target));
         let logs = target.by_kind(target.devices.iter().map(|&device| handle.log(device)));
         result.map_err(|error| error.with_logs(target.logs(&logs)))?;
-        let compiled = Compiled {
+        let compiled = CompilerOutput {
             handle,
             logs,
             time: started.elapsed(),

@@ -26,7 +26,7 @@ pub(crate) struct Job {
 }
 
 /// A job's signature, and the headers that went into it.
-pub(crate) struct Signed {
+pub(crate) struct Keyed {
     pub signature: Signature,
     pub includes: Includes,
 }
@@ -35,7 +35,7 @@ pub(crate) struct Signed {
 pub(crate) trait Part: Send + Sync + RefUnwindSafe {
     fn job(&self) -> &Job;
     /// `None` for a bypass.
-    fn signed(&self) -> Option<&Signed>;
+    fn keyed(&self) -> Option<&Keyed>;
     /// Whether its code comes from an entry.
     fn is_hit(&self) -> bool;
     /// The driver's program, if it is there yet. An executable's always is.
@@ -46,7 +46,7 @@ pub(crate) trait Part: Send + Sync + RefUnwindSafe {
     fn compile_again(&self) -> Result<Handle>;
 
     fn key(&self) -> Option<Key> {
-        self.signed().map(Signed::key)
+        self.keyed().map(Keyed::key)
     }
 }
 
@@ -64,7 +64,7 @@ impl Job {
     }
 }
 
-impl Signed {
+impl Keyed {
     pub fn key(&self) -> Key {
         self.signature.key()
     }

@@ -30,7 +30,6 @@ impl Engine {
                 .listener(&entry.summary.name, left.key, left.began)
         };
         watch.listener = left.is_hit.then(listener);
-        watch.collect_or_warn(Wait::WhileAlive);
-        (self.tiers.nearby(left.key)? != entry).then_some(left.key)
+        watch.collect_or_warn(Wait::WhileAlive).then_some(left.key)
     }
 }

@@ -3,21 +3,21 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::built::{Build, Built};
+use super::built::{BuildResult, BuiltProgram};
 use super::engine::{Engine, LiveKey};
 use super::helper::process::NO_COMMAND;
-use super::job::{Job, Part, Signed};
+use super::job::{Job, Keyed, Part};
 use crate::cl::Handle;
-use crate::finish::collector::{self, Ticket};
-use crate::finish::courier;
+use crate::finish::collector::{self, WatchHandle};
 use crate::finish::load::{Loaded, load};
 use crate::finish::plan::objection;
+use crate::finish::remote_sync;
 use crate::finish::watch::Watch;
 use crate::finish::{grow, kernels};
 use crate::model::digest::Key;
+use crate::model::mutex::lock;
 use crate::model::options::BuildOption;
 use crate::model::outcome::{Cause, Outcome, Reason};
-use crate::model::pool::lock;
 use crate::model::shape::Shape;
 use crate::storage::archive::{Entry, EntryState};
 use crate::storage::folder::{Kind, Wait};
@@ -26,7 +26,7 @@ use crate::storage::tiers::{Found, Reach, Updated};
 
 pub(super) enum Lookup {
     /// A hit, or a miss that has only named shapes to add.
-    Found(Build),
+    Found(BuildResult),
     /// With what was wrong in each place that should have had an entry.
     Miss(Vec<Reason>),
     Bypass(Reason),
@@ -43,7 +43,7 @@ impl Engine {
     pub(super) fn look_up(
         &self,
         job: &Arc<Job>,
-        signed: &Arc<Signed>,
+        keyed: &Arc<Keyed>,
         reach: Reach,
         shapes: Shapes,
         began: SystemTime,
@@ -52,18 +52,19 @@ impl Engine {
             return Lookup::Miss(vec![refresh()]);
         }
         let alive = lock(&self.live)
-            .get(&live_key(job, signed.key()))
+            .get(&live_key(job, keyed.key()))
             .and_then(|built| built.upgrade());
         if let Some(built) = alive.filter(|built| built.job.shapes.is_superset(&job.shapes)) {
-            let build = Build::new(built, Outcome::hit("already built in this process"), began);
-            return Lookup::Found(Build {
+            let build =
+                BuildResult::new(built, Outcome::hit("already built in this process"), began);
+            return Lookup::Found(BuildResult {
                 job: job.clone(),
                 ..build
             });
         }
         let mut hopeless = None;
         let found =
-            self.tiers.find(signed.key(), reach, |found| {
+            self.tiers.find(keyed.key(), reach, |found| {
                 let lack = match self.check_shapes(job, &found.entry) {
                     Err(lack) if shapes == Shapes::Required => return Err(lack),
                     checked => checked.err(),
@@ -83,7 +84,7 @@ impl Engine {
                         Reason::new(Cause::Refused, refusal)
                     },
                 )?;
-                Ok(self.serve(job, signed, found, loaded, lack, began))
+                Ok(self.serve(job, keyed, found, loaded, lack, began))
             });
         match (found, hopeless) {
             (Ok(build), _) => Lookup::Found(build),
@@ -96,12 +97,12 @@ impl Engine {
     fn serve(
         &self,
         job: &Arc<Job>,
-        signed: &Arc<Signed>,
+        keyed: &Arc<Keyed>,
         mut found: Found,
         loaded: Option<Loaded>,
         lack: Option<Reason>,
         began: SystemTime,
-    ) -> Build {
+    ) -> BuildResult {
         let (handle, places) = loaded.map(|own| (own.handle, own.places)).unzip();
         let (driver, places) = (job.target.driver, places.unwrap_or_default());
         let mut watch = Watch::new(self.tiers.clone(), &found.entry, driver, places, began);
@@ -111,21 +112,21 @@ impl Engine {
                 Outcome::miss(lack)
             }
             None => {
-                watch.listener = Some(self.ledger.listener(&job.name, signed.key(), began));
+                watch.listener = Some(self.ledger.listener(&job.name, keyed.key(), began));
                 self.hit(job, &found)
             }
         };
-        courier::visit_if_due(&self.tiers, signed.key(), Some(&found.entry));
+        remote_sync::visit_if_due(&self.tiers, keyed.key(), Some(&found.entry));
         let looks_now = watch.awaits_one_look();
         let mut built = self.program(job, handle);
-        (built.signed, built.is_hit) = (Some(signed.clone()), true);
+        (built.keyed, built.is_hit) = (Some(keyed.clone()), true);
         built.logs = found.entry.metadata.logs.clone();
-        built.ticket = (!watch.places.is_empty()).then(|| self.watch(watch));
+        built.watch_handle = (!watch.places.is_empty()).then(|| self.watch(watch));
         built.set_entry(found.entry, found.path);
         if looks_now && let Err(error) = built.collect() {
             self.finisher.warn_unfinished(job, &error);
         }
-        Build::new(self.share(built), outcome, began)
+        BuildResult::new(self.share(built), outcome, began)
     }
 
     fn add_wanted(&self, job: &Job, entry: &mut Entry) {
@@ -138,32 +139,32 @@ impl Engine {
         }
     }
 
-    pub(super) fn program(&self, job: &Arc<Job>, handle: Option<Handle>) -> Built {
-        Built::new(&self.signer, &self.finisher, job, handle)
+    pub(super) fn program(&self, job: &Arc<Job>, handle: Option<Handle>) -> BuiltProgram {
+        BuiltProgram::new(&self.key_maker, &self.finisher, job, handle)
     }
 
-    pub(super) fn watch(&self, watch: Watch) -> Ticket {
+    pub(super) fn watch(&self, watch: Watch) -> WatchHandle {
         super::account::watching(&watch);
         collector::watch(watch)
     }
 
     /// What a build would do, going by this machine's tiers alone. Nothing is compiled or loaded.
     pub fn predict(&self, job: &Job) -> (Outcome, Option<Key>, Option<Found>) {
-        let signed = match self.signer.sign(job) {
-            Ok(signed) => signed,
+        let keyed = match self.key_maker.make_key(job) {
+            Ok(keyed) => keyed,
             Err(reason) => return (Outcome::bypass(reason), None, None),
         };
         let accept = |found: Found| self.check_shapes(job, &found.entry).map(|()| found);
         let found = match self.settings.mode {
             Mode::Refresh => Err(vec![refresh()]),
-            _ => self.tiers.find(signed.key(), Reach::Near, accept),
+            _ => self.tiers.find(keyed.key(), Reach::ThisMachine, accept),
         };
         match found {
-            Ok(found) => (self.hit(job, &found), Some(signed.key()), Some(found)),
+            Ok(found) => (self.hit(job, &found), Some(keyed.key()), Some(found)),
             Err(troubles) => {
-                let pending = self.tiers.local_entry(Kind::Pending, signed.key());
-                let reason = self.reason_for_miss(job, &signed, troubles, pending.is_some());
-                (Outcome::miss(reason), Some(signed.key()), None)
+                let pending = self.tiers.local_entry(Kind::Pending, keyed.key());
+                let reason = self.reason_for_miss(job, &keyed, troubles, pending.is_some());
+                (Outcome::miss(reason), Some(keyed.key()), None)
             }
         }
     }
@@ -171,7 +172,7 @@ impl Engine {
     pub(super) fn reason_for_miss(
         &self,
         job: &Job,
-        signed: &Signed,
+        keyed: &Keyed,
         troubles: Vec<Reason>,
         is_pending: bool,
     ) -> Reason {
@@ -185,7 +186,7 @@ impl Engine {
                     Cause::Unfinished,
                     "an earlier build has not been finished yet; `clstash finish` does that",
                 ),
-                false => self.tiers.explain_miss(&job.name, &signed.signature),
+                false => self.tiers.explain_miss(&job.name, &keyed.signature),
             });
         }
         let texts: Vec<_> = reasons
@@ -246,7 +247,7 @@ impl Engine {
     }
 
     /// Lets later requests share `built`, unless it has variables that each program must own.
-    pub(super) fn share(&self, built: Built) -> Arc<Built> {
+    pub(super) fn share(&self, built: BuiltProgram) -> Arc<BuiltProgram> {
         let built = Arc::new(built);
         let (job, Some(key)) = (&built.job, built.key()) else {
             return built;

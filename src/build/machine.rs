@@ -9,8 +9,8 @@ use std::time::UNIX_EPOCH;
 use crate::cl::{Library, Platform, Target};
 use crate::keying::signature::{Field, machine_fields};
 use crate::model::digest::Key;
+use crate::model::mutex::lock;
 use crate::model::outcome::{Cause, Reason};
-use crate::model::pool::lock;
 use crate::storage::folder::Kind;
 use crate::storage::tiers::Tiers;
 

@@ -3,16 +3,16 @@
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
-use super::built::Build;
-use super::compile::{Compiled, compile};
+use super::built::BuildResult;
+use super::compile::{CompilerOutput, compile};
 use super::engine::Engine;
 use super::first_entry::{carry_over, first_entry};
-use super::job::{Job, Signed};
+use super::job::{Job, Keyed};
 use super::taint;
 use crate::cl::drivers::Launches;
-use crate::finish::courier;
 use crate::finish::grow;
 use crate::finish::load::{self, Loaded};
+use crate::finish::remote_sync;
 use crate::finish::watch::Watch;
 use crate::model::digest::{Key, nonce};
 use crate::model::error::{Error, ErrorKind, Result};
@@ -28,7 +28,7 @@ pub(super) struct Failed {
 }
 
 impl Engine {
-    pub(super) fn bypass(&self, job: &Arc<Job>, reason: Reason) -> Result<Build, Failed> {
+    pub(super) fn bypass(&self, job: &Arc<Job>, reason: Reason) -> Result<BuildResult, Failed> {
         let (outcome, began) = (Outcome::bypass(reason), SystemTime::now());
         match compile(&self.tiers, job, None) {
             Ok(compiled) => Ok(self.unstored(job, None, compiled, outcome, began)),
@@ -39,28 +39,28 @@ impl Engine {
     pub(super) fn unstored(
         &self,
         job: &Arc<Job>,
-        signed: Option<Arc<Signed>>,
-        compiled: Compiled,
+        keyed: Option<Arc<Keyed>>,
+        compiled: CompilerOutput,
         outcome: Outcome,
         began: SystemTime,
-    ) -> Build {
+    ) -> BuildResult {
         let mut built = self.program(job, Some(compiled.handle));
-        (built.signed, built.logs) = (signed, compiled.logs);
-        Build::new(self.share(built), outcome, began)
+        (built.keyed, built.logs) = (keyed, compiled.logs);
+        BuildResult::new(self.share(built), outcome, began)
     }
 
     /// `lock` is let go if those who wait for it will find no entry.
     pub(super) fn miss(
         &self,
         job: &Arc<Job>,
-        signed: Arc<Signed>,
+        keyed: Arc<Keyed>,
         troubles: Vec<Reason>,
         lock: &mut Option<Lock>,
         began: SystemTime,
-    ) -> Result<Build, Failed> {
-        let key = signed.key();
+    ) -> Result<BuildResult, Failed> {
+        let key = keyed.key();
         let pending = self.tiers.local_entry(Kind::Pending, key);
-        let reason = self.reason_for_miss(job, &signed, troubles, pending.is_some());
+        let reason = self.reason_for_miss(job, &keyed, troubles, pending.is_some());
         let cause = reason.cause;
         let (store, outcome) = self.store_for_miss(reason);
         let pending = pending.filter(|_| cause != Cause::Refresh);
@@ -82,20 +82,20 @@ impl Engine {
             // Taking a base needs a folder in the driver's cache that nobody else knows.
             _ if is_tainted || launches.is_some() => nonce(),
             Some(pending) => pending.metadata.salt.clone(),
-            None if needs_fresh_salt(job, &signed, cause, store.is_some()) => nonce(),
+            None if needs_fresh_salt(job, &keyed, cause, store.is_some()) => nonce(),
             None => format!("{key:.16}"),
         };
         let compiled = match compile(&self.tiers, job, Some(&salt)) {
             Ok(compiled) => compiled,
             Err(error) => return Err(Failed { error, outcome }),
         };
-        if !self.signer.still_signs(job, &signed) {
+        if !self.key_maker.has_same_key(job, &keyed) {
             store.inspect(|store| taint::set(store, key));
             let reason = Reason::new(Cause::Unsettled, "a header changed during the compile");
             return Ok(self.unstored(job, None, compiled, Outcome::bypass(reason), began));
         }
         let Some(store) = store else {
-            return Ok(self.unstored(job, Some(signed), compiled, outcome, began));
+            return Ok(self.unstored(job, Some(keyed), compiled, outcome, began));
         };
 
         let replaces = is_tainted || matches!(cause, Cause::Refresh | Cause::Refused);
@@ -111,11 +111,11 @@ impl Engine {
             },
             ..Metadata::default()
         };
-        let mut entry = match first_entry(job, &signed, &compiled, metadata) {
+        let mut entry = match first_entry(job, &keyed, &compiled, metadata) {
             Ok(entry) => entry,
             Err(error) => {
                 let outcome = self.not_stored(job, store, outcome, &error);
-                return Ok(self.unstored(job, Some(signed), compiled, outcome, began));
+                return Ok(self.unstored(job, Some(keyed), compiled, outcome, began));
             }
         };
         let loaded = match launches {
@@ -132,7 +132,7 @@ impl Engine {
             let is_suspect = is_tainted || cause == Cause::Refused;
             carry_over(earlier, &mut entry, &job.target, launches, !is_suspect);
         }
-        Ok(self.store_first(job, signed, store, (entry, loaded), outcome, began))
+        Ok(self.store_first(job, keyed, store, (entry, loaded), outcome, began))
     }
 
     /// Puts the base of a compiled program in `entry`, and gives a program that is loaded from
@@ -141,7 +141,7 @@ impl Engine {
         &self,
         job: &Job,
         launches: &Launches,
-        compiled: Compiled,
+        compiled: CompilerOutput,
         entry: &mut Entry,
     ) -> Result<Loaded> {
         let target = &job.target;
@@ -149,7 +149,7 @@ impl Engine {
         for (name, base) in target.archive_names().iter().zip(bases) {
             entry.set_binary(name, base);
         }
-        grow::sum_up(entry, launches);
+        grow::update_summary(entry, launches);
         load::load(entry, &job.recipe, target, &self.settings)
     }
 
@@ -161,7 +161,7 @@ impl Engine {
         mut entry: Entry,
         outcome: Outcome,
         error: &Error,
-    ) -> Result<Build, Failed> {
+    ) -> Result<BuildResult, Failed> {
         if error.kind() == ErrorKind::InvalidInput {
             let why = error.to_string();
             let _ = store.write(Kind::Note, &trouble_note(entry.key()), why.as_bytes());
@@ -175,18 +175,18 @@ impl Engine {
             outcome.and(format_args!("the driver refused its new entry: {error}"))
         };
         self.bypass(job, Reason::new(Cause::Refused, ""))
-            .map(|build| Build { outcome, ..build })
+            .map(|build| BuildResult { outcome, ..build })
     }
 
     pub(super) fn store_first(
         &self,
         job: &Arc<Job>,
-        signed: Arc<Signed>,
+        keyed: Arc<Keyed>,
         store: &Store,
         (mut entry, loaded): (Entry, Loaded),
         mut outcome: Outcome,
         began: SystemTime,
-    ) -> Build {
+    ) -> BuildResult {
         let key = entry.key();
         if let Some(launches) = job.target.driver.launches() {
             grow::want_shapes(&mut entry, launches, &job.shapes);
@@ -197,7 +197,7 @@ impl Engine {
                 self.finisher.mark_pending(job, &entry).map(|()| None)
             }
             state => {
-                let work = self.finisher.native_work(job)?;
+                let work = self.finisher.native_job(job)?;
                 if let Some(work) = work.filter(|_| state == EntryState::Unfinished) {
                     work.collect(&mut entry, began)?;
                 }
@@ -215,11 +215,11 @@ impl Engine {
             began,
         );
         if self.tiers.signs() {
-            courier::visit_soon(&self.tiers, key);
+            remote_sync::visit_soon(&self.tiers, key);
         }
         let mut built = self.program(job, Some(loaded.handle));
-        (built.signed, built.logs) = (Some(signed), entry.metadata.logs.clone());
-        built.ticket = Some(self.watch(watch));
+        (built.keyed, built.logs) = (Some(keyed), entry.metadata.logs.clone());
+        built.watch_handle = Some(self.watch(watch));
         match stored {
             Ok(path) => {
                 taint::clear(store, key);
@@ -230,7 +230,7 @@ impl Engine {
                 outcome = self.not_stored(job, store, outcome, &error);
             }
         }
-        Build::new(self.share(built), outcome, began)
+        BuildResult::new(self.share(built), outcome, began)
     }
 
     pub(super) fn not_stored(
@@ -271,8 +271,8 @@ impl Engine {
 /// The key is salt enough, unless the driver's cache may hold wrong code under it: from a header
 /// that was edited during an earlier compile, or from a load that failed. A build that stores
 /// nothing keeps the key, so that the driver's cache still helps it.
-fn needs_fresh_salt(job: &Job, signed: &Signed, cause: Cause, will_store: bool) -> bool {
-    let hides_headers = !job.target.driver.cache_sees_headers && !signed.includes.fields.is_empty();
+fn needs_fresh_salt(job: &Job, keyed: &Keyed, cause: Cause, will_store: bool) -> bool {
+    let hides_headers = !job.target.driver.cache_sees_headers && !keyed.includes.fields.is_empty();
     matches!(cause, Cause::Refresh | Cause::Refused) || (will_store && hides_headers)
 }
 

@@ -13,6 +13,7 @@ mod given;
 mod helper;
 mod job;
 mod kernel_code;
+mod key_maker;
 mod ledger;
 #[cfg(feature = "cli")]
 mod leftovers;
@@ -25,14 +26,13 @@ mod rebuild;
 mod recompile;
 mod replay;
 mod serve;
-mod sign;
 mod staging;
 mod taint;
 
 pub(crate) use crate::cl::Target;
-pub(crate) use built::{Build, Built};
+pub(crate) use built::{BuildResult, BuiltProgram};
 pub(crate) use engine::Engine;
 pub(crate) use job::{Job, Part};
+pub(crate) use key_maker::scan;
 pub use ledger::Counters;
 pub(crate) use serve::serve;
-pub(crate) use sign::scan;

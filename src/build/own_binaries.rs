@@ -4,17 +4,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::built::{Build, Built};
+use super::built::{BuildResult, BuiltProgram};
 use super::engine::Engine;
 use super::first_entry::stored_recipe;
-use super::job::{Job, Part, Signed};
+use super::job::{Job, Keyed, Part};
 use super::ledger::Record;
 use super::miss::refresh_time;
 use crate::cl::Target;
 use crate::finish::kernels;
 use crate::finish::load::restore_all;
 use crate::finish::watch::{Place, Watch};
-use crate::finish::{courier, grow};
+use crate::finish::{grow, remote_sync};
 use crate::model::digest::{Digest, Key};
 use crate::model::kernel_info::KernelInfo;
 use crate::model::outcome::{Cause, Outcome, OutcomeKind, Reason};
@@ -27,7 +27,7 @@ use crate::storage::tiers::{Found, Reach};
 /// A build of the app's binaries that the driver is about to make, with its code restored.
 pub(crate) struct Prepared {
     job: Arc<Job>,
-    signed: Arc<Signed>,
+    keyed: Arc<Keyed>,
     found: Found,
     is_new: bool,
     outcome: Outcome,
@@ -66,16 +66,16 @@ impl Engine {
             |(index, own): (usize, &&[u8])| job.target.code_folder(index, own).is_some();
         let shaders = job.target.driver.shaders();
         let may_get_code = shaders.is_none() || self.settings.native_code;
-        let signed = match may_get_code && binaries.iter().enumerate().all(has_folder) {
-            true => self.signer.sign(&job),
+        let keyed = match may_get_code && binaries.iter().enumerate().all(has_folder) {
+            true => self.key_maker.make_key(&job),
             false => Err(Reason::new(
                 Cause::OwnBinaries,
                 "the app gave its own binaries",
             )),
         };
-        let signed = signed.map_err(|why| self.record_bypass(&job, why)).ok()?;
+        let keyed = keyed.map_err(|why| self.record_bypass(&job, why)).ok()?;
         let reads = self.settings.mode != Mode::Refresh;
-        let found = reads.then(|| self.tiers.find(signed.key(), Reach::Far, Ok).ok());
+        let found = reads.then(|| self.tiers.find(keyed.key(), Reach::RemoteToo, Ok).ok());
         let is_new = !matches!(found, Some(Some(_)));
         let (found, outcome) = match found.flatten() {
             Some(found) => {
@@ -86,7 +86,7 @@ impl Engine {
                 (found, outcome)
             }
             None => {
-                let origin = reads.then(|| self.origin_of(digest, &signed)).flatten();
+                let origin = reads.then(|| self.origin_of(digest, &keyed)).flatten();
                 let outcome = match &origin {
                     Some(_) => Outcome::hit("the app's own binary, with the code of its source"),
                     None if !reads => Outcome::miss(super::lookup::refresh()),
@@ -95,9 +95,9 @@ impl Engine {
                         "first load of the app's own binary",
                     )),
                 };
-                let mut entry = new_entry(&job, &signed, binaries, origin.as_ref());
+                let mut entry = new_entry(&job, &keyed, binaries, origin.as_ref());
                 if !reads {
-                    let earlier = self.tiers.nearby(signed.key());
+                    let earlier = self.tiers.nearby(keyed.key());
                     entry.metadata.refreshed = refresh_time(earlier.as_ref(), Cause::Refresh);
                     self.remove_compiled(&entry, &job.target, binaries);
                 }
@@ -116,7 +116,7 @@ impl Engine {
         Some(Prepared {
             places: restore_all(&found.entry, &job.target, binaries, self.reporter),
             job: job.into(),
-            signed: signed.into(),
+            keyed: keyed.into(),
             found,
             is_new,
             outcome,
@@ -139,10 +139,10 @@ impl Engine {
         prepared: Prepared,
         is_built: bool,
         started: Instant,
-    ) -> Option<Arc<Built>> {
+    ) -> Option<Arc<BuiltProgram>> {
         let Prepared {
             job,
-            signed,
+            keyed,
             mut found,
             is_new,
             mut outcome,
@@ -159,7 +159,7 @@ impl Engine {
             );
             return None;
         }
-        let key = signed.key();
+        let key = keyed.key();
         let mut watch = Watch::new(
             self.tiers.clone(),
             &found.entry,
@@ -176,22 +176,22 @@ impl Engine {
                 Err(error) => outcome = self.not_stored(&job, store, outcome, &error),
             }
         }
-        courier::visit_if_due(&self.tiers, key, Some(&found.entry));
+        remote_sync::visit_if_due(&self.tiers, key, Some(&found.entry));
         if watch.awaits_one_look() {
             watch.collect_or_warn(Wait::WhileAlive);
         }
         let mut built = self.program(&job, None);
-        (built.signed, built.ticket) = (Some(signed), Some(self.watch(watch)));
+        (built.keyed, built.watch_handle) = (Some(keyed), Some(self.watch(watch)));
         built.set_entry(found.entry, found.path);
         Some(
-            self.record(Build::new(built.into(), outcome, began), started)
+            self.record(BuildResult::new(built.into(), outcome, began), started)
                 .built,
         )
     }
 
     /// Notes that the app has been given `binaries` of `built`, one for each device. When it comes
     /// back with them, they can then have the code that it goes on to launch from the source.
-    pub fn note_handed_out(&self, built: &Built, binaries: &[Vec<u8>]) -> Option<()> {
+    pub fn note_handed_out(&self, built: &BuiltProgram, binaries: &[Vec<u8>]) -> Option<()> {
         let (store, entry) = (self.tiers.writable()?, built.entry()?);
         let (target, key) = (&built.job.target, built.key()?);
         let binaries = target.by_kind(binaries.iter().map(Vec::as_slice));
@@ -220,10 +220,10 @@ impl Engine {
     }
 
     /// The entry that the binaries with this digest were handed out from, if it is still the same.
-    fn origin_of(&self, digest: Digest, signed: &Signed) -> Option<Entry> {
+    fn origin_of(&self, digest: Digest, keyed: &Keyed) -> Option<Entry> {
         let text = self.read_note(origin_note(digest))?;
         let origin = self.tiers.nearby(text.split(' ').next()?.parse().ok()?)?;
-        let is_for_here = origin.signature.machine() == signed.signature.machine();
+        let is_for_here = origin.signature.machine() == keyed.signature.machine();
         (is_for_here && origin_text(&origin) == text).then_some(origin)
     }
 
@@ -248,7 +248,7 @@ fn origin_text(entry: &Entry) -> String {
     format!("{} {}", entry.key(), entry.metadata.refreshed)
 }
 
-fn new_entry(job: &Job, signed: &Signed, binaries: &[&[u8]], origin: Option<&Entry>) -> Entry {
+fn new_entry(job: &Job, keyed: &Keyed, binaries: &[&[u8]], origin: Option<&Entry>) -> Entry {
     let summary = Summary {
         name: origin.map_or("binary".into(), |own| {
             format!("{} (binary)", own.summary.name)
@@ -259,8 +259,8 @@ fn new_entry(job: &Job, signed: &Signed, binaries: &[&[u8]], origin: Option<&Ent
         devices: job.target.archive_names(),
         compile_ms: 0.0,
     };
-    let mut entry = Entry::new(signed.signature.clone(), summary, Metadata::default());
-    let recipe = stored_recipe(job, signed, &mut entry);
+    let mut entry = Entry::new(keyed.signature.clone(), summary, Metadata::default());
+    let recipe = stored_recipe(job, keyed, &mut entry);
     entry.set_recipe(&recipe);
     entry.set_kernels(&[]);
     for (name, binary) in job.target.archive_names().iter().zip(binaries) {

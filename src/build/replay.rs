@@ -8,7 +8,7 @@ use super::compile::compile;
 use super::engine::Engine;
 use super::helper::order::Order;
 use super::helper::tree::within;
-use super::job::{Job, Signed};
+use super::job::{Job, Keyed};
 use super::machine::machine;
 use crate::cl::drivers;
 use crate::cl::{Api, Context, Device, Platform, Target};
@@ -62,7 +62,7 @@ impl Engine {
         self.replay(&entry.recipe()?, replay)
     }
 
-    fn replay_signed(&self, stored: &StoredRecipe, replay: Replay) -> Result<(Job, Signed)> {
+    fn replay_signed(&self, stored: &StoredRecipe, replay: Replay) -> Result<(Job, Keyed)> {
         let mut job = Job::new(
             stored.name.clone(),
             stored.load(replay.entry)?,
@@ -78,7 +78,7 @@ impl Engine {
             }
         }
         for part in &stored.parts {
-            let (part, signed) = self.replay_signed(part, replay)?;
+            let (part, keyed) = self.replay_signed(part, replay)?;
             let part = Arc::new(part);
             job.parts.push(match replay.salt {
                 None => {
@@ -87,22 +87,22 @@ impl Engine {
                         .built
                 }
                 salt => {
-                    let (compiled, signed) =
-                        (compile(&self.tiers, &part, salt)?, Some(signed.into()));
-                    self.unstored(&part, signed, compiled, Outcome::hit(""), SystemTime::now())
+                    let (compiled, keyed) =
+                        (compile(&self.tiers, &part, salt)?, Some(keyed.into()));
+                    self.unstored(&part, keyed, compiled, Outcome::hit(""), SystemTime::now())
                         .built
                 }
             });
         }
         let differs = |why: String| Error::new(ErrorKind::NotFound, why);
-        let signed = self
-            .signer
-            .sign(&job)
+        let keyed = self
+            .key_maker
+            .make_key(&job)
             .map_err(|reason| differs(reason.text))?;
-        match signed.signature.program_digest() == stored.program_digest {
-            true => Ok((job, signed)),
+        match keyed.signature.program_digest() == stored.program_digest {
+            true => Ok((job, keyed)),
             false if replay.tree.is_some() => {
-                Err(differs(unrepeatable(stored, replay.entry, &signed)))
+                Err(differs(unrepeatable(stored, replay.entry, &keyed)))
             }
             false => Err(differs("its headers have changed since".into())),
         }
@@ -148,7 +148,7 @@ impl Engine {
 }
 
 /// Why copies of the headers did not give the program that `stored` describes.
-fn unrepeatable(stored: &StoredRecipe, entry: &Entry, now: &Signed) -> String {
+fn unrepeatable(stored: &StoredRecipe, entry: &Entry, now: &Keyed) -> String {
     let is_found = |member: &String| {
         let mut headers = now.includes.headers.iter();
         headers.any(|header| {

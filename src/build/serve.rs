@@ -102,12 +102,12 @@ impl Engine {
             let why = "its headers or the driver's variables have changed since";
             Error::new(ErrorKind::NotFound, why)
         };
-        let signed = self.signer.sign(job).ok();
-        let signed = signed
+        let keyed = self.key_maker.make_key(job).ok();
+        let keyed = keyed
             .filter(|own| own.key() == entry.key())
             .ok_or_else(changed)?;
         let handle = compile(&self.tiers, job, Some(&entry.metadata.salt))?.handle;
-        if !self.signer.still_signs(job, &signed) {
+        if !self.key_maker.has_same_key(job, &keyed) {
             taint::set(self.tiers.require_writable()?, entry.key());
             return Err(changed());
         }

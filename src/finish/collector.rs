@@ -4,19 +4,18 @@
 //! exit or unload. All collecting passes one gate, which `fork` waits at, so a child inherits no
 //! lock of ours. The child has no thread until its next build, and collects at drop and exit.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::thread::{self, Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::courier;
+use super::remote_sync;
 use super::watch::Watch;
 use crate::cl::Handle;
 use crate::host;
-use crate::model::pool::lock;
+use crate::model::mutex::lock;
 use crate::storage::folder::Wait;
 
 /// The pause between two looks is 100 times their length, within these bounds.
@@ -61,7 +60,6 @@ type Locks = (MutexGuard<'static, ()>, MutexGuard<'static, State>);
 
 thread_local! {
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
-    static HELD_OVER_FORK: RefCell<Option<ManuallyDrop<Locks>>> = const { RefCell::new(None) };
 }
 
 /// Does `work` inside the gate. `None` if it panics, or if this thread is inside already, as when
@@ -79,13 +77,13 @@ fn inside<T>(work: impl FnOnce() -> T) -> Option<T> {
 }
 
 /// A program's place among those that are watched.
-pub(crate) struct Ticket {
+pub(crate) struct WatchHandle {
     id: u64,
     watch: Arc<Mutex<Watch>>,
 }
 
 /// Starts to watch.
-pub(crate) fn watch(watch: Watch) -> Ticket {
+pub(crate) fn watch(watch: Watch) -> WatchHandle {
     set_hooks();
     let (is_open, watch) = (watch.is_open(), Arc::new(Mutex::new(watch)));
     let mut state = lock(&STATE);
@@ -109,7 +107,7 @@ pub(crate) fn watch(watch: Watch) -> Ticket {
         .ok();
         state.is_collecting = state.collector.is_some();
     }
-    Ticket { id, watch }
+    WatchHandle { id, watch }
 }
 
 /// Does `work` on a thread of its own, which the exit waits for. If none can start, it is not done.
@@ -129,7 +127,7 @@ pub(crate) fn generate_behind(work: impl FnOnce() + Send + 'static) {
     }
 }
 
-impl Ticket {
+impl WatchHandle {
     /// `None` if the watch cannot be had now.
     pub fn with<T>(&self, work: impl FnOnce(&mut Watch) -> T) -> Option<T> {
         inside(|| work(&mut lock(&self.watch)))
@@ -187,7 +185,7 @@ fn collect_while_watched() {
                 inside(|| lock(&watched.watch).collect_or_warn(Wait::WhileAlive));
             }
         });
-        courier::wake();
+        remote_sync::wake();
         for (id, _watched) in over {
             lock(&STATE).watched.remove(&id);
         }
@@ -198,9 +196,9 @@ fn collect_while_watched() {
 fn set_hooks() {
     static SET: Once = Once::new();
     SET.call_once(|| {
-        courier::set_hooks();
+        remote_sync::set_hooks();
         host::at_exit(end);
-        host::at_fork(before_fork, after_fork, after_fork_in_child);
+        host::hold_over_fork!(Locks, lock_for_fork, reset_in_child);
     });
 }
 
@@ -221,31 +219,22 @@ pub(crate) extern "C" fn end() {
             inside(|| lock(&own.watch).collect_or_warn(Wait::WhileAlive));
         }
     });
-    courier::end();
+    remote_sync::end();
 }
 
 /// Lets threads start again, in a layer that a loader has shut down and now opens anew.
 #[cfg(feature = "layer")]
 pub(crate) fn resume() {
     lock(&STATE).is_exiting = false;
-    courier::resume();
+    remote_sync::resume();
 }
 
-extern "C" fn before_fork() {
-    if !IS_INSIDE.get() {
-        HELD_OVER_FORK.set(Some(ManuallyDrop::new((lock(&GATE), lock(&STATE)))));
-    }
+fn lock_for_fork() -> Option<Locks> {
+    (!IS_INSIDE.get()).then(|| (lock(&GATE), lock(&STATE)))
 }
 
-extern "C" fn after_fork() {
-    drop(HELD_OVER_FORK.take().map(ManuallyDrop::into_inner));
-}
-
-/// The threads are the parent's, and so is the telling of what it built.
-extern "C" fn after_fork_in_child() {
-    let Some((_gate, mut state)) = HELD_OVER_FORK.take().map(ManuallyDrop::into_inner) else {
-        return;
-    };
+/// The threads stay with the parent, and only the parent reports on what it built.
+fn reset_in_child((_gate, mut state): Locks) {
     std::mem::forget((
         state.collector.take(),
         std::mem::take(&mut state.generators),

@@ -23,7 +23,7 @@ pub(crate) fn add_files(
     files: &[Collected],
     launches: Option<&Launches>,
 ) -> bool {
-    let (mut room, mut has_all, state) = (entry.room(), true, entry.summary.state);
+    let (mut room, mut has_all, mut has_added) = (entry.room(), true, false);
     for Collected {
         device,
         name,
@@ -31,17 +31,21 @@ pub(crate) fn add_files(
         launch,
     } in files
     {
-        let is_in = entry.has_launch_file(*device, name)
-            || entry.add_launch_file(*device, name, bytes.clone(), &mut room);
+        let is_added = !entry.has_launch_file(*device, name)
+            && entry.add_launch_file(*device, name, bytes.clone(), &mut room);
+        let is_in = is_added || entry.has_launch_file(*device, name);
         if let (true, Some((kernel, variant)), Some(launches)) = (is_in, launch, launches) {
             add_variant(entry, launches, *device, kernel, variant);
         }
         has_all &= is_in;
+        has_added |= is_added;
     }
     entry.drop_replaced();
-    if let Some(launches) = launches {
-        entry.summary.state = state;
-        sum_up(entry, launches);
+    match launches {
+        Some(launches) => update_summary(entry, launches),
+        // Where code does not depend on a launch's shape, the driver's file is the final code.
+        None if has_added => entry.summary.state = EntryState::Finished,
+        None => {}
     }
     has_all
 }
@@ -62,7 +66,7 @@ pub(crate) fn add_variant(
 }
 
 /// Brings the state, the named shapes and what is wanted into line with the variants.
-pub(crate) fn sum_up(entry: &mut Entry, launches: &Launches) {
+pub(crate) fn update_summary(entry: &mut Entry, launches: &Launches) {
     let kernels = kernel_names(entry);
     let shapes = entry.summary.shapes.iter().copied();
     let complete = shapes.filter(|shape| has_shape(entry, launches, &kernels, *shape));
@@ -87,9 +91,13 @@ pub(crate) fn lacking_shape(
 
 /// Notes that every kernel should have code for `shapes`, and for what the driver's variable names.
 pub(crate) fn want_shapes(entry: &mut Entry, launches: &Launches, shapes: &BTreeSet<Shape>) {
-    let kernels = kernel_names(entry);
     let variants = shapes.iter().flat_map(|own| (launches.variants_of)(*own));
-    for variant in variants.chain((launches.named_variants)()) {
+    let variants = Vec::from_iter(variants.chain((launches.named_variants)()));
+    // Most builds name no shape, and are spared parsing the list of kernels.
+    let kernels = variants
+        .first()
+        .map_or_else(Vec::new, |_| kernel_names(entry));
+    for variant in variants {
         entry.want(&variant, kernels.iter().map(String::as_str));
     }
     entry.metadata.wanted = entry.lacking();

@@ -5,12 +5,12 @@
 
 pub mod child;
 pub(crate) mod collector;
-pub(crate) mod courier;
 pub(crate) mod grow;
 pub(crate) mod kernels;
 pub(crate) mod load;
 pub(crate) mod native;
 pub(crate) mod plan;
+pub(crate) mod remote_sync;
 pub(crate) mod restore;
 pub(crate) mod shapes;
 pub(crate) mod start_up;

@@ -15,7 +15,7 @@ use crate::storage::archive::{Entry, EntryState};
 use crate::storage::folder::{Kind, Store};
 use crate::storage::settings::Settings;
 
-pub(crate) struct Work<'a> {
+pub(crate) struct NativeJob<'a> {
     pub recipe: &'a Recipe,
     pub target: &'a Target,
     pub jit: &'a Jit,
@@ -23,7 +23,7 @@ pub(crate) struct Work<'a> {
     pub settings: &'a Settings,
 }
 
-impl Work<'_> {
+impl NativeJob<'_> {
     /// Adds what a source build that began at `started` has left in the driver's cache: as native
     /// code where that is allowed and proves good, else as the driver's files. Nothing is compiled.
     pub fn collect(&self, entry: &mut Entry, started: SystemTime) -> Result<()> {
@@ -134,7 +134,7 @@ impl Work<'_> {
 }
 
 /// Loads the native code, and compares its kernels with those of the source build.
-fn try_out(work: &Work, entry: &Entry, native: &[Vec<u8>]) -> Result<(), JitRefusal> {
+fn try_out(work: &NativeJob, entry: &Entry, native: &[Vec<u8>]) -> Result<(), JitRefusal> {
     let target = work.target;
     let refused = |error: Error| match is_shortage(&error) {
         true => JitRefusal::ForNow(error.to_string()),

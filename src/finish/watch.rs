@@ -5,8 +5,8 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::courier;
 use super::grow::{self, Collected};
+use super::remote_sync;
 use super::restore::{TEMPORARY, restore};
 use crate::cl::drivers::{CodeFolder, Driver, Files, Launches};
 use crate::model::digest::Key;
@@ -119,7 +119,7 @@ pub(crate) struct Watch {
     /// When the build began. A file from before was compiled for somebody else.
     pub started: SystemTime,
     pub listener: Option<Listener>,
-    /// The count of [`courier::gains`] that the driver has been handed.
+    /// The count of [`remote_sync::gains`] that the driver has been handed.
     gains: u64,
     /// When it was last asked whether the remote is due a visit.
     asked: Instant,
@@ -135,7 +135,7 @@ impl Watch {
         places: Vec<Place>,
         started: SystemTime,
     ) -> Self {
-        let gains = courier::gains(entry.key());
+        let gains = remote_sync::gains(entry.key());
         Self {
             tiers,
             key: entry.key(),
@@ -183,9 +183,9 @@ impl Watch {
     fn keep_up(&mut self) {
         if self.asked.elapsed() > BETWEEN_ASKING {
             self.asked = Instant::now();
-            courier::plan_if_due(&self.tiers, self.key, None);
+            remote_sync::plan_if_due(&self.tiers, self.key, None);
         }
-        let gains = courier::gains(self.key);
+        let gains = remote_sync::gains(self.key);
         if std::mem::replace(&mut self.gains, gains) != gains
             && let Some(entry) = self.tiers.local_entry(Kind::Entry, self.key)
             && entry.metadata.refreshed == self.refreshed
@@ -194,14 +194,17 @@ impl Watch {
         }
     }
 
-    pub fn collect_or_warn(&mut self, wait: Wait) {
-        if let Err(error) = self.collect(wait) {
+    /// As [`collect`](Self::collect), with a warning in place of an error.
+    pub fn collect_or_warn(&mut self, wait: Wait) -> bool {
+        self.collect(wait).unwrap_or_else(|error| {
             let warning = format_args!("new code for {} was not stored: {error}", self.name);
             self.tiers.reporter.warn("collecting", warning);
-        }
+            false
+        })
     }
 
-    pub fn collect(&mut self, wait: Wait) -> Result<()> {
+    /// Adds the driver's new files to the entry. True if the entry grew.
+    pub fn collect(&mut self, wait: Wait) -> Result<bool> {
         let found: Vec<_> = self.places.iter_mut().flat_map(Place::new_files).collect();
         let compiled = found
             .iter()
@@ -218,15 +221,16 @@ impl Watch {
             false => self.store(&files, wait),
         };
         self.is_behind = matches!(stored, Ok(Updated::Busy));
-        if matches!(stored, Ok(Updated::Stored(_))) {
-            courier::plan_soon(&self.tiers, self.key);
+        let has_grown = matches!(stored, Ok(Updated::Stored(_)));
+        if has_grown {
+            remote_sync::plan_soon(&self.tiers, self.key);
         }
         // After a failure, as on a full disk, trying the same files again would only cost time.
         for place in self.places.iter_mut().filter(|_| !self.is_behind) {
             let own = files.iter().filter(|file| file.device == place.device);
             place.known.extend(own.map(|file| file.name.clone()));
         }
-        stored.map(drop)
+        stored.map(|_| has_grown)
     }
 
     fn store(&self, files: &[Collected], wait: Wait) -> Result<Updated> {

@@ -1,6 +1,7 @@
 //! Manners in the app's process, whose descriptors, signals and environment are its own.
 
 mod environment;
+mod fork;
 mod kept_file;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
@@ -9,6 +10,7 @@ mod threads;
 
 pub use environment::command;
 pub(crate) use environment::note_lists;
+pub(crate) use fork::hold_over_fork;
 pub(crate) use kept_file::KeptFile;
 pub(crate) use system::{
     at_fork, can_work_at_exit, is_own, quietly, with_own_descriptors, without_signals, write_stderr,

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_void};
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, PoisonError};
 
 use opencl_sys::*;
 
@@ -13,6 +13,7 @@ use super::stand_in::StandIn;
 use super::{ENGINE, guarded, own_binaries, program_info, pyopencl};
 use crate::build::Job;
 use crate::cl::Handle;
+use crate::model::mutex::lock;
 use crate::model::outcome::{Cause, Reason};
 use crate::model::recipe::{Embedded, Input, Step, embedded_name};
 
@@ -172,7 +173,7 @@ unsafe fn run(
 /// The headers' names are strings or null.
 unsafe fn decide(program: cl_program, request: &Request, headers: Headers) -> Option<Verdict> {
     let Program { turn, .. } = registry::program(program)?;
-    let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = lock(&turn);
     let tracked = registry::program(program)?;
     if request.is_salted() && tracked.stand_in.is_none() {
         return Some(Verdict::Direct);
@@ -255,7 +256,7 @@ unsafe fn complete(
     {
         job.recipe.input = with(source.into());
         // A bypass gets no salt, so there the suffix still has its job to do.
-        if ENGINE.signer.sign(&job).is_ok() {
+        if ENGINE.key_maker.make_key(&job).is_ok() {
             return Some(job);
         }
     }

@@ -10,7 +10,7 @@ use super::guarded;
 use super::registry::{self, Program};
 use super::request::{self, Callback, Request, decline};
 use super::stand_in::StandIn;
-use crate::build::{Built, Target};
+use crate::build::{BuiltProgram, Target};
 use crate::model::outcome::{Cause, Reason};
 use crate::model::recipe::{Input, Step};
 
@@ -110,7 +110,7 @@ fn serve(
     })
 }
 
-fn fits(part: &Built, link: &Target) -> bool {
+fn fits(part: &BuiltProgram, link: &Target) -> bool {
     let own = &part.job.target;
     !part.job.recipe.is_executable()
         && own.context.raw() == link.context.raw()

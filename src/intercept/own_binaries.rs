@@ -10,7 +10,7 @@ use opencl_sys::*;
 use super::registry::{self, OwnBinaries};
 use super::request::{self, Request};
 use super::{ENGINE, guarded, program_info, reply};
-use crate::build::Built;
+use crate::build::BuiltProgram;
 use crate::cl::{Device, Handle};
 use crate::model::outcome::{Cause, Reason};
 use crate::model::recipe::{Input, Step};
@@ -122,7 +122,7 @@ fn kernel_names(program: cl_program) -> Vec<String> {
 ///
 /// # Safety
 /// `program` is the argument of the app's release, which the driver has yet to see.
-pub(super) unsafe fn release(program: cl_program) -> Option<Arc<Built>> {
+pub(super) unsafe fn release(program: cl_program) -> Option<Arc<BuiltProgram>> {
     let ended = registry::lock().release_own(program)?;
     let OwnBinaries::Built(built) = ended else {
         return None;

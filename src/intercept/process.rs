@@ -1,26 +1,13 @@
 //! The app's process: its forks and what its children inherit.
 
-use std::cell::Cell;
-use std::mem::ManuallyDrop;
-use std::sync::{MutexGuard, Once};
+use std::sync::MutexGuard;
 
 use super::registry::{self, Registry};
 
-thread_local! {
-    static HELD_OVER_FORK: Cell<Option<ManuallyDrop<MutexGuard<'static, Registry>>>> =
-        const { Cell::new(None) };
-}
-
 /// Starts to watch for forks.
 pub(super) fn watch() {
-    extern "C" fn hold() {
-        HELD_OVER_FORK.set(Some(ManuallyDrop::new(registry::lock())));
-    }
-    extern "C" fn let_go() {
-        drop(HELD_OVER_FORK.take().map(ManuallyDrop::into_inner));
-    }
-    static FORKS: Once = Once::new();
-    FORKS.call_once(|| crate::host::at_fork(hold, let_go, let_go));
+    type Guard = MutexGuard<'static, Registry>;
+    crate::host::hold_over_fork!(Guard, || Some(registry::lock()), drop);
     // A loader that is opened again has shut the layer down before.
     crate::finish::collector::resume();
 }

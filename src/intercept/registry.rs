@@ -5,12 +5,12 @@
 //! removed is handed back, to be dropped after it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use opencl_sys::{cl_context, cl_kernel, cl_program};
 
 use super::stand_in::StandIn;
-use crate::build::Built;
+use crate::build::BuiltProgram;
 use crate::cl::Device;
 use crate::model::recipe::Input;
 
@@ -32,7 +32,7 @@ pub(super) struct Registry {
 /// A program that the app made from binaries.
 pub(super) enum OwnBinaries {
     Created(Vec<(Device, Vec<u8>)>),
-    Built(Arc<Built>),
+    Built(Arc<BuiltProgram>),
 }
 
 #[derive(Clone)]
@@ -58,7 +58,7 @@ pub(super) struct Kernel {
 }
 
 pub(super) fn lock() -> MutexGuard<'static, Registry> {
-    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::model::mutex::lock(&REGISTRY)
 }
 
 /// A program as it is now.
@@ -145,7 +145,7 @@ impl Registry {
     }
 
     /// What collects for the app's own binaries in a context.
-    pub fn own_builds(&self, context: cl_context) -> Vec<Arc<Built>> {
+    pub fn own_builds(&self, context: cl_context) -> Vec<Arc<BuiltProgram>> {
         let inside = |own: &OwnBinaries| match own {
             OwnBinaries::Built(built) if built.job.target.context.raw() == context => {
                 Some(built.clone())

@@ -6,14 +6,14 @@ use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
 
-use crate::build::{Built, Part, Target};
+use crate::build::{BuiltProgram, Part, Target};
 use crate::cl::{Device, Handle};
 use crate::model::kernel_info::KernelInfo;
 use crate::model::recipe::Step;
 
 pub(super) struct StandIn {
     /// Perhaps shared with another of the app's programs.
-    built: Arc<Built>,
+    built: Arc<BuiltProgram>,
     /// As the app gave them. PoCL tells no options from empty ones.
     pub options: Option<CString>,
     /// Kept, so that the sizes that an app was told stay right.
@@ -25,7 +25,7 @@ pub(super) struct StandIn {
 }
 
 impl StandIn {
-    pub fn new(built: Arc<Built>, options: Option<&CStr>) -> Arc<Self> {
+    pub fn new(built: Arc<BuiltProgram>, options: Option<&CStr>) -> Arc<Self> {
         Arc::new(Self {
             built,
             options: options.map(CStr::to_owned),
@@ -35,7 +35,7 @@ impl StandIn {
         })
     }
 
-    pub fn built(&self) -> &Arc<Built> {
+    pub fn built(&self) -> &Arc<BuiltProgram> {
         &self.built
     }
 
@@ -69,7 +69,7 @@ impl StandIn {
     /// A program that the driver made from source or parts, and not from a binary.
     pub fn original(&self) -> Option<&Handle> {
         let built = self.built();
-        if built.signed.is_none() {
+        if built.keyed.is_none() {
             return built.handle().ok();
         }
         if self.twin.get().is_none() {

@@ -2,8 +2,10 @@
 
 use std::convert::Infallible;
 use std::num::NonZero;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::thread;
+
+use super::mutex::lock;
 
 /// Compilers recurse deeply, so each thread gets the stack that a main thread has.
 const STACK_SIZE: usize = 8 << 20;
@@ -51,11 +53,6 @@ pub fn try_map<T: Send, R: Send, E: Send>(
     let mut results = std::mem::take(&mut *lock(&results));
     results.sort_unstable_by_key(|(place, _)| *place);
     results.into_iter().map(|(_, result)| result).collect()
-}
-
-/// Locks what the items of one call share. If one of them panics, the whole call does.
-pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::model::mutex::lock;
 
 /// How much the cache prints on standard error. `tracing` events are sent regardless.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +31,7 @@ impl Reporter {
     /// Warns once in a process for each `topic`.
     pub fn warn(self, topic: &str, message: impl Display) {
         static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-        let mut warned = WARNED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warned = lock(&WARNED);
         let is_new = warned.len() < MOST_TOPICS && warned.insert(topic.to_owned());
         drop(warned);
         if is_new {

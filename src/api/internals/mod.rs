@@ -47,6 +47,7 @@ pub fn with_code_of(bytes: &[u8], donor: &[u8]) -> Result<Vec<u8>, String> {
         entry.set_binary(device, donor.binary(device).unwrap_or_default().to_vec());
         for (name, code) in donor.launch_files(index) {
             entry.add_launch_file(index, name, code.to_vec().into(), &mut room);
+            entry.summary.state = crate::EntryState::Finished;
         }
     }
     entry.to_bytes(Level::Local).map_err(|damage| damage.0)

@@ -148,7 +148,7 @@ impl Cache {
             None => Ok(found.entry),
             Some(_) => Err(Reason::new(Cause::Removed, "it has left its bundle")),
         };
-        let found = self.engine.tiers.find(key, Reach::Near, if_bundled);
+        let found = self.engine.tiers.find(key, Reach::ThisMachine, if_bundled);
         found.map_err(|mut troubles| {
             troubles
                 .pop()

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::report::Fate;
+use super::report::EntryOutcome;
 use super::{Transfer, TransferReport};
 use crate::model::digest::Key;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -42,7 +42,7 @@ impl Transfer<'_> {
         let mut file = temporary_beside(&destination).map_err(unwritable)?;
         let out = BufWriter::new(file.as_file());
         let mut writer = Writer::new(out, signer.as_ref()).map_err(unwritable)?;
-        let mut fates = Vec::new();
+        let mut outcomes = Vec::new();
         for batch in keys.chunks(self.jobs.saturating_mul(2)) {
             for (key, archive) in self.for_each(batch, keys.len(), |key| {
                 Ok(self.repack(key, signer.as_ref()))
@@ -50,8 +50,8 @@ impl Transfer<'_> {
                 if let Ok(archive) = &archive {
                     writer.add(key, archive).map_err(unwritable)?;
                 }
-                let copied = |archive: Vec<u8>| Fate::Copied(archive.len() as u64);
-                fates.push((key, archive.map_or_else(|fate| fate, copied)));
+                let copied = |archive: Vec<u8>| EntryOutcome::Copied(archive.len() as u64);
+                outcomes.push((key, archive.map_or_else(|outcome| outcome, copied)));
             }
         }
         writer.finish().map_err(unwritable)?;
@@ -61,11 +61,11 @@ impl Transfer<'_> {
             pending,
             #[cfg(feature = "signing")]
             signer: signer.map(|signer| signer.public_key()),
-            ..TransferReport::of(fates)
+            ..TransferReport::of(outcomes)
         })
     }
 
-    fn repack(&self, key: Key, signer: Option<&SigningKey>) -> Result<Vec<u8>, Fate> {
+    fn repack(&self, key: Key, signer: Option<&SigningKey>) -> Result<Vec<u8>, EntryOutcome> {
         let level = if self.compresses {
             Level::Transport
         } else {
@@ -73,9 +73,9 @@ impl Transfer<'_> {
         };
         let (entry, trust) = (self.read_local(key)?, self.engine.settings.trust.as_ref());
         if let Some(why) = signer.and_then(|own| objection(&entry, own.public_key(), trust)) {
-            return Err(Fate::Rejected(why));
+            return Err(EntryOutcome::Rejected(why));
         }
-        repack(entry, level).map_err(|damage| Fate::Rejected(damage.0))
+        repack(entry, level).map_err(|damage| EntryOutcome::Rejected(damage.0))
     }
 
     /// Verifies every byte of the bundle at `path`, then merges its entries into the local ones.
@@ -109,15 +109,15 @@ impl Transfer<'_> {
         let signer = bundle.verify(&trust, check).map_err(faulty)?;
         let keys = self.choose(verdicts.into_iter().collect::<Result<_>>()?)?;
 
-        let mut fates = self.for_each(&keys, keys.len(), |key| {
+        let mut outcomes = self.for_each(&keys, keys.len(), |key| {
             let opened = bundle.get(&key, &trust).map_err(faulty)?;
             let opened = opened.ok_or_else(|| unsound("changed while it was read".into()))?;
             self.receive(&read(key, &opened)?, opened.archive.len() as u64)
         })?;
-        self.check_kept(&mut fates)?;
+        self.check_kept(&mut outcomes)?;
         Ok(TransferReport {
             signer,
-            ..TransferReport::of(fates)
+            ..TransferReport::of(outcomes)
         })
     }
 }

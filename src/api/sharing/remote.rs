@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::thread::sleep;
 
-use super::report::Fate;
+use super::report::EntryOutcome;
 use super::{Transfer, TransferReport};
 use crate::model::digest::Key;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -12,7 +12,7 @@ use crate::model::pool;
 use crate::storage::remote::{Failure, FailureKind, jitter};
 use crate::storage::signing::{SigningKey, Trust};
 use crate::storage::tiers::remote::{
-    Errand, Held, NO_TRUST, Offered, RemoteTier, SETTLED, Version,
+    Caller, NO_TRUST, Offered, RemoteEntry, RemoteTier, SETTLED, Version,
 };
 
 /// Each round that is lost is won by another writer, so this outlasts as many that race at once.
@@ -20,7 +20,7 @@ const MOST_ROUNDS: usize = 64;
 
 /// How far the push of one entry has come.
 enum Step {
-    Done(Fate),
+    Done(EntryOutcome),
     /// It was uploaded, but a racing writer may yet replace it.
     Sent(Version, u64),
     Raced,
@@ -58,7 +58,7 @@ impl Transfer<'_> {
             let is_held = |step: &Step| {
                 matches!(
                     step,
-                    Step::Sent(..) | Step::Done(Fate::Copied(_) | Fate::Unchanged)
+                    Step::Sent(..) | Step::Done(EntryOutcome::Copied(_) | EntryOutcome::Unchanged)
                 )
             };
             let keys_that = |test: &dyn Fn(&Step) -> bool| {
@@ -70,7 +70,7 @@ impl Transfer<'_> {
                 )
             };
             remote
-                .announce(&keys_that(&is_held), Errand::Bulk)
+                .announce(&keys_that(&is_held), Caller::Bulk)
                 .map_err(failed)?;
             let open = keys_that(&|step| !matches!(step, Step::Done(_)));
             if open.is_empty() {
@@ -91,16 +91,16 @@ impl Transfer<'_> {
             let further = pool::try_map(NonZero::new(self.jobs), open, again).map_err(failed)?;
             steps.extend(further);
         }
-        let fate = |step| match step {
-            Step::Done(fate) => fate,
-            _ => Fate::Rejected(
+        let outcome = |step| match step {
+            Step::Done(outcome) => outcome,
+            _ => EntryOutcome::Rejected(
                 "the remote does not keep it: other writers replace it every time".into(),
             ),
         };
         Ok(TransferReport {
             pending,
             signer: signer.as_ref().map(SigningKey::public_key),
-            ..TransferReport::of(steps.into_iter().map(|(key, step)| (key, fate(step))))
+            ..TransferReport::of(steps.into_iter().map(|(key, step)| (key, outcome(step))))
         })
     }
 
@@ -111,35 +111,35 @@ impl Transfer<'_> {
         signer: Option<&SigningKey>,
         last: Option<&Step>,
     ) -> Result<Step, Failure> {
-        let mut fate = Fate::Unchanged;
+        let mut outcome = EntryOutcome::Unchanged;
         if let Some(&Step::Sent(version, size)) = last {
-            fate = Fate::Copied(size);
-            match remote.peek(key, Errand::Bulk) {
+            outcome = EntryOutcome::Copied(size);
+            match remote.peek(key, Caller::Bulk) {
                 Ok((now, _)) if now != version => {}
                 Err(failure) if failure.kind != FailureKind::Forbidden => return Err(failure),
-                _ => return Ok(Step::Done(fate)),
+                _ => return Ok(Step::Done(outcome)),
             }
         }
         let entry = match self.read_local(key) {
             Ok(entry) => entry,
-            Err(fate) => return Ok(Step::Done(fate)),
+            Err(outcome) => return Ok(Step::Done(outcome)),
         };
         let offered = match (self.forces, last) {
-            (true, None) => remote.send(entry, None, signer, Errand::Bulk)?,
+            (true, None) => remote.send(entry, None, signer, Caller::Bulk)?,
             _ => {
-                let seen = remote.see(key, Errand::Bulk)?;
+                let seen = remote.see(key, Caller::Bulk)?;
                 remote.offer(
                     &entry,
                     &seen,
                     signer,
                     !matches!(last, Some(Step::Sent(..))),
-                    Errand::Bulk,
+                    Caller::Bulk,
                 )?
             }
         };
         Ok(match offered {
-            Offered::Needless => Step::Done(fate),
-            Offered::Withheld(why) => Step::Done(Fate::Rejected(why)),
+            Offered::Needless => Step::Done(outcome),
+            Offered::Withheld(why) => Step::Done(EntryOutcome::Rejected(why)),
             Offered::Sent { version, size } => Step::Sent(version, size),
             Offered::Raced => Step::Raced,
         })
@@ -161,27 +161,28 @@ impl Transfer<'_> {
         let trust = trust.ok_or_else(|| Error::new(ErrorKind::Setting, NO_TRUST))?;
         tiers.require_writable()?.prepare()?;
         let failed = |failure| failed("pull from", remote, failure);
-        let listed = remote.ask(Errand::Bulk, |backend, pace| backend.list(pace));
+        let listed = remote.ask(Caller::Bulk, |backend, time_limit| backend.list(time_limit));
         let keys = self.choose(listed.map_err(failed)?.into_iter().collect())?;
-        let mut fates = self.for_each(&keys, keys.len(), |key| {
+        let mut outcomes = self.for_each(&keys, keys.len(), |key| {
             let taken = tiers.version_taken(key).filter(|_| !self.forces);
             if let Some(taken) = taken
-                && remote.peek(key, Errand::Bulk).map_err(failed)?.0 == taken
+                && remote.peek(key, Caller::Bulk).map_err(failed)?.0 == taken
             {
-                return Ok(Fate::Unchanged);
+                return Ok(EntryOutcome::Unchanged);
             }
-            match remote.fetch(key, trust, Errand::Bulk).map_err(failed)? {
-                (Held::Nothing, _) => Ok(Fate::Gone),
-                (Held::Rejected(why), _) => {
-                    Ok(Fate::Rejected(format!("the remote entry {}", why.text)))
-                }
-                (Held::Entry { entry, size, .. }, version) => self
+            match remote.fetch(key, trust, Caller::Bulk).map_err(failed)? {
+                (RemoteEntry::Nothing, _) => Ok(EntryOutcome::Gone),
+                (RemoteEntry::Rejected(why), _) => Ok(EntryOutcome::Rejected(format!(
+                    "the remote entry {}",
+                    why.text
+                ))),
+                (RemoteEntry::Entry { entry, size, .. }, version) => self
                     .receive(&entry, size)
                     .inspect(|_| tiers.note_taken(&entry, version)),
             }
         })?;
-        self.check_kept(&mut fates)?;
-        Ok(TransferReport::of(fates))
+        self.check_kept(&mut outcomes)?;
+        Ok(TransferReport::of(outcomes))
     }
 
     fn with_remote(

@@ -34,7 +34,7 @@ pub struct Rejected {
 }
 
 /// What became of one entry.
-pub(super) enum Fate {
+pub(super) enum EntryOutcome {
     /// With its size as it travelled.
     Copied(u64),
     Unchanged,
@@ -44,17 +44,17 @@ pub(super) enum Fate {
 }
 
 impl TransferReport {
-    pub(super) fn of(fates: impl IntoIterator<Item = (Key, Fate)>) -> Self {
+    pub(super) fn of(outcomes: impl IntoIterator<Item = (Key, EntryOutcome)>) -> Self {
         let mut report = Self::default();
-        for (key, fate) in fates {
-            match fate {
-                Fate::Copied(size) => {
+        for (key, outcome) in outcomes {
+            match outcome {
+                EntryOutcome::Copied(size) => {
                     report.copied += 1;
                     report.bytes += size;
                 }
-                Fate::Unchanged => report.unchanged += 1,
-                Fate::Gone => {}
-                Fate::Rejected(reason) => report.rejected.push(Rejected { key, reason }),
+                EntryOutcome::Unchanged => report.unchanged += 1,
+                EntryOutcome::Gone => {}
+                EntryOutcome::Rejected(reason) => report.rejected.push(Rejected { key, reason }),
             }
         }
         report

@@ -4,11 +4,12 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
-use super::report::Fate;
+use super::report::EntryOutcome;
 use crate::Cache;
 use crate::build::Engine;
 use crate::model::digest::Key;
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::mutex::lock;
 use crate::model::pool;
 use crate::storage::archive::Entry;
 use crate::storage::folder::{Kind, Store};
@@ -131,36 +132,37 @@ impl<'a> Transfer<'a> {
         Ok((keys, pending.len() as u64))
     }
 
-    /// The local entry under `key`, or the fate of one that cannot be sent.
-    pub(super) fn read_local(&self, key: Key) -> Result<Entry, Fate> {
+    /// The local entry under `key`, or why it cannot be sent.
+    pub(super) fn read_local(&self, key: Key) -> Result<Entry, EntryOutcome> {
         let stored = self
             .local()
             .and_then(|store| Ok(store.open(Kind::Entry, &key)?));
-        let stored = stored.map_err(|error| Fate::Rejected(error.to_string()))?;
-        Entry::read(stored.ok_or(Fate::Gone)?.file, key)
-            .map_err(|damage| Fate::Rejected(format!("the local entry is damaged: {damage}")))
+        let stored = stored.map_err(|error| EntryOutcome::Rejected(error.to_string()))?;
+        Entry::read(stored.ok_or(EntryOutcome::Gone)?.file, key).map_err(|damage| {
+            EntryOutcome::Rejected(format!("the local entry is damaged: {damage}"))
+        })
     }
 
     /// Stores an entry that arrived as `size` bytes.
-    pub(super) fn receive(&self, entry: &Entry, size: u64) -> Result<Fate> {
+    pub(super) fn receive(&self, entry: &Entry, size: u64) -> Result<EntryOutcome> {
         let tiers = &self.engine.tiers;
         if self.forces {
             tiers.write(Kind::Entry, entry)?;
         } else if !tiers.adopt(entry)? {
-            return Ok(Fate::Unchanged);
+            return Ok(EntryOutcome::Unchanged);
         }
-        Ok(Fate::Copied(size))
+        Ok(EntryOutcome::Copied(size))
     }
 
     /// Rejects the entries that later ones have pushed out of the local folder.
-    pub(super) fn check_kept(&self, fates: &mut [(Key, Fate)]) -> Result<()> {
+    pub(super) fn check_kept(&self, outcomes: &mut [(Key, EntryOutcome)]) -> Result<()> {
         let store = self.local()?;
         let cap = bytesize::ByteSize(self.engine.settings.max_size);
-        for (key, fate) in fates {
-            if matches!(fate, Fate::Copied(_) | Fate::Unchanged)
+        for (key, outcome) in outcomes {
+            if matches!(outcome, EntryOutcome::Copied(_) | EntryOutcome::Unchanged)
                 && !store.path(Kind::Entry, key).exists()
             {
-                *fate = Fate::Rejected(format!(
+                *outcome = EntryOutcome::Rejected(format!(
                     "it does not fit under the cap of {cap}: raise CLSTASH_MAX_SIZE"
                 ));
             }
@@ -179,7 +181,7 @@ impl<'a> Transfer<'a> {
         let (done, on_progress) = (&self.done, &self.on_progress);
         let mut results = pool::try_map(NonZeroUsize::new(self.jobs), keys, |&key| {
             let result = work(key)?;
-            let mut done = pool::lock(done);
+            let mut done = lock(done);
             *done += 1;
             on_progress(*done, total as u64);
             Ok::<_, Error>((key, result))

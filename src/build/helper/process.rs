@@ -16,7 +16,7 @@ use crate::storage::settings::Settings;
 use crate::storage::tiers::Tiers;
 
 /// A compiler that has not answered by then has hung.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub(crate) const NO_COMMAND: &str = "that takes the `clstash` command: put it on the PATH, or \
                                      name it with `CacheBuilder::helper`";
@@ -99,7 +99,7 @@ impl<'a> Helper<'a> {
         let request = Request::new(self.settings, self.tiers, task.clone());
         let mut child = Child::start(&mut self.command)
             .map_err(|error| Error::io("run", Path::new(self.command.get_program()), error))?;
-        let reply = child.ask::<Reply<T>>(&request, PATIENCE, || false, drop);
+        let reply = child.ask::<Reply<T>>(&request, TIMEOUT, || false, drop);
         let reply = reply.map_err(|silence| Error::new(ErrorKind::Store, silence))?;
         child.dismiss();
         reply.map_err(Error::from)

@@ -73,7 +73,6 @@ impl Entry {
         if fits {
             self.members
                 .insert(format!("{LAUNCH}{device}/{name}"), bytes);
-            self.summary.state = EntryState::Finished;
         }
         fits
     }
@@ -254,6 +253,7 @@ mod tests {
         for variant in variants {
             let (name, code) = (format!("blur/{variant}/blur.so"), code.as_bytes().to_vec());
             assert!(entry.add_launch_file(0, &name, code.into(), &mut room));
+            entry.summary.state = EntryState::Finished;
         }
         entry
     }

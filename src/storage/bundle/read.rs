@@ -4,12 +4,13 @@ use std::cmp::Ordering;
 use std::fs::{self, File};
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use sha2::{Digest as _, Sha256};
 
 use super::{Fault, MAX_ENTRIES, ROW_SIZE, Row, SIGNED_SIZE, START, TRAILER_SIZE, field};
 use crate::Key;
+use crate::model::mutex::lock;
 use crate::storage::signing::envelope::Opened;
 use crate::storage::signing::{PublicKey, Rejection, Trust, check_seal, envelope};
 
@@ -158,7 +159,7 @@ impl Bundle {
 
     fn read(&self, offset: u64, size: u64) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; size as usize];
-        let mut source = self.source.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut source = lock(&self.source);
         source.seek(SeekFrom::Start(offset))?;
         source.read_exact(&mut bytes)?;
         Ok(bytes)

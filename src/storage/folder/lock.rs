@@ -45,7 +45,7 @@ pub(crate) struct Guard {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Patience {
+pub(super) struct Timeouts {
     pub beat: Duration,
     /// How long a waiter watches a heart that does not beat.
     pub silence: Duration,
@@ -56,7 +56,7 @@ pub(super) struct Patience {
     pub longest: Duration,
 }
 
-pub(super) const PATIENCE: Patience = Patience {
+pub(super) const TIMEOUTS: Timeouts = Timeouts {
     beat: Duration::from_millis(500),
     silence: Duration::from_secs(5),
     abandoned: Duration::from_secs(60),
@@ -72,18 +72,18 @@ impl Store {
     /// Locks a key. Whoever gets it should look again for the work's result before starting.
     pub fn lock(&self, key: &Key, purpose: Purpose, wait: Wait) -> Lock {
         match self.prepare() {
-            Ok(()) => acquire(&self.layout.key_lock(key, purpose), wait, PATIENCE),
+            Ok(()) => acquire(&self.layout.key_lock(key, purpose), wait, TIMEOUTS),
             Err(error) => Lock::Unavailable(error.to_string()),
         }
     }
 }
 
-pub(super) fn acquire(path: &Path, wait: Wait, patience: Patience) -> Lock {
+pub(super) fn acquire(path: &Path, wait: Wait, timeouts: Timeouts) -> Lock {
     let acquired = match wait {
-        Wait::No => take_if_free(path, patience),
-        Wait::WhileAlive => wait_for(path, patience).map(Some),
+        Wait::No => take_if_free(path, timeouts),
+        Wait::WhileAlive => wait_for(path, timeouts).map(Some),
     };
-    let guard = acquired.and_then(|file| file.map(|file| hold(file, patience)).transpose());
+    let guard = acquired.and_then(|file| file.map(|file| hold(file, timeouts)).transpose());
     match guard.at("lock", path) {
         Ok(Some(guard)) => Lock::Held(guard),
         Ok(None) => Lock::Busy,
@@ -91,14 +91,14 @@ pub(super) fn acquire(path: &Path, wait: Wait, patience: Patience) -> Lock {
     }
 }
 
-fn take_if_free(path: &Path, patience: Patience) -> io::Result<Option<LockFile>> {
+fn take_if_free(path: &Path, timeouts: Timeouts) -> io::Result<Option<LockFile>> {
     for _ in 0..2 {
         let theirs = match LockFile::try_acquire(path)? {
             Attempt::Held(file) => return Ok(Some(file)),
             Attempt::Busy(theirs) => theirs,
         };
         let last_beat = platform::modified(&theirs.metadata()?);
-        if last_beat.elapsed().unwrap_or_default() < patience.abandoned {
+        if last_beat.elapsed().unwrap_or_default() < timeouts.abandoned {
             break;
         }
         depose(&theirs, path)?;
@@ -106,7 +106,7 @@ fn take_if_free(path: &Path, patience: Patience) -> io::Result<Option<LockFile>>
     Ok(None)
 }
 
-fn wait_for(path: &Path, patience: Patience) -> io::Result<LockFile> {
+fn wait_for(path: &Path, timeouts: Timeouts) -> io::Result<LockFile> {
     let start = Instant::now();
     let mut last_beat: Option<(_, Instant)> = None;
     loop {
@@ -124,14 +124,14 @@ fn wait_for(path: &Path, patience: Patience) -> io::Result<LockFile> {
         );
         match &last_beat {
             Some((last, seen)) if *last == beat => {
-                if seen.elapsed() >= patience.silence {
+                if seen.elapsed() >= timeouts.silence {
                     depose(&theirs, path)?;
                 }
             }
             _ => last_beat = Some((beat, Instant::now())),
         }
         let waited = start.elapsed();
-        if waited >= patience.longest {
+        if waited >= timeouts.longest {
             let message = format!("it is still held after {} s", waited.as_secs());
             return Err(io::Error::new(io::ErrorKind::TimedOut, message));
         }
@@ -156,7 +156,7 @@ fn is_held_by_this_thread(theirs: &File) -> bool {
         && platform::thread_identity() == Some(holder)
 }
 
-fn hold(lock: LockFile, patience: Patience) -> io::Result<Guard> {
+fn hold(lock: LockFile, timeouts: Timeouts) -> io::Result<Guard> {
     let mut file = lock.file().get()?;
     if let Some(identity) = platform::thread_identity() {
         platform::check_file_size(identity.len() as u64)?;
@@ -167,7 +167,7 @@ fn hold(lock: LockFile, patience: Patience) -> io::Result<Guard> {
         file.write_all(identity.as_bytes())?;
     }
     Ok(Guard {
-        _heartbeat: Heartbeat::start(lock.file().clone(), patience.beat)?,
+        _heartbeat: Heartbeat::start(lock.file().clone(), timeouts.beat)?,
         _file: lock,
     })
 }

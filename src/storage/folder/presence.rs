@@ -3,10 +3,10 @@
 
 use std::fs::TryLockError;
 use std::io;
-use std::sync::PoisonError;
 
 use super::platform::{self, Access};
 use super::{At as _, Attempt, LockFile, Store, StoreError};
+use crate::model::mutex::lock;
 
 #[derive(Debug)]
 pub(super) struct Presence {
@@ -18,7 +18,7 @@ impl Store {
     /// An id that [`is_present`](Self::is_present) until this store is dropped or its process ends.
     /// Fails where the file system has no locks.
     pub fn presence(&self) -> Result<String, StoreError> {
-        let mut slot = self.presence.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.presence);
         if let Some(presence) = slot.as_ref().filter(|presence| presence.lock.is_held()) {
             return Ok(presence.id.clone());
         }

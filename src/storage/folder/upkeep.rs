@@ -4,7 +4,7 @@ use std::fs::{self, DirEntry};
 use std::time::{Duration, SystemTime};
 
 use super::collect::age;
-use super::lock::{self, PATIENCE};
+use super::lock::{self, TIMEOUTS};
 use super::platform::{self, Access};
 use super::{Kind, Listed, Lock, LockFile, Rules, Store, Wait, children, layout, tally};
 use crate::Key;
@@ -24,7 +24,7 @@ impl Store {
         };
         // A second round takes in what others wrote meanwhile, since they left the work to us.
         for _ in 0..2 {
-            let lock = lock::acquire(&self.layout.sweep_lock(), Wait::No, PATIENCE);
+            let lock = lock::acquire(&self.layout.sweep_lock(), Wait::No, TIMEOUTS);
             if matches!(lock, Lock::Busy) {
                 return;
             }

@@ -17,7 +17,7 @@ use super::authorities::Authorities;
 use super::message::{Answer, Request, SMALL_ANSWER};
 use super::proxy::Proxy;
 use super::transport::{Forwarding, Lookup};
-use super::{Failure, FailureKind, Pace, variable};
+use super::{Failure, FailureKind, TimeLimit, variable};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -57,9 +57,9 @@ impl Client {
     }
 
     /// Sends a GET, and follows its redirects.
-    pub fn follow(&self, mut request: Request, pace: Pace) -> Result<Answer, Failure> {
+    pub fn follow(&self, mut request: Request, time_limit: TimeLimit) -> Result<Answer, Failure> {
         for _ in 0..=MAX_REDIRECTS {
-            let answer = self.send(&request, pace)?;
+            let answer = self.send(&request, time_limit)?;
             let location = answer
                 .header("location")
                 .filter(|_| answer.status.is_redirection());
@@ -84,12 +84,12 @@ impl Client {
         Err(Failure::setup("the server's redirects lead nowhere"))
     }
 
-    pub fn send(&self, request: &Request, pace: Pace) -> Result<Answer, Failure> {
+    pub fn send(&self, request: &Request, time_limit: TimeLimit) -> Result<Answer, Failure> {
         let proxy = match request.may_use_proxy {
             true => Proxy::choose(&request.url, &variable)?,
             false => None,
         };
-        let answer = self.exchange(request, proxy.as_ref(), pace);
+        let answer = self.exchange(request, proxy.as_ref(), time_limit);
         let answer = answer.and_then(|answer| match answer.status.as_u16() {
             407 => Err(answer.failure()),
             _ => Ok(answer),
@@ -104,7 +104,7 @@ impl Client {
         &self,
         request: &Request,
         proxy: Option<&Proxy>,
-        pace: Pace,
+        time_limit: TimeLimit,
     ) -> Result<Answer, Failure> {
         let agent = match has_tls(&request.url, proxy) {
             true => &self.secure()?.0,
@@ -118,7 +118,7 @@ impl Client {
         let mut head = head(request, forwarder);
         // In an app, a connection that stayed open could be shared with a forked child, or be closed
         // by the app and its number given to a file.
-        if pace != Pace::Bulk || forwarder.is_some() {
+        if time_limit != TimeLimit::Bulk || forwarder.is_some() {
             head = head.header(header::CONNECTION, "close");
         }
 
@@ -131,12 +131,12 @@ impl Client {
         let config = config.proxy(tunnel.transpose()?);
         // The system may still be sending a body that it has taken from us.
         let (wait, long_wait) = (
-            Some(pace.time_for(0)?),
-            Some(pace.time_for(request.body.len())?),
+            Some(time_limit.time_for(0)?),
+            Some(time_limit.time_for(request.body.len())?),
         );
-        let config = match pace {
-            Pace::Until(_) => config.timeout_global(wait),
-            Pace::Bulk => config
+        let config = match time_limit {
+            TimeLimit::Until(_) => config.timeout_global(wait),
+            TimeLimit::Bulk => config
                 .timeout_resolve(wait)
                 .timeout_connect(wait)
                 .timeout_send_request(wait)
@@ -146,8 +146,8 @@ impl Client {
         };
         let (head, body) = agent.run(config.build())?.into_parts();
         let body = match head.status.is_success() {
-            true => read_body(body, request.limit, pace)?,
-            false => read_body(body, SMALL_ANSWER, pace).unwrap_or_default(),
+            true => read_body(body, request.limit, time_limit)?,
+            false => read_body(body, SMALL_ANSWER, time_limit).unwrap_or_default(),
         };
         Ok(Answer {
             status: head.status,
@@ -221,7 +221,7 @@ fn basic(url: &Url) -> Option<String> {
         .then(|| format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(decoded)))
 }
 
-fn read_body(body: ureq::Body, limit: u64, pace: Pace) -> Result<Vec<u8>, Failure> {
+fn read_body(body: ureq::Body, limit: u64, time_limit: TimeLimit) -> Result<Vec<u8>, Failure> {
     let oversized = || {
         let text = format!(
             "the answer is larger than the limit of {}",
@@ -242,7 +242,7 @@ fn read_body(body: ureq::Body, limit: u64, pace: Pace) -> Result<Vec<u8>, Failur
         match reader.read(&mut buffer).map_err(ureq::Error::from) {
             Ok(0) => return Ok(bytes),
             Ok(count) => bytes.extend_from_slice(&buffer[..count]),
-            Err(ureq::Error::Timeout(_)) if pace != Pace::Bulk => {
+            Err(ureq::Error::Timeout(_)) if time_limit != TimeLimit::Bulk => {
                 return Err(too_slow().noting("`clstash pull` waits for large entries"));
             }
             Err(error) => return Err(error.into()),
@@ -251,7 +251,10 @@ fn read_body(body: ureq::Body, limit: u64, pace: Pace) -> Result<Vec<u8>, Failur
             return Err(oversized());
         }
         let is_partial = bytes.len() as u64 != announced;
-        if pace == Pace::Bulk && is_partial && started.elapsed() > pace.time_for(bytes.len())? {
+        if time_limit == TimeLimit::Bulk
+            && is_partial
+            && started.elapsed() > time_limit.time_for(bytes.len())?
+        {
             return Err(too_slow());
         }
     }

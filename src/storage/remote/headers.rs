@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::client::Client;
 use super::message::Request;
-use super::{Address, Failure, Pace};
+use super::{Address, Failure, TimeLimit};
 
 const MAX_SIZE: u64 = 16 << 20;
 
@@ -24,7 +24,7 @@ pub(crate) fn fetch_header(base_url: &str, name: &str) -> io::Result<Option<Vec<
     Client::default()
         .follow(
             Request::get(base.join(segments), MAX_SIZE),
-            Pace::within(DEADLINE),
+            TimeLimit::within(DEADLINE),
         )
         .and_then(|answer| answer.found())
         .map_err(|failure| io::Error::other(format!("header {name:?} at {base}: {failure}")))

@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 use super::client::Client;
 
 use super::{
-    Address, Backend, Failure, FailureKind, Object, Over, Pace, Part, keys_named_in, object_name,
+    Address, Backend, Extent, Failure, FailureKind, MayReplace, Object, TimeLimit, keys_named_in,
+    object_name,
 };
 use crate::Key;
 
@@ -31,10 +32,11 @@ impl Http {
     }
 
     /// `None` if the server has no such page, or keeps it to itself.
-    fn keys_on(&self, page: &str, pace: Pace) -> Result<Option<BTreeSet<Key>>, Failure> {
-        let answer = self
-            .client
-            .follow(Part::Latest.request(self.address.join([page])), pace)?;
+    fn keys_on(&self, page: &str, time_limit: TimeLimit) -> Result<Option<BTreeSet<Key>>, Failure> {
+        let answer = self.client.follow(
+            Extent::Latest.request(self.address.join([page])),
+            time_limit,
+        )?;
         match answer.status.as_u16() {
             400 | 403 | 405 => Ok(None),
             _ => Ok(answer.found()?.map(|page| keys_named_in(&page).collect())),
@@ -54,20 +56,32 @@ impl Backend for Http {
         Ok([vec![credentials.into()], self.client.describe(url)?].concat())
     }
 
-    fn get(&self, name: &str, part: Part, pace: Pace) -> Result<Option<Object>, Failure> {
+    fn get(
+        &self,
+        name: &str,
+        extent: Extent,
+        time_limit: TimeLimit,
+    ) -> Result<Option<Object>, Failure> {
         let answer = self
             .client
-            .follow(part.request(self.address.join([name])), pace)?;
+            .follow(extent.request(self.address.join([name])), time_limit)?;
         Object::of(answer)
             .map(Some)
             .or_else(|answer| answer.found().map(|_| None))
     }
 
-    fn put(&self, name: &str, bytes: &[u8], over: &Over, pace: Pace) -> Result<bool, Failure> {
-        let answer = self
-            .client
-            .send(&over.request(self.address.join([name]), bytes), pace)?;
-        if over.was_refused(&answer) {
+    fn put(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        may_replace: &MayReplace,
+        time_limit: TimeLimit,
+    ) -> Result<bool, Failure> {
+        let answer = self.client.send(
+            &may_replace.request(self.address.join([name]), bytes),
+            time_limit,
+        )?;
+        if may_replace.was_refused(&answer) {
             return Ok(false);
         }
         let note = match answer.status.as_u16() {
@@ -79,8 +93,11 @@ impl Backend for Http {
         Err(answer.failure().noting(note))
     }
 
-    fn list(&self, pace: Pace) -> Result<BTreeSet<Key>, Failure> {
-        match [self.keys_on(INDEX, pace)?, self.keys_on("", pace)?] {
+    fn list(&self, time_limit: TimeLimit) -> Result<BTreeSet<Key>, Failure> {
+        match [
+            self.keys_on(INDEX, time_limit)?,
+            self.keys_on("", time_limit)?,
+        ] {
             [None, None] => Err(Failure::setup(format!(
                 "the server shows neither the folder nor its {INDEX}: \
                  nothing was pushed to this address, or reading it is not allowed"
@@ -90,15 +107,15 @@ impl Backend for Http {
     }
 
     /// Writers can race. A key that loses stays readable, and its writer announces it again.
-    fn announce(&self, keys: &[Key], pace: Pace) -> Result<(), Failure> {
+    fn announce(&self, keys: &[Key], time_limit: TimeLimit) -> Result<(), Failure> {
         for _ in 0..INDEX_ROUNDS {
-            let mut index = self.keys_on(INDEX, pace)?.unwrap_or_default();
+            let mut index = self.keys_on(INDEX, time_limit)?.unwrap_or_default();
             if keys.iter().all(|key| index.contains(key)) {
                 return Ok(());
             }
             index.extend(keys);
             let lines: String = index.iter().map(|key| object_name(key) + "\n").collect();
-            self.put(INDEX, lines.as_bytes(), &Over::Anything, pace)?;
+            self.put(INDEX, lines.as_bytes(), &MayReplace::Anything, time_limit)?;
         }
         let text = format!("{INDEX} does not keep what is written to it");
         Err(Failure::new(FailureKind::Passing, text))

@@ -10,23 +10,23 @@ mod headers;
 mod http;
 mod message;
 mod object;
-mod pace;
-mod patience;
 mod proxy;
 mod retry;
 #[cfg(feature = "s3")]
 mod s3;
+mod time_limit;
 mod transport;
+mod wait_budget;
 
 use std::collections::BTreeSet;
 
 pub(crate) use address::Address;
 pub(crate) use failure::{Failure, FailureKind};
 pub(crate) use headers::fetch_header;
-pub(crate) use object::{Object, Over, Part};
-pub(crate) use pace::Pace;
-pub(crate) use patience::Patience;
+pub(crate) use object::{Extent, MayReplace, Object};
 pub(crate) use retry::{Backoff, jitter};
+pub(crate) use time_limit::TimeLimit;
+pub(crate) use wait_budget::WaitBudget;
 
 use crate::Key;
 
@@ -42,16 +42,27 @@ pub(crate) trait Backend: Send + Sync {
     fn describe(&self) -> Result<Vec<String>, Failure>;
 
     /// The object called `name`, or `None` if the server has none.
-    fn get(&self, name: &str, part: Part, pace: Pace) -> Result<Option<Object>, Failure>;
+    fn get(
+        &self,
+        name: &str,
+        extent: Extent,
+        time_limit: TimeLimit,
+    ) -> Result<Option<Object>, Failure>;
 
-    /// Files `bytes` under `name`. False if the server refused the condition `over`.
-    fn put(&self, name: &str, bytes: &[u8], over: &Over, pace: Pace) -> Result<bool, Failure>;
+    /// Files `bytes` under `name`. False if the server refused the condition `may_replace`.
+    fn put(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        may_replace: &MayReplace,
+        time_limit: TimeLimit,
+    ) -> Result<bool, Failure>;
 
     /// The keys that the server holds. Some may have expired since.
-    fn list(&self, pace: Pace) -> Result<BTreeSet<Key>, Failure>;
+    fn list(&self, time_limit: TimeLimit) -> Result<BTreeSet<Key>, Failure>;
 
     /// Makes `keys`, which were put, show in [`list`](Self::list).
-    fn announce(&self, _keys: &[Key], _pace: Pace) -> Result<(), Failure> {
+    fn announce(&self, _keys: &[Key], _time_limit: TimeLimit) -> Result<(), Failure> {
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use crate::storage::signing::envelope::MAX_SIZE;
 
 /// What to read of an object.
 #[derive(Clone, Copy)]
-pub(crate) enum Part {
+pub(crate) enum Extent {
     /// All of it, perhaps from a cache on the way.
     Whole,
     /// All of it, as the server holds it now.
@@ -24,13 +24,13 @@ pub(crate) struct Object {
 
 /// What a put may replace. A server is free to ignore this.
 #[derive(Clone, Debug)]
-pub(crate) enum Over {
+pub(crate) enum MayReplace {
     Anything,
     Nothing,
     Tagged(String),
 }
 
-impl Part {
+impl Extent {
     pub(super) fn request(self, url: Url) -> Request<'static> {
         let request = Request::get(url, MAX_SIZE);
         match self {
@@ -63,7 +63,7 @@ impl Object {
     }
 }
 
-impl Over {
+impl MayReplace {
     pub(super) fn request<'a>(&self, url: Url, bytes: &'a [u8]) -> Request<'a> {
         let request = Request::put(url, bytes);
         match self {

@@ -1,10 +1,11 @@
 //! Second chances for bulk work. A build never retries: it compiles.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Failure, FailureKind};
+use crate::model::mutex::lock;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
@@ -20,11 +21,7 @@ pub(crate) struct Backoff {
 impl Backoff {
     /// Repeats `request` after passing failures, pausing twice as long each time.
     pub fn retry<T>(&self, mut request: impl FnMut() -> Result<T, Failure>) -> Result<T, Failure> {
-        let quiet_until = || {
-            self.quiet_until
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
+        let quiet_until = || lock(&self.quiet_until);
         let mut tries = 0;
         loop {
             let end = *quiet_until();

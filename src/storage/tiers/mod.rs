@@ -32,9 +32,9 @@ pub(crate) struct Found {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reach {
     /// This machine only: what a hit tries first, with no lock.
-    Near,
+    ThisMachine,
     /// The remote too: what the holder of a key tries before it compiles.
-    Far,
+    RemoteToo,
 }
 
 /// What came of [`Tiers::update`].
@@ -132,7 +132,7 @@ impl Tiers {
         let local = self
             .local()
             .and_then(|store| self.read(store, key).transpose());
-        let far = || (reach == Reach::Far).then(|| self.download(key).transpose())?;
+        let far = || (reach == Reach::RemoteToo).then(|| self.download(key).transpose())?;
         let accepted = local
             .and_then(&mut offer)
             .or_else(|| self.read_only_entries(key).into_iter().find_map(&mut offer))
@@ -196,7 +196,7 @@ impl Tiers {
     /// The union of the entries under `key` on this machine.
     pub fn nearby(&self, key: Key) -> Option<Entry> {
         let mut union: Option<Entry> = None;
-        let _ = self.find(key, Reach::Near, |found| {
+        let _ = self.find(key, Reach::ThisMachine, |found| {
             match &mut union {
                 Some(union) => _ = union.merge(&found.entry),
                 none => *none = Some(found.entry),

@@ -35,14 +35,14 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Past<'a> {
+struct PastBuild<'a> {
     #[serde(flatten)]
     event: &'a Event,
     advice: Option<&'static str>,
 }
 
 #[derive(Serialize)]
-struct Foreseen<'a> {
+struct Predicted<'a> {
     file: String,
     devices: Vec<&'a str>,
     outcome: OutcomeKind,
@@ -87,7 +87,7 @@ fn explain_last(args: &Args, cache: &Cache, global: &Global) -> anyhow::Result<(
         false => event.cause.as_deref().and_then(advice),
     };
     if global.json {
-        return output::json(&Past { event, advice });
+        return output::json(&PastBuild { event, advice });
     }
     headline(event.outcome, &event.program, &event.reason);
     fact(
@@ -120,7 +120,7 @@ fn predict(args: &Args, cache: &Cache, global: &Global) -> anyhow::Result<()> {
             let cause = outcome.cause().map(|cause| cause.name());
             let advice = cause.and_then(advice);
             if global.json {
-                output::json(&Foreseen {
+                output::json(&Predicted {
                     file,
                     devices: devices.iter().map(|device| device.name.as_str()).collect(),
                     outcome: outcome.kind(),

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::num::NonZero;
 use std::sync::Mutex;
 
+use clstash::plumbing::mutex::lock;
 use clstash::plumbing::pool;
 use clstash::{Cache, EntryInfo, ErrorKind};
 
@@ -50,7 +51,7 @@ impl Workers {
             bar.set_message(clean(&entry.name));
             let result = work(entry);
             bar.inc(1);
-            bar.suspend(|| pool::lock(&report)(entry, result))
+            bar.suspend(|| lock(&report)(entry, result))
         };
         pool::try_map(self.jobs, entries, each).map(drop)
     }

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use clstash::plumbing::child::{Child, NoAnswer};
-use clstash::plumbing::pool::{self, lock};
+use clstash::plumbing::mutex::lock;
+use clstash::plumbing::pool;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::plan::Task;

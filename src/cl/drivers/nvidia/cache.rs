@@ -21,7 +21,7 @@ const KEY_MARGIN: usize = 1024;
 const MOST_LISTED: usize = 256;
 const MOST_KEPT: usize = 4;
 
-pub(super) struct Compiled<'a> {
+pub(super) struct CacheFile<'a> {
     key: &'a [u8],
     pub cubin: &'a [u8],
 }
@@ -39,7 +39,7 @@ fn without_end(ptx: &[u8]) -> &[u8] {
     &ptx[..memchr::memchr(0, ptx).unwrap_or(ptx.len())]
 }
 
-impl<'a> Compiled<'a> {
+impl<'a> CacheFile<'a> {
     /// `None` unless the file is whole, and holds machine code.
     pub fn parse(file: &'a [u8]) -> Option<Self> {
         let (key_size, value_size) = sizes(file)?;
@@ -126,7 +126,7 @@ impl CodeFolder for Cache {
     /// A link leaves a file too, which a load of the linked PTX does not use.
     fn is_sound(&self, name: &str, bytes: &[u8]) -> bool {
         let is_hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let key = Compiled::parse(bytes).and_then(|compiled| compiled.around(&self.ptx));
+        let key = CacheFile::parse(bytes).and_then(|compiled| compiled.around(&self.ptx));
         name.split('/').filter(|part| is_hex(part)).count() == 3
             && key.is_some_and(|(_, options)| options.contains("-pic=false"))
     }

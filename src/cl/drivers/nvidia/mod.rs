@@ -61,7 +61,7 @@ fn compile(input: &JitInput) -> Result<Vec<u8>, JitRefusal> {
 }
 
 fn native_in<'a>(input: &JitInput, file: &'a [u8]) -> Option<&'a [u8]> {
-    let (compiled, (major, minor)) = (cache::Compiled::parse(file)?, capability(input).ok()?);
+    let (compiled, (major, minor)) = (cache::CacheFile::parse(file)?, capability(input).ok()?);
     let (machine, options) = compiled.around(input.binary)?;
     let words = |text: &str| {
         Vec::from_iter(

@@ -89,9 +89,9 @@ pub(super) fn generate(
 
 /// Placeholders, which go when this is dropped.
 #[derive(Default)]
-struct Planted(Vec<PathBuf>);
+struct Placeholders(Vec<PathBuf>);
 
-impl Drop for Planted {
+impl Drop for Placeholders {
     fn drop(&mut self) {
         self.0.iter().for_each(|path| _ = fs::remove_file(path));
     }
@@ -108,7 +108,7 @@ fn ask_sparing(
     let internals = internals(target.platform, &target.platform_identity, &target.kinds[0]);
     let internals = internals.ok_or_else(unknown)?;
     let variants = Vec::from_iter([GENERIC.to_owned()].into_iter().chain(named_variants()));
-    let (mut planted, mut folders) = (Planted::default(), BTreeSet::new());
+    let (mut planted, mut folders) = (Placeholders::default(), BTreeSet::new());
     let device_count = target.root_count();
     program.for_each_kernel(|name, kernel| {
         if name.len() > LONGEST_NAME_IN_3 && release(&target.platform_identity) == Some(3) {

@@ -13,7 +13,7 @@ use opencl_sys::{cl_kernel, cl_program};
 
 use super::placeholder::HEADER_SIZE;
 use crate::cl::{Handle, Platform};
-use crate::model::pool::lock;
+use crate::model::mutex::lock;
 
 /// More than any release's longest path.
 const PATH_ROOM: usize = 8192;

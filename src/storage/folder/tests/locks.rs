@@ -3,14 +3,14 @@ use std::time::Instant;
 use std::{fs, thread};
 
 use super::super::lock::Guard;
-use super::super::lock::{PATIENCE, Patience, acquire};
+use super::super::lock::{TIMEOUTS, Timeouts, acquire};
 use super::super::{Lock, LockFile, Purpose, Wait};
 use super::*;
 
-const SHORT: Patience = Patience {
+const SHORT: Timeouts = Timeouts {
     beat: Duration::from_millis(10),
     silence: Duration::from_millis(400),
-    ..PATIENCE
+    ..TIMEOUTS
 };
 
 #[track_caller]
@@ -68,12 +68,12 @@ fn a_long_compile_is_waited_for_up_to_a_limit() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("lock");
     let guard = held(acquire(&path, Wait::No, SHORT));
-    let wait = |patience| {
+    let wait = |timeouts| {
         let path = path.clone();
-        thread::spawn(move || acquire(&path, Wait::WhileAlive, patience))
+        thread::spawn(move || acquire(&path, Wait::WhileAlive, timeouts))
     };
     let (waiter, longest) = (wait(SHORT), SHORT.silence * 3);
-    let less_patient = wait(Patience { longest, ..SHORT });
+    let less_patient = wait(Timeouts { longest, ..SHORT });
     assert!(why_unavailable(less_patient.join().unwrap()).contains("still held"));
     assert!(!waiter.is_finished());
     drop(guard);

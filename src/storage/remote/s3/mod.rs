@@ -8,7 +8,7 @@ mod tests;
 mod xml;
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -20,10 +20,11 @@ use self::sign_in::Source;
 use super::client::Client;
 use super::message::{Answer, Request};
 use super::{
-    Address, Backend, Failure, FailureKind, Object, Over, PREFIX, Pace, Part, keys_named_in,
-    variable,
+    Address, Backend, Extent, Failure, FailureKind, MayReplace, Object, PREFIX, TimeLimit,
+    keys_named_in, variable,
 };
 use crate::Key;
+use crate::model::mutex::lock;
 use crate::storage::signing::envelope::MAX_SIZE;
 
 /// How long a signed request stays valid: the clock skew that S3 itself allows.
@@ -58,18 +59,21 @@ impl S3 {
     }
 
     fn bucket(&self) -> MutexGuard<'_, Bucket> {
-        self.bucket.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.bucket)
     }
 
     /// Sends the request that `sign` makes, and once more if the bucket is in another region.
     /// No `Location` is followed: a signature holds for one host and region.
     fn send<'a>(
         &self,
-        pace: Pace,
+        time_limit: TimeLimit,
         sign: impl Fn(&Bucket, Option<&Credentials>) -> Request<'a>,
     ) -> Result<Answer, Failure> {
-        let credentials = self.source.credentials(&self.client, pace)?;
-        let send = |bucket: &Bucket| self.client.send(&sign(bucket, credentials.as_ref()), pace);
+        let credentials = self.source.credentials(&self.client, time_limit)?;
+        let send = |bucket: &Bucket| {
+            self.client
+                .send(&sign(bucket, credentials.as_ref()), time_limit)
+        };
         let bucket = self.bucket().clone();
         let answer = send(&bucket)?;
         let Some(region) = region_named_by(&answer).filter(|own| own != bucket.region()) else {
@@ -119,10 +123,15 @@ impl Backend for S3 {
         Ok([vec![place, credentials], self.client.describe(url)?].concat())
     }
 
-    fn get(&self, name: &str, part: Part, pace: Pace) -> Result<Option<Object>, Failure> {
+    fn get(
+        &self,
+        name: &str,
+        extent: Extent,
+        time_limit: TimeLimit,
+    ) -> Result<Option<Object>, Failure> {
         let path = format!("{}{name}", self.folder);
-        let answer = self.send(pace, |bucket, credentials| {
-            part.request(bucket.get_object(credentials, &path).sign(VALIDITY))
+        let answer = self.send(time_limit, |bucket, credentials| {
+            extent.request(bucket.get_object(credentials, &path).sign(VALIDITY))
         })?;
         if answer.status == 404 && xml::error_code(&answer).as_deref() != Some("NoSuchBucket") {
             return Ok(None);
@@ -132,23 +141,29 @@ impl Backend for S3 {
             .or_else(|answer| self.success(*answer).map(|_| None))
     }
 
-    fn put(&self, name: &str, bytes: &[u8], over: &Over, pace: Pace) -> Result<bool, Failure> {
+    fn put(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        may_replace: &MayReplace,
+        time_limit: TimeLimit,
+    ) -> Result<bool, Failure> {
         let path = format!("{}{name}", self.folder);
-        let answer = self.send(pace, |bucket, credentials| {
-            over.request(bucket.put_object(credentials, &path).sign(VALIDITY), bytes)
+        let answer = self.send(time_limit, |bucket, credentials| {
+            may_replace.request(bucket.put_object(credentials, &path).sign(VALIDITY), bytes)
         })?;
-        match over.was_refused(&answer) {
+        match may_replace.was_refused(&answer) {
             true => Ok(false),
             false => self.success(answer).map(|_| true),
         }
     }
 
-    fn list(&self, pace: Pace) -> Result<BTreeSet<Key>, Failure> {
+    fn list(&self, time_limit: TimeLimit) -> Result<BTreeSet<Key>, Failure> {
         let prefix = format!("{}{PREFIX}", self.folder);
         let mut keys = BTreeSet::new();
         let mut next_page: Option<String> = None;
         for _ in 0..MAX_PAGES {
-            let page = self.success(self.send(pace, |bucket, credentials| {
+            let page = self.success(self.send(time_limit, |bucket, credentials| {
                 // ListObjectsV2 is a GET of the bucket itself.
                 let mut listing = bucket.get_object(credentials, "");
                 listing.query_mut().insert("list-type", "2");

@@ -4,7 +4,7 @@
 use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
-use super::link::{Errand, Held, RemoteTier, Version};
+use super::link::{Caller, RemoteEntry, RemoteTier, Version};
 use super::note::{LONGEST_PAUSE, Note};
 use super::offer::{Offered, Seen};
 use crate::model::digest::Key;
@@ -152,7 +152,7 @@ impl Exchange<'_> {
         let noted = self.note.as_ref().filter(|note| note.theirs.is_some());
         let has_news = noted.is_none_or(|note| note.ours != self.ours.fingerprint());
         // This first request gets no time for size, so a dead server costs one deadline.
-        let version = match remote.peek(key, Errand::Behind(self.end)) {
+        let version = match remote.peek(key, Caller::Background(self.end)) {
             Ok((version, _)) => Some(version),
             Err(failure) if failure.kind == FailureKind::Forbidden => None,
             Err(failure) => return Err(failure),
@@ -162,19 +162,19 @@ impl Exchange<'_> {
             .is_some_and(|(note, version)| note.theirs == Some(version));
         let gives = self.signer.is_some() && (has_news || version.is_some());
         let size = Duration::from_secs(self.ours.size() as u64) / BYTES_A_SECOND;
-        let errand = Errand::Behind(self.end + size);
+        let caller = Caller::Background(self.end + size);
         self.visit.has_met_others = !is_as_noted && matches!(version, Some(Version::Present(_)));
         self.visit.has_asked = true;
         if is_as_noted && !(has_news && gives) {
             if self.announces {
-                remote.announce(&[key], errand)?;
+                remote.announce(&[key], caller)?;
             }
             return Ok(version);
         }
         let seen = match version {
-            Some(Version::Present(_)) => remote.see(key, errand)?,
+            Some(Version::Present(_)) => remote.see(key, caller)?,
             _ => Seen {
-                held: Held::Nothing,
+                held: RemoteEntry::Nothing,
                 version,
             },
         };
@@ -184,7 +184,7 @@ impl Exchange<'_> {
         }
         let soon = (started.elapsed() * 2).clamp(FIRST_PAUSE, SETTLED * 9 / 10);
         let version =
-            match remote.offer(&self.ours, &seen, self.signer.as_ref(), has_news, errand)? {
+            match remote.offer(&self.ours, &seen, self.signer.as_ref(), has_news, caller)? {
                 Offered::Needless => seen.version,
                 Offered::Withheld(why) => {
                     unsent(&why);
@@ -197,23 +197,23 @@ impl Exchange<'_> {
                 }
                 Offered::Sent { version, .. } => {
                     (self.visit.pause, self.visit.is_unconfirmed) = (soon, true);
-                    self.visit.has_created = matches!(seen.held, Held::Nothing);
+                    self.visit.has_created = matches!(seen.held, RemoteEntry::Nothing);
                     Some(version)
                 }
             };
         if self.announces || self.visit.has_created {
-            remote.announce(&[key], errand)?;
+            remote.announce(&[key], caller)?;
         }
         Ok(version)
     }
 
     /// Merges the remote's entry into ours, if this machine would load it.
-    fn take(&mut self, held: &Held) {
+    fn take(&mut self, held: &RemoteEntry) {
         let (remote, public) = (
             self.remote,
             self.signer.as_ref().map(SigningKey::public_key),
         );
-        let Held::Entry {
+        let RemoteEntry::Entry {
             entry: theirs,
             signer,
             ..

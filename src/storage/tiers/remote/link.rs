@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use crate::model::digest::{Digest, Key};
+use crate::model::mutex::lock;
 use crate::model::outcome::{Cause, Reason};
-use crate::model::pool::lock;
 use crate::storage::archive::Entry;
 use crate::storage::remote::{
-    self, Address, Backend, Backoff, Failure, FailureKind, Over, Pace, Part, Patience, object_name,
+    self, Address, Backend, Backoff, Extent, Failure, FailureKind, MayReplace, TimeLimit,
+    WaitBudget, object_name,
 };
 use crate::storage::settings::Settings;
 use crate::storage::signing::envelope::{self, HEADER_SIZE};
@@ -23,7 +24,7 @@ pub(crate) struct RemoteTier {
     pub trust: Option<Trust>,
     pub signing_key: Option<PathBuf>,
     pub deadline: Duration,
-    pub(super) patience: Arc<Patience>,
+    pub(super) wait_budget: Arc<WaitBudget>,
     backoff: Backoff,
     /// Made at the first request, and again after a refusal: the settings may have been mended.
     backend: Mutex<Option<Arc<dyn Backend>>>,
@@ -33,11 +34,11 @@ pub(crate) struct RemoteTier {
 
 /// Who is waiting for a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Errand {
+pub(crate) enum Caller {
     /// A build: one try, within the process's deadline.
     Build,
     /// An app that has its program already: one try, which ends by this moment.
-    Behind(Instant),
+    Background(Instant),
     /// `push` or `pull`: several tries.
     Bulk,
 }
@@ -59,7 +60,7 @@ impl Version {
 }
 
 /// What the remote holds under a key.
-pub(crate) enum Held {
+pub(crate) enum RemoteEntry {
     Nothing,
     /// With words that follow "the entry".
     Rejected(Reason),
@@ -75,7 +76,7 @@ impl RemoteTier {
         let address = settings.remote.clone()?;
         let fixed = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone());
         Some(Self {
-            patience: Patience::with(&address, settings.remote_timeout),
+            wait_budget: WaitBudget::with(&address, settings.remote_timeout),
             address,
             trust: settings.trust.clone(),
             signing_key: settings.signing_key.as_ref().map(fixed),
@@ -93,14 +94,14 @@ impl RemoteTier {
 
     pub fn ask<T>(
         &self,
-        errand: Errand,
-        request: impl Fn(&dyn Backend, Pace) -> Result<T, Failure>,
+        caller: Caller,
+        request: impl Fn(&dyn Backend, TimeLimit) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let kept = match errand {
-            Errand::Bulk => &self.bulk_backend,
+        let kept = match caller {
+            Caller::Bulk => &self.bulk_backend,
             _ => &self.backend,
         };
-        let attempt = |pace| {
+        let attempt = |time_limit| {
             // No lock is held over the reading of settings, in case the app forks meanwhile.
             let made = lock(kept).clone();
             let backend = match made {
@@ -110,32 +111,34 @@ impl RemoteTier {
                     lock(kept).get_or_insert(new).clone()
                 }
             };
-            request(&*backend, pace).inspect_err(|failure| {
+            request(&*backend, time_limit).inspect_err(|failure| {
                 if matches!(failure.kind, FailureKind::Lasting | FailureKind::Forbidden) {
                     *lock(kept) = None;
                 }
             })
         };
-        match errand {
-            Errand::Build => self.patience.ask(attempt),
-            Errand::Behind(end) => self.patience.ask_aside(|| attempt(Pace::Until(end))),
-            Errand::Bulk => self.backoff.retry(|| attempt(Pace::Bulk)),
+        match caller {
+            Caller::Build => self.wait_budget.ask(attempt),
+            Caller::Background(end) => self
+                .wait_budget
+                .ask_in_background(|| attempt(TimeLimit::Until(end))),
+            Caller::Bulk => self.backoff.retry(|| attempt(TimeLimit::Bulk)),
         }
     }
 
     /// The version under `key`, for a few hundred bytes, and the condition that it is still there.
-    pub fn peek(&self, key: Key, errand: Errand) -> Result<(Version, Over), Failure> {
-        let start = self.ask(errand, |backend, pace| {
-            backend.get(&object_name(&key), Part::Start(HEADER_SIZE), pace)
+    pub fn peek(&self, key: Key, caller: Caller) -> Result<(Version, MayReplace), Failure> {
+        let start = self.ask(caller, |backend, time_limit| {
+            backend.get(&object_name(&key), Extent::Start(HEADER_SIZE), time_limit)
         });
         Ok(match start {
             Ok(Some(start)) => (
                 Version::of(&start.bytes),
-                start.tag.map_or(Over::Anything, Over::Tagged),
+                start.tag.map_or(MayReplace::Anything, MayReplace::Tagged),
             ),
-            Ok(None) => (Version::Absent, Over::Nothing),
+            Ok(None) => (Version::Absent, MayReplace::Nothing),
             Err(failure) if failure.kind == FailureKind::Oversized => {
-                (Version::Oversized, Over::Anything)
+                (Version::Oversized, MayReplace::Anything)
             }
             Err(failure) => return Err(failure),
         })
@@ -145,19 +148,20 @@ impl RemoteTier {
         &self,
         key: Key,
         trust: &Trust,
-        errand: Errand,
-    ) -> Result<(Held, Version), Failure> {
-        let rejected = |why: Rejection| Held::Rejected(Reason::new(why.cause(), why.to_string()));
-        let part = if errand == Errand::Build {
-            Part::Whole
+        caller: Caller,
+    ) -> Result<(RemoteEntry, Version), Failure> {
+        let rejected =
+            |why: Rejection| RemoteEntry::Rejected(Reason::new(why.cause(), why.to_string()));
+        let extent = if caller == Caller::Build {
+            Extent::Whole
         } else {
-            Part::Latest
+            Extent::Latest
         };
-        let object = match self.ask(errand, |backend, pace| {
-            backend.get(&object_name(&key), part, pace)
+        let object = match self.ask(caller, |backend, time_limit| {
+            backend.get(&object_name(&key), extent, time_limit)
         }) {
             Ok(Some(object)) => object.bytes,
-            Ok(None) => return Ok((Held::Nothing, Version::Absent)),
+            Ok(None) => return Ok((RemoteEntry::Nothing, Version::Absent)),
             Err(failure) if failure.kind == FailureKind::Oversized => {
                 return Ok((
                     rejected(Rejection::Oversized(envelope::MAX_SIZE)),
@@ -172,13 +176,13 @@ impl RemoteTier {
             Err(why) => return Ok((rejected(why), version)),
         };
         let held = match unpack(&opened, key, !self.lists(opened.signer)) {
-            Ok(entry) => Held::Entry {
+            Ok(entry) => RemoteEntry::Entry {
                 entry: Box::new(entry),
                 signer: opened.signer,
                 size,
             },
             Err(damage) => {
-                Held::Rejected(Reason::new(Cause::Damaged, format!("is damaged: {damage}")))
+                RemoteEntry::Rejected(Reason::new(Cause::Damaged, format!("is damaged: {damage}")))
             }
         };
         Ok((held, version))
@@ -195,9 +199,11 @@ impl RemoteTier {
             .is_some_and(|(keys, signer)| keys.contains(&signer))
     }
 
-    pub fn announce(&self, keys: &[Key], errand: Errand) -> Result<(), Failure> {
-        self.ask(errand, |backend, pace| {
-            backend.announce(keys, pace).map_err(Failure::of_writing)
+    pub fn announce(&self, keys: &[Key], caller: Caller) -> Result<(), Failure> {
+        self.ask(caller, |backend, time_limit| {
+            backend
+                .announce(keys, time_limit)
+                .map_err(Failure::of_writing)
         })
     }
 }

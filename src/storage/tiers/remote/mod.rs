@@ -9,7 +9,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 pub(crate) use self::exchange::SETTLED;
-pub(crate) use self::link::{Errand, Held, RemoteTier, Version};
+pub(crate) use self::link::{Caller, RemoteEntry, RemoteTier, Version};
 use self::note::{LONGEST_PAUSE, Note};
 pub(crate) use self::offer::Offered;
 use super::{Found, Tiers};
@@ -39,13 +39,13 @@ impl Tiers {
             Reason::new(Cause::NoFolder, format!("{place} was not read: {why}"))
         };
         let trust = remote.trust.as_ref().ok_or_else(|| unread(&NO_TRUST))?;
-        let fetched = remote.fetch(key, trust, Errand::Build);
+        let fetched = remote.fetch(key, trust, Caller::Build);
         let (entry, version) = match fetched.map_err(|failure| unread(&failure))? {
-            (Held::Entry { entry, .. }, version) => (*entry, version),
-            (Held::Nothing, _) => {
+            (RemoteEntry::Entry { entry, .. }, version) => (*entry, version),
+            (RemoteEntry::Nothing, _) => {
                 return Err(Reason::new(Cause::NoFolder, format!("not on {place}")));
             }
-            (Held::Rejected(Reason { cause, text }), _) => {
+            (RemoteEntry::Rejected(Reason { cause, text }), _) => {
                 let text = format!("the entry on {place} {text}");
                 self.reporter.warn(&format!("{place} {cause:?}"), &text);
                 return Err(Reason::new(cause, text));
@@ -53,7 +53,7 @@ impl Tiers {
         };
         // A compile that is spared is worth the wait for its transfer.
         let saved = Duration::try_from_secs_f64(entry.summary.compile_ms / 1e3);
-        remote.patience.credit(saved.unwrap_or_default());
+        remote.wait_budget.credit(saved.unwrap_or_default());
         let path = self.writable().and_then(|store| {
             let is_stored = self
                 .adopt(&entry)

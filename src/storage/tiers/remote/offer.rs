@@ -4,10 +4,10 @@
 //! ours then. On any other the later put wins, so a writer looks again after its put, and makes a
 //! new offer if its code is gone.
 
-use super::link::{Errand, Held, RemoteTier, Version};
+use super::link::{Caller, RemoteEntry, RemoteTier, Version};
 use crate::model::digest::Key;
 use crate::storage::archive::{Entry, Level};
-use crate::storage::remote::{Failure, FailureKind, Over, object_name};
+use crate::storage::remote::{Failure, FailureKind, MayReplace, object_name};
 use crate::storage::signing::{PublicKey, SigningKey, Trust, envelope};
 use crate::storage::tiers::origins::{objection, repack};
 
@@ -26,16 +26,16 @@ pub(crate) enum Offered {
 
 /// What a writer found under a key, whoever signed it.
 pub(crate) struct Seen {
-    pub held: Held,
+    pub held: RemoteEntry,
     /// `None` if the server would not say, as when it hides absent objects.
     pub version: Option<Version>,
 }
 
 impl RemoteTier {
-    pub fn see(&self, key: Key, errand: Errand) -> Result<Seen, Failure> {
-        let (held, version) = match self.fetch(key, &Trust::any(), errand) {
+    pub fn see(&self, key: Key, caller: Caller) -> Result<Seen, Failure> {
+        let (held, version) = match self.fetch(key, &Trust::any(), caller) {
             Ok((held, version)) => (held, Some(version)),
-            Err(failure) if failure.kind == FailureKind::Forbidden => (Held::Nothing, None),
+            Err(failure) if failure.kind == FailureKind::Forbidden => (RemoteEntry::Nothing, None),
             Err(failure) => return Err(failure),
         };
         Ok(Seen { held, version })
@@ -56,20 +56,20 @@ impl RemoteTier {
         seen: &Seen,
         signer: Option<&SigningKey>,
         is_new: bool,
-        errand: Errand,
+        caller: Caller,
     ) -> Result<Offered, Failure> {
         let public = signer.map(SigningKey::public_key);
-        let Held::Entry {
+        let RemoteEntry::Entry {
             entry: theirs,
             signer: their_signer,
             ..
         } = &seen.held
         else {
-            return self.send(ours.clone(), seen.version, signer, errand);
+            return self.send(ours.clone(), seen.version, signer, caller);
         };
         // `push` signs again, which is how a key is rotated.
         let signs_anew =
-            is_new && errand == Errand::Bulk && public.is_some() && public != *their_signer;
+            is_new && caller == Caller::Bulk && public.is_some() && public != *their_signer;
         let mut union = Entry::clone(theirs);
         let adds = union.merge(ours);
         // With no list, its signer may be one that readers trust, so none of its code may be lost.
@@ -90,7 +90,7 @@ impl RemoteTier {
             }
             (false, _) => return Ok(Offered::Needless),
         };
-        self.send(entry, seen.version, signer, errand)
+        self.send(entry, seen.version, signer, caller)
     }
 
     /// Uploads `entry` over the version that is `expected`, or with `None` over any.
@@ -99,16 +99,16 @@ impl RemoteTier {
         entry: Entry,
         expected: Option<Version>,
         signer: Option<&SigningKey>,
-        errand: Errand,
+        caller: Caller,
     ) -> Result<Offered, Failure> {
         let key = entry.key();
         let object = match self.seal(entry, signer) {
             Ok(object) => object,
             Err(why) => return Ok(Offered::Withheld(why)),
         };
-        let put = |over: &Over| {
-            self.ask(errand, |backend, pace| {
-                let put = backend.put(&object_name(&key), &object, over, pace);
+        let put = |may_replace: &MayReplace| {
+            self.ask(caller, |backend, time_limit| {
+                let put = backend.put(&object_name(&key), &object, may_replace, time_limit);
                 put.map_err(Failure::of_writing)
             })
         };
@@ -119,14 +119,14 @@ impl RemoteTier {
         // Packing takes a while, so a look after it leaves a racer only the time of one request.
         // A condition that is refused although it holds is one that the server does not support.
         for is_conditional in [true, false] {
-            let over = match expected.map(|_| self.peek(key, errand)).transpose()? {
+            let may_replace = match expected.map(|_| self.peek(key, caller)).transpose()? {
                 Some((now, _)) if Some(now) != expected && expected != Some(Version::Oversized) => {
                     return Ok(Offered::Raced);
                 }
-                Some((_, over)) if is_conditional => over,
-                _ => Over::Anything,
+                Some((_, may_replace)) if is_conditional => may_replace,
+                _ => MayReplace::Anything,
             };
-            if put(&over)? {
+            if put(&may_replace)? {
                 break;
             }
         }

@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::super::Findings;
-use crate::storage::remote::{Backend, FailureKind, Over, PROBE, Pace, Part, connect, object_name};
+use crate::storage::remote::{
+    Backend, Extent, FailureKind, MayReplace, PROBE, TimeLimit, connect, object_name,
+};
 use crate::storage::signing::Trust;
 use crate::storage::tiers::remote::RemoteTier;
 use crate::{Cache, Key};
@@ -41,12 +43,12 @@ fn check_server(
     deadline: Duration,
     findings: &mut Findings,
 ) {
-    let (address, pace) = (&remote.address, || Pace::within(WAIT.max(deadline)));
+    let (address, time_limit) = (&remote.address, || TimeLimit::within(WAIT.max(deadline)));
     let started = Instant::now();
     let read = backend.get(
         &object_name(&Key::of("no signature is this text")),
-        Part::Whole,
-        pace(),
+        Extent::Whole,
+        time_limit(),
     );
     let took = started.elapsed();
     // After the request, which may have found the bucket's region. It has also met any failure.
@@ -75,7 +77,7 @@ fn check_server(
     if !signs && remote.trust != Some(Trust::any()) {
         return findings.ok("nothing is written from here, as no signing key is set");
     }
-    match backend.put(PROBE, b"written by clstash doctor\n", &Over::Anything, pace()) {
+    match backend.put(PROBE, b"written by clstash doctor\n", &MayReplace::Anything, time_limit()) {
         Ok(_) => findings.ok(format_args!("{address} can be written")),
         Err(failure) if signs => findings.error(
             format_args!("{address} cannot be written: {failure}"),

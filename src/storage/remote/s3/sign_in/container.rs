@@ -8,7 +8,7 @@ use url::{Host, Url};
 use super::lease::{Grant, Lease, read_token};
 use crate::storage::remote::client::Client;
 use crate::storage::remote::message::{Request, SMALL_ANSWER};
-use crate::storage::remote::{Failure, Pace, Variables};
+use crate::storage::remote::{Failure, TimeLimit, Variables};
 
 const ECS: Ipv4Addr = Ipv4Addr::new(169, 254, 170, 2);
 const EKS: Ipv4Addr = Ipv4Addr::new(169, 254, 170, 23);
@@ -45,14 +45,14 @@ impl Container {
         }))
     }
 
-    pub(super) fn fetch(&self, client: &Client, pace: Pace) -> Result<Lease, Failure> {
+    pub(super) fn fetch(&self, client: &Client, time_limit: TimeLimit) -> Result<Lease, Failure> {
         let mut request = Request::get(self.url.clone(), SMALL_ANSWER);
         request.may_use_proxy = !is_near(&self.url);
         let from_file = self.token_file.as_deref().map(read_token).transpose()?;
         if let Some(token) = from_file.or_else(|| self.token.clone()) {
             request = request.with("authorization", token);
         }
-        Grant::from_json(&client.send(&request, pace)?.success()?)?.lease()
+        Grant::from_json(&client.send(&request, time_limit)?.success()?)?.lease()
     }
 }
 

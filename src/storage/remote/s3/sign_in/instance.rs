@@ -7,7 +7,7 @@ use super::lease::{Grant, Lease};
 use crate::storage::remote::client::Client;
 use crate::storage::remote::message::Request;
 use crate::storage::remote::s3::profile::Profile;
-use crate::storage::remote::{Failure, Pace, Variables};
+use crate::storage::remote::{Failure, TimeLimit, Variables};
 
 #[derive(Clone, PartialEq, Eq)]
 pub(in super::super) struct Instance(Url);
@@ -29,12 +29,12 @@ impl Instance {
         }
     }
 
-    pub(super) fn fetch(&self, client: &Client, pace: Pace) -> Result<Lease, Failure> {
+    pub(super) fn fetch(&self, client: &Client, time_limit: TimeLimit) -> Result<Lease, Failure> {
         let ask = |method, path: &str, (name, value): (_, &str)| {
             let mut request = Request::new(method, self.0.clone(), &[]).with(name, value);
             request.url.set_path(&format!("/latest/{path}"));
             request.may_use_proxy = false;
-            let body = client.send(&request, pace)?.success()?;
+            let body = client.send(&request, time_limit)?.success()?;
             Ok::<_, Failure>(String::from_utf8_lossy(&body).trim().to_owned())
         };
         let token = ask(

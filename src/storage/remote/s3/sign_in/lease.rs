@@ -9,8 +9,9 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use rusty_s3::Credentials;
 use serde::Deserialize;
 
+use crate::model::mutex::lock;
 use crate::storage::remote::message::SMALL_ANSWER;
-use crate::storage::remote::{Failure, Pace};
+use crate::storage::remote::{Failure, TimeLimit};
 
 /// The instance metadata service has new credentials at least this long before the old ones end.
 const MARGIN: Duration = Duration::from_secs(5 * 60);
@@ -92,7 +93,7 @@ impl Renewal {
     pub fn of<S: Any + Clone + PartialEq + Send>(source: &S) -> Arc<Self> {
         type All = Vec<(Box<dyn Any + Send>, Arc<Renewal>)>;
         static ALL: Mutex<All> = Mutex::new(Vec::new());
-        let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&ALL);
         if let Some((_, renewal)) = all
             .iter()
             .find(|(own, _)| own.downcast_ref() == Some(source))
@@ -106,8 +107,8 @@ impl Renewal {
 
     pub fn credentials(
         &self,
-        pace: Pace,
-        fetch: &dyn Fn(Pace) -> Result<Lease, Failure>,
+        time_limit: TimeLimit,
+        fetch: &dyn Fn(TimeLimit) -> Result<Lease, Failure>,
     ) -> Result<Credentials, Failure> {
         let is_ahead = |time: Option<SystemTime>| time.is_none_or(|time| SystemTime::now() < time);
         let mut state = self.state();
@@ -126,22 +127,22 @@ impl Renewal {
                 (_, Some(busy)) => {
                     let waited = self
                         .fetched
-                        .wait_timeout(state, busy.min(pace.time_for(0)?));
+                        .wait_timeout(state, busy.min(time_limit.time_for(0)?));
                     state = waited.unwrap_or_else(PoisonError::into_inner).0;
                 }
             }
         };
-        let left = pace.time_for(0)?;
+        let left = time_limit.time_for(0)?;
         // An early renewal that hangs must leave time to use the old credentials.
-        let pace = if valid.is_some() {
-            Pace::within(left / 2)
+        let time_limit = if valid.is_some() {
+            TimeLimit::within(left / 2)
         } else {
-            pace
+            time_limit
         };
         state.busy_until = Some(Instant::now() + left);
         drop(state);
 
-        let lease = fetch(pace).or_else(|failure| {
+        let lease = fetch(time_limit).or_else(|failure| {
             tracing::debug!(target: "clstash", "no new AWS credentials: {failure}");
             let mut lease = valid.ok_or(failure)?;
             lease.schedule(SystemTime::now());
@@ -160,7 +161,7 @@ impl Renewal {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 
@@ -193,7 +194,7 @@ mod tests {
     }
 
     fn id(renewal: &Renewal, next: Result<Lease, Failure>) -> Option<String> {
-        let credentials = renewal.credentials(Pace::Bulk, &|_| next.clone());
+        let credentials = renewal.credentials(TimeLimit::Bulk, &|_| next.clone());
         credentials.ok().map(|credentials| credentials.key().into())
     }
 
@@ -230,7 +231,7 @@ mod tests {
         };
         std::thread::scope(|scope| {
             for _ in 0..16 {
-                scope.spawn(|| renewal.credentials(Pace::Bulk, &fetch).unwrap());
+                scope.spawn(|| renewal.credentials(TimeLimit::Bulk, &fetch).unwrap());
             }
         });
         assert_eq!(fetches.into_inner(), 1);

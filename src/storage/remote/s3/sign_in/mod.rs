@@ -21,7 +21,7 @@ use self::web_identity::WebIdentity;
 use super::profile::Profile;
 use super::settings::Settings;
 use crate::storage::remote::client::Client;
-use crate::storage::remote::{Failure, Pace, Variables};
+use crate::storage::remote::{Failure, TimeLimit, Variables};
 
 /// Ways to sign in that take AWS's own program.
 const UNSUPPORTED: [&str; 4] = ["role_arn", "sso_session", "sso_start_url", "login_session"];
@@ -80,9 +80,13 @@ impl Source {
         })
     }
 
-    pub fn credentials(&self, client: &Client, pace: Pace) -> Result<Option<Credentials>, Failure> {
-        let renew = |fetch: &dyn Fn(Pace) -> Result<Lease, Failure>| {
-            let renewed = Renewal::of(self).credentials(pace, fetch);
+    pub fn credentials(
+        &self,
+        client: &Client,
+        time_limit: TimeLimit,
+    ) -> Result<Option<Credentials>, Failure> {
+        let renew = |fetch: &dyn Fn(TimeLimit) -> Result<Lease, Failure>| {
+            let renewed = Renewal::of(self).credentials(time_limit, fetch);
             renewed
                 .map(Some)
                 .map_err(|failure| failure.signing_in_with(self))
@@ -90,10 +94,10 @@ impl Source {
         match self {
             Self::Anonymous => Ok(None),
             Self::Keys { keys, .. } => Ok(Some(keys.clone())),
-            Self::WebIdentity(identity) => renew(&|pace| identity.fetch(client, pace)),
-            Self::Process(process) => renew(&|pace| process.fetch(pace)),
-            Self::Container(container) => renew(&|pace| container.fetch(client, pace)),
-            Self::Instance(instance) => renew(&|pace| instance.fetch(client, pace)),
+            Self::WebIdentity(identity) => renew(&|time_limit| identity.fetch(client, time_limit)),
+            Self::Process(process) => renew(&|time_limit| process.fetch(time_limit)),
+            Self::Container(container) => renew(&|time_limit| container.fetch(client, time_limit)),
+            Self::Instance(instance) => renew(&|time_limit| instance.fetch(client, time_limit)),
         }
     }
 

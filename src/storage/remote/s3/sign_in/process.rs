@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::lease::{Grant, Lease};
 use crate::storage::remote::message::SMALL_ANSWER;
-use crate::storage::remote::{Failure, Pace};
+use crate::storage::remote::{Failure, TimeLimit};
 
 /// In bulk work the program may ask a person for a second factor.
 const BULK_WAIT: Duration = Duration::from_secs(120);
@@ -39,10 +39,10 @@ impl Process {
     }
 
     /// Nothing that the program prints is shown, since it may hold a secret.
-    pub(super) fn fetch(&self, pace: Pace) -> Result<Lease, Failure> {
-        let (wait, input) = match pace {
-            Pace::Bulk => (BULK_WAIT, Stdio::inherit()),
-            Pace::Until(_) => (pace.time_for(0)?, Stdio::null()),
+    pub(super) fn fetch(&self, time_limit: TimeLimit) -> Result<Lease, Failure> {
+        let (wait, input) = match time_limit {
+            TimeLimit::Bulk => (BULK_WAIT, Stdio::inherit()),
+            TimeLimit::Until(_) => (time_limit.time_for(0)?, Stdio::null()),
         };
         let end = Instant::now() + wait;
         let mut child = crate::host::command(&self.program)

@@ -11,7 +11,7 @@ use crate::storage::remote::message::Request;
 use crate::storage::remote::s3::profile::Profile;
 use crate::storage::remote::s3::settings::Settings;
 use crate::storage::remote::s3::xml;
-use crate::storage::remote::{Failure, Pace, Variables};
+use crate::storage::remote::{Failure, TimeLimit, Variables};
 
 #[derive(Clone, PartialEq, Eq)]
 pub(in super::super) struct WebIdentity {
@@ -43,7 +43,7 @@ impl WebIdentity {
     }
 
     /// The token is the proof, so this request is not signed.
-    pub(super) fn fetch(&self, client: &Client, pace: Pace) -> Result<Lease, Failure> {
+    pub(super) fn fetch(&self, client: &Client, time_limit: TimeLimit) -> Result<Lease, Failure> {
         let form = form_urlencoded::Serializer::new(String::new())
             .append_pair("Action", "AssumeRoleWithWebIdentity")
             .append_pair("Version", "2011-06-15")
@@ -53,7 +53,7 @@ impl WebIdentity {
             .finish();
         let request = Request::new(Method::POST, self.sts.clone(), form.as_bytes())
             .with("content-type", "application/x-www-form-urlencoded");
-        let page = xml::success(client.send(&request, pace)?)?;
+        let page = xml::success(client.send(&request, time_limit)?)?;
         let field = |name| {
             xml::text(&page, name)
                 .ok_or_else(|| Failure::setup(format!("the answer has no {name}")))

@@ -4,9 +4,8 @@
 //! a visit is planned, and takes no signal. `fork` waits only while a visit stores, and the exit
 //! only for code that the remote is owed.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::mem::ManuallyDrop;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockWriteGuard};
@@ -15,7 +14,8 @@ use std::time::{Duration, Instant};
 
 use crate::host;
 use crate::model::digest::Key;
-use crate::model::pool::{self, lock};
+use crate::model::mutex::lock;
+use crate::model::pool;
 use crate::storage::archive::Entry;
 use crate::storage::folder::Kind;
 use crate::storage::tiers::{Due, Tiers, Visit};
@@ -79,7 +79,6 @@ thread_local! {
     static IS_VISITING: Cell<bool> = const { Cell::new(false) };
     /// glibc does not unload a library while a thread has a destructor in it, and ours may outlive [`end`].
     static KEEPS_US_LOADED: Vec<u8> = const { Vec::new() };
-    static HELD_OVER_FORK: RefCell<Option<ManuallyDrop<Locks>>> = const { RefCell::new(None) };
 }
 
 /// Plans a visit for `key` if one is due. `entry` is what a build has just found or stored.
@@ -336,25 +335,17 @@ pub(crate) fn set_hooks() {
     static SET: Once = Once::new();
     SET.call_once(|| {
         host::at_exit(end);
-        host::at_fork(before_fork, after_fork, after_fork_in_child);
+        host::hold_over_fork!(Locks, lock_for_fork, reset_in_child);
     });
 }
 
-extern "C" fn before_fork() {
-    if !IS_VISITING.get() {
-        let gate = GATE.write().unwrap_or_else(PoisonError::into_inner);
-        HELD_OVER_FORK.set(Some(ManuallyDrop::new((gate, lock(&STATE)))));
-    }
+fn lock_for_fork() -> Option<Locks> {
+    let gate = || GATE.write().unwrap_or_else(PoisonError::into_inner);
+    (!IS_VISITING.get()).then(|| (gate(), lock(&STATE)))
 }
 
-extern "C" fn after_fork() {
-    drop(HELD_OVER_FORK.take().map(ManuallyDrop::into_inner));
-}
-
-/// The thread is the parent's, and so are its plans.
-extern "C" fn after_fork_in_child() {
-    if let Some((_gate, mut state)) = HELD_OVER_FORK.take().map(ManuallyDrop::into_inner) {
-        std::mem::forget((state.thread.take(), std::mem::take(&mut state.plans)));
-        (state.is_running, state.is_giving) = (false, false);
-    }
+/// The thread stays with the parent, and so do its plans.
+fn reset_in_child((_gate, mut state): Locks) {
+    std::mem::forget((state.thread.take(), std::mem::take(&mut state.plans)));
+    (state.is_running, state.is_giving) = (false, false);
 }

@@ -4,10 +4,11 @@
 //! saved. A remote that uses the deadline up, or fails outright, is left alone for a while.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::{Address, Failure, FailureKind, Pace};
+use super::{Address, Failure, FailureKind, TimeLimit};
+use crate::model::mutex::lock;
 
 /// The rest, in deadlines: a dead remote costs a long-lived process a sixtieth of its time at most.
 const REST: u32 = 60;
@@ -15,7 +16,7 @@ const REST: u32 = 60;
 /// An answer within this fraction of the deadline is free, or a healthy remote's misses would add up.
 const PROMPT: u32 = 20;
 
-pub(crate) struct Patience {
+pub(crate) struct WaitBudget {
     deadline: Duration,
     account: Mutex<Account>,
 }
@@ -28,12 +29,12 @@ struct Account {
     failure: Option<Failure>,
 }
 
-impl Patience {
+impl WaitBudget {
     /// The account that every cache in this process shares for `address`.
     pub fn with(address: &Address, deadline: Duration) -> Arc<Self> {
-        type Accounts = HashMap<(Address, Duration), Arc<Patience>>;
+        type Accounts = HashMap<(Address, Duration), Arc<WaitBudget>>;
         static ACCOUNTS: LazyLock<Mutex<Accounts>> = LazyLock::new(Mutex::default);
-        let mut accounts = ACCOUNTS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut accounts = lock(&ACCOUNTS);
         let account = accounts.entry((address.clone(), deadline));
         Arc::clone(account.or_insert_with(|| Arc::new(Self::new(deadline))))
     }
@@ -46,16 +47,22 @@ impl Patience {
     }
 
     /// Makes `request` with what is left of the deadline, or repeats why nothing is left.
-    pub fn ask<T>(&self, request: impl FnOnce(Pace) -> Result<T, Failure>) -> Result<T, Failure> {
+    pub fn ask<T>(
+        &self,
+        request: impl FnOnce(TimeLimit) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         let started = Instant::now();
-        let result = request(Pace::within(self.left_at(started)?));
+        let result = request(TimeLimit::within(self.left_at(started)?));
         self.charge(started, Instant::now(), result.as_ref().err());
         result
     }
 
     /// Makes a request that no build waits for, unless the remote is being left alone. Only an
     /// outage is charged.
-    pub fn ask_aside<T>(&self, request: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    pub fn ask_in_background<T>(
+        &self,
+        request: impl FnOnce() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         self.left_at(Instant::now())?;
         request().inspect_err(|failure| {
             let now = Instant::now();
@@ -103,7 +110,7 @@ impl Patience {
     }
 
     fn account(&self) -> MutexGuard<'_, Account> {
-        self.account.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.account)
     }
 }
 
@@ -111,9 +118,9 @@ impl Patience {
 mod tests {
     use super::*;
 
-    fn setup() -> (Patience, impl Fn(u64) -> Instant) {
+    fn setup() -> (WaitBudget, impl Fn(u64) -> Instant) {
         let start = Instant::now();
-        (Patience::new(ms(1000)), move |at| start + ms(at))
+        (WaitBudget::new(ms(1000)), move |at| start + ms(at))
     }
 
     fn ms(count: u64) -> Duration {
@@ -122,51 +129,51 @@ mod tests {
 
     #[test]
     fn slow_answers_share_one_deadline() {
-        let (patience, at) = setup();
-        patience.charge(at(0), at(600), None);
-        assert_eq!(patience.left_at(at(600)).unwrap(), ms(400));
-        patience.charge(at(700), at(1090), None);
-        assert!(patience.left_at(at(1100)).is_err());
+        let (wait_budget, at) = setup();
+        wait_budget.charge(at(0), at(600), None);
+        assert_eq!(wait_budget.left_at(at(600)).unwrap(), ms(400));
+        wait_budget.charge(at(700), at(1090), None);
+        assert!(wait_budget.left_at(at(1100)).is_err());
     }
 
     #[test]
     fn prompt_answers_are_free_and_overlapping_waits_count_once() {
-        let (patience, at) = setup();
+        let (wait_budget, at) = setup();
         for n in 0..100 {
-            patience.charge(at(n * 40), at(n * 40 + 40), None);
+            wait_budget.charge(at(n * 40), at(n * 40 + 40), None);
         }
         for _thread in 0..8 {
-            patience.charge(at(5000), at(5300), None);
+            wait_budget.charge(at(5000), at(5300), None);
         }
-        assert_eq!(patience.left_at(at(5300)).unwrap(), ms(700));
+        assert_eq!(wait_budget.left_at(at(5300)).unwrap(), ms(700));
     }
 
     #[test]
     fn a_hit_pays_for_its_wait() {
-        let (patience, at) = setup();
-        patience.charge(at(0), at(3000), None);
-        patience.credit(ms(9000));
-        assert_eq!(patience.left_at(at(3000)).unwrap(), ms(1000));
+        let (wait_budget, at) = setup();
+        wait_budget.charge(at(0), at(3000), None);
+        wait_budget.credit(ms(9000));
+        assert_eq!(wait_budget.left_at(at(3000)).unwrap(), ms(1000));
     }
 
     #[test]
     fn an_outage_is_remembered_for_a_minute() {
-        let (patience, at) = setup();
+        let (wait_budget, at) = setup();
         let down = Failure::new(FailureKind::Passing, "down");
-        patience.charge(at(0), at(1), Some(&down));
-        let remembered = patience.left_at(at(60_000)).unwrap_err();
+        wait_budget.charge(at(0), at(1), Some(&down));
+        let remembered = wait_budget.left_at(at(60_000)).unwrap_err();
         assert_eq!(remembered.to_string(), "down (left alone for 60s)");
-        assert_eq!(patience.left_at(at(60_001)).unwrap(), ms(1000));
+        assert_eq!(wait_budget.left_at(at(60_001)).unwrap(), ms(1000));
     }
 
     #[test]
     fn one_forbidden_object_does_not_hide_the_others() {
-        let (patience, at) = setup();
-        patience.charge(
+        let (wait_budget, at) = setup();
+        wait_budget.charge(
             at(0),
             at(10),
             Some(&Failure::new(FailureKind::Forbidden, "403")),
         );
-        assert_eq!(patience.left_at(at(10)).unwrap(), ms(990));
+        assert_eq!(wait_budget.left_at(at(10)).unwrap(), ms(990));
     }
 }

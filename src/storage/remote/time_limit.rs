@@ -11,7 +11,7 @@ const SILENCE: Duration = Duration::from_secs(10);
 const MIN_RATE: u32 = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pace {
+pub(crate) enum TimeLimit {
     /// For work that holds up an app. All of it ends by this moment: signing in, the name lookup,
     /// redirects and the body.
     Until(Instant),
@@ -19,7 +19,7 @@ pub(crate) enum Pace {
     Bulk,
 }
 
-impl Pace {
+impl TimeLimit {
     pub fn within(wait: Duration) -> Self {
         // A setting can name a longer time than an `Instant` holds.
         Self::Until(Instant::now() + wait.min(Duration::from_secs(365 * 86_400)))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::job::{Job, Signed};
+use super::job::{Job, Keyed};
 use super::machine::machine;
 use crate::cl::Target;
 use crate::cl::drivers::{self, Support};
@@ -16,13 +16,13 @@ use crate::storage::settings::{Mode, Settings};
 use crate::storage::tiers::{NO_FOLDER, Tiers};
 
 #[derive(Clone)]
-pub(crate) struct Signer {
+pub(crate) struct KeyMaker {
     pub(super) settings: Arc<Settings>,
     pub(super) tiers: Arc<Tiers>,
 }
 
-impl Signer {
-    pub fn sign(&self, job: &Job) -> Result<Signed, Reason> {
+impl KeyMaker {
+    pub fn make_key(&self, job: &Job) -> Result<Keyed, Reason> {
         self.check_cacheable(job)?;
         let variables = drivers::variables(job.target.driver.signs_variable);
         let options = all_options(&job.recipe, &job.target, &variables);
@@ -50,17 +50,16 @@ impl Signer {
             job.name,
             signature.text()
         ));
-        Ok(Signed {
+        Ok(Keyed {
             signature,
             includes,
         })
     }
 
     /// Whether the job still has this signature, with no header touched since it was signed.
-    pub(super) fn still_signs(&self, job: &Job, signed: &Signed) -> bool {
-        let same =
-            |now: Signed| now.key() == signed.key() && signed.includes.unchanged(&now.includes);
-        self.sign(job).is_ok_and(same)
+    pub(super) fn has_same_key(&self, job: &Job, keyed: &Keyed) -> bool {
+        let same = |now: Keyed| now.key() == keyed.key() && keyed.includes.unchanged(&now.includes);
+        self.make_key(job).is_ok_and(same)
     }
 
     fn check_cacheable(&self, job: &Job) -> Result<(), Reason> {
