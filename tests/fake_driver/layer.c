@@ -7,15 +7,13 @@
 //   FAKE_GATE=FILE              a source build waits while FILE exists
 //   FAKE_LOADED=wrong|crash     what reading a result does once a binary has been loaded
 
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl_layer.h>
+#include "../support/layer.h"
+
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static struct _cl_icd_dispatch next, ours;
 
 // Logs a call, and returns the error that it is to fail with, if any.
 static cl_int enter(const char *call) {
@@ -97,33 +95,11 @@ static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blockin
     return code;
 }
 
-cl_int clGetLayerInfo(cl_layer_info what, size_t size, void *value, size_t *written) {
-    const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
-    if (what != CL_LAYER_API_VERSION || (value && size < sizeof version)) return CL_INVALID_VALUE;
-    if (value) memcpy(value, &version, sizeof version);
-    if (written) *written = sizeof version;
-    return CL_SUCCESS;
-}
-
-cl_int clInitLayer(cl_uint entries, const struct _cl_icd_dispatch *target, cl_uint *entries_out,
-                   const struct _cl_icd_dispatch **table) {
-    const cl_uint known = sizeof next / sizeof(void *);
-    *entries_out = entries < known ? entries : known;
-    memcpy(&next, target, *entries_out * sizeof(void *));
-    ours = next;
-    ours.clCreateProgramWithSource = create_source;
-    ours.clCreateProgramWithBinary = create_binary;
-    ours.clBuildProgram = build;
-    ours.clGetProgramInfo = program_info;
-    ours.clCreateKernel = create_kernel;
-    ours.clEnqueueReadBuffer = read_buffer;
-    *table = &ours;
-    return CL_SUCCESS;
-}
-
-cl_int clInitLayerWithProperties(cl_uint entries, const struct _cl_icd_dispatch *target,
-                                 cl_uint *entries_out, const struct _cl_icd_dispatch **table,
-                                 const void *properties) {
-    (void)properties;
-    return clInitLayer(entries, target, entries_out, table);
+static void intercept(struct _cl_icd_dispatch *ours) {
+    ours->clCreateProgramWithSource = create_source;
+    ours->clCreateProgramWithBinary = create_binary;
+    ours->clBuildProgram = build;
+    ours->clGetProgramInfo = program_info;
+    ours->clCreateKernel = create_kernel;
+    ours->clEnqueueReadBuffer = read_buffer;
 }

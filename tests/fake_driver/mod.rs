@@ -11,8 +11,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use crate::support::wait_until;
 use clstash::internals::{RawStore, verify_entry};
-pub use running::{Running, Start, wait_until};
+pub use running::{Running, Start};
 pub use signals::Signal;
 
 use crate::support::{Lab, Runtime, files_under, probe};

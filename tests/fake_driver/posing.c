@@ -5,20 +5,11 @@
 //
 // With POSE_DEVICE, the device is a GPU.
 
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl_layer.h>
+#include "../support/layer.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static struct _cl_icd_dispatch next, ours;
-
-static cl_int answer(const void *bytes, size_t length, size_t room, void *value, size_t *size) {
-    if (value && room < length) return CL_INVALID_VALUE;
-    if (value) memcpy(value, bytes, length);
-    if (size) *size = length;
-    return CL_SUCCESS;
-}
 
 static cl_int device_info(cl_device_id device, cl_device_info what, size_t room, void *value,
                           size_t *size) {
@@ -44,20 +35,7 @@ static cl_int platform_info(cl_platform_id platform, cl_platform_info what, size
     return next.clGetPlatformInfo(platform, what, room, value, size);
 }
 
-cl_int clGetLayerInfo(cl_layer_info what, size_t room, void *value, size_t *size) {
-    const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
-    if (what != CL_LAYER_API_VERSION) return CL_INVALID_VALUE;
-    return answer(&version, sizeof version, room, value, size);
-}
-
-cl_int clInitLayer(cl_uint entries, const struct _cl_icd_dispatch *target, cl_uint *entries_out,
-                   const struct _cl_icd_dispatch **table) {
-    const cl_uint known = sizeof next / sizeof(void *);
-    *entries_out = entries < known ? entries : known;
-    memcpy(&next, target, *entries_out * sizeof(void *));
-    ours = next;
-    ours.clGetDeviceInfo = device_info;
-    ours.clGetPlatformInfo = platform_info;
-    *table = &ours;
-    return CL_SUCCESS;
+static void intercept(struct _cl_icd_dispatch *ours) {
+    ours->clGetDeviceInfo = device_info;
+    ours->clGetPlatformInfo = platform_info;
 }

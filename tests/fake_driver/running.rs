@@ -3,22 +3,8 @@
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::process::{Child, Command, Output};
-use std::thread;
-use std::time::{Duration, Instant};
 
-use crate::support::Run;
-
-/// Far more than anything takes on a busy machine, and half of the longest wait for a lock.
-const HANG: Duration = Duration::from_secs(300);
-
-#[track_caller]
-pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !is_done() {
-        assert!(start.elapsed() < HANG, "hung waiting until {what}");
-        thread::sleep(Duration::from_millis(3));
-    }
-}
+use crate::support::{Run, wait_until};
 
 pub trait Start {
     fn start(&mut self) -> Running;

@@ -4,7 +4,6 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -134,16 +133,4 @@ pub fn compiling(node: &Lab, app: &mut Command) -> (Run, usize) {
     let run = app.env("POCL_DEBUG", "general").run();
     let compiles = run.stderr.matches("Linking final module").count();
     (run, compiles)
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !is_done() {
-        assert!(
-            started.elapsed() < Duration::from_secs(120),
-            "never came: {what}"
-        );
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }

@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Finish, Lab, Run, Runtime, probe};
+use crate::support::{Finish, Lab, Run, Runtime, probe, wait_until};
 use crate::{EVERY_FILE, assert_fails, outcomes, project};
 
 /// `before` is the largest, so one worker has stored it when `stuck` hangs.
@@ -28,29 +27,16 @@ fn with_faults(lab: &Lab, args: &str) -> Command {
     command
 }
 
-#[track_caller]
-fn wait_for<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        match found() {
-            Some(found) => return found,
-            None => assert!(
-                started.elapsed() < Duration::from_secs(60),
-                "waited in vain for {what}"
-            ),
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
 fn hung_process(lab: &Lab) -> u32 {
-    wait_for("a hang", || {
+    let id = || {
         fs::read_to_string(lab.path("hung"))
             .ok()?
             .trim()
             .parse()
             .ok()
-    })
+    };
+    wait_until("a process hangs", || id().is_some());
+    id().unwrap()
 }
 
 /// An orphan stays a zombie in a container whose first process reaps none.
@@ -59,7 +45,7 @@ fn wait_until_gone(process: u32) {
         fs::read_to_string(format!("/proc/{process}/stat"))
             .map_or(true, |stat| stat.contains(") Z "))
     };
-    wait_for("the hung process to end", || is_gone().then_some(()));
+    wait_until("the hung process ends", is_gone);
 }
 
 fn start(mut command: Command) -> Child {

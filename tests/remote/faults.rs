@@ -1,15 +1,16 @@
 //! A remote that misbehaves costs a process one deadline, and fails no build.
 
 use std::io::{Read, Write};
-use std::thread::sleep;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use crate::fleet::{Fleet, counts, fails};
 use crate::servers::faulty::{Fault, faulty};
 use crate::servers::mock::{Mock, Request, reply};
 use crate::servers::nginx::Nginx;
 use crate::servers::objects::Objects;
-use crate::support::{self, Finish, Runtime, in_process};
+use crate::support::{self, Finish, Runtime, in_process, wait_until};
 use clstash::{Cache, OutcomeKind};
 
 /// The reasons for the misses of one process that builds three programs.
@@ -130,9 +131,12 @@ fn a_long_lived_process_tries_again_later() {
             assert_eq!(program.outcome().kind(), OutcomeKind::Miss);
             program.outcome().reason().to_owned()
         };
-        reason(1);
-        sleep(60 * deadline);
-        assert!(!reason(2).contains("left alone"));
+        let (started, mut values) = (Instant::now(), 1..);
+        reason(0);
+        wait_until("the remote is asked again", || {
+            !reason(values.next().unwrap()).contains("left alone")
+        });
+        assert!(started.elapsed() >= 60 * deadline);
         assert_eq!(server.requests().len(), 2);
     });
 }
@@ -167,25 +171,33 @@ fn push_gives_up_on_a_long_outage_without_quoting_the_server() {
 #[test]
 fn an_entry_that_is_too_slow_for_a_build_arrives_through_pull() {
     let ((fleet, keys), objects) = (Fleet::prewarmed(), Objects::default());
+    let [is_slow, is_holding] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
+    let flags = (is_slow.clone(), is_holding.clone());
     let server = Mock::streaming(move |request, mut stream| {
-        let answer = objects.answer(request);
+        let ((is_slow, is_holding), answer) = (&flags, objects.answer(request));
         let (start, end) = answer.split_at(answer.len() - 1);
         stream.write_all(start)?;
-        if answer.len() > 1000 {
-            sleep(Duration::from_secs(1));
+        if answer.len() > 1000 && is_slow.load(SeqCst) {
+            is_holding.store(true, SeqCst);
+            wait_until("the last byte may go", || !is_slow.load(SeqCst));
         }
         stream.write_all(end)
     });
     fleet.push(&server.url()).arg(&keys[0]).run();
+    is_slow.store(true, SeqCst);
     let hurried = |command| {
         let mut command = fleet.reading(&server.url(), command);
         command.env("CLSTASH_REMOTE_TIMEOUT", "500ms").run()
     };
-    hurried(fleet.node().app("1.cl"))
-        .is("miss")
-        .because("`clstash pull`")
-        .gives(1);
     let node = fleet.node();
-    assert_eq!(counts(hurried(node.clstash("pull --json"))), [1, 0, 0]);
+    // The pull is kept waiting from before a build starts until that build has given up.
+    std::thread::scope(|scope| {
+        let pull = scope.spawn(|| hurried(node.clstash("pull --json")));
+        wait_until("the pull waits", || is_holding.load(SeqCst));
+        let build = hurried(fleet.node().app("1.cl"));
+        is_slow.store(false, SeqCst);
+        build.is("miss").because("`clstash pull`").gives(1);
+        assert_eq!(counts(pull.join().unwrap()), [1, 0, 0]);
+    });
     node.app("1.cl").run().is("hit").gives(1);
 }

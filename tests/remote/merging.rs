@@ -8,10 +8,11 @@ use std::time::{Duration, SystemTime};
 
 use clstash::Cache;
 
-use crate::fleet::{Fleet, compiling, counts, fails, wait_until};
+use crate::fleet::{Fleet, compiling, counts, fails};
 use crate::servers::mock::{Mock, reply};
 use crate::servers::nginx::Nginx;
 use crate::servers::objects::Objects;
+use crate::support::wait_until;
 use crate::support::{self, Finish, Lab, Run, Runtime, files_under, in_process};
 
 fn app(node: &Lab, shapes: &str) -> Command {

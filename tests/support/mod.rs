@@ -8,6 +8,7 @@ mod runtime;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
+mod wait;
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
@@ -18,6 +19,7 @@ use clstash::opencl3::context::Context;
 pub use run::{Finish, Run};
 pub use runtime::Runtime;
 use tempfile::TempDir;
+pub use wait::wait_until;
 
 /// A kernel that writes `expression` plus its global id, for [`Run::gives`] to check.
 pub fn probe(expression: &str) -> String {

@@ -1,12 +1,10 @@
 /* A loader layer that appends the name of each program call to the file $SPY_LOG. */
 
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl_layer.h>
+#include "layer.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static struct _cl_icd_dispatch ours, next;
 
 static void note(const char *call, const char *detail) {
   FILE *log = fopen(getenv("SPY_LOG"), "a");
@@ -56,36 +54,11 @@ static cl_int program_info(cl_program program, cl_program_info name, size_t size
   return next.clGetProgramInfo(program, name, size, value, size_out);
 }
 
-cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *size_out) {
-  const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
-  if (name != CL_LAYER_API_VERSION || (value && size < sizeof version))
-    return CL_INVALID_VALUE;
-  if (value)
-    memcpy(value, &version, sizeof version);
-  if (size_out)
-    *size_out = sizeof version;
-  return CL_SUCCESS;
-}
-
-cl_int clInitLayer(cl_uint count, const struct _cl_icd_dispatch *target, cl_uint *count_out,
-                   const struct _cl_icd_dispatch **table_out) {
-  const cl_uint known = sizeof next / sizeof(void *);
-  *count_out = count < known ? count : known;
-  memcpy(&next, target, *count_out * sizeof(void *));
-  ours = next;
-  ours.clCreateProgramWithSource = from_source;
-  ours.clCreateProgramWithIL = from_il;
-  ours.clCreateProgramWithBinary = from_binary;
-  ours.clBuildProgram = build;
-  ours.clLinkProgram = link_parts;
-  ours.clGetProgramInfo = program_info;
-  *table_out = &ours;
-  return CL_SUCCESS;
-}
-
-cl_int clInitLayerWithProperties(cl_uint count, const struct _cl_icd_dispatch *target,
-                                 cl_uint *count_out, const struct _cl_icd_dispatch **table_out,
-                                 const void *properties) {
-  (void)properties;
-  return clInitLayer(count, target, count_out, table_out);
+static void intercept(struct _cl_icd_dispatch *ours) {
+  ours->clCreateProgramWithSource = from_source;
+  ours->clCreateProgramWithIL = from_il;
+  ours->clCreateProgramWithBinary = from_binary;
+  ours->clBuildProgram = build;
+  ours->clLinkProgram = link_parts;
+  ours->clGetProgramInfo = program_info;
 }
