@@ -102,7 +102,11 @@ impl ProgramBuilder {
         self
     }
 
-    /// Adds a source file. Its folder is searched for headers, after all include folders.
+    /// Adds a source file, of up to 256 MiB. Its folder is searched for headers, after all include
+    /// folders.
+    ///
+    /// A file that is followed by more source gets a final line break. A byte order mark is
+    /// dropped unless it comes first.
     pub fn source_file(mut self, path: impl AsRef<Path>) -> Self {
         self.sources.push(Source::File(path.as_ref().into()));
         self
@@ -123,7 +127,7 @@ impl ProgramBuilder {
     /// Defines a macro, replacing an earlier one of that name. `name` may have parameters.
     ///
     /// The value is only ever a value. One that `-D` cannot carry on every driver, because of a
-    /// space or a quote, becomes a `#define` line at the top of the source.
+    /// space, a quote or a backslash, becomes a `#define` line at the top of the source.
     pub fn define(self, name: impl AsRef<str>, value: impl Display) -> Self {
         self.add_macro(name.as_ref(), Some(&value.to_string()))
     }

@@ -41,6 +41,14 @@ enum MadeFrom<'a> {
 impl ProgramBuilder {
     /// Loads the program from the cache, or compiles and stores it.
     ///
+    /// - Asking again for a program that is alive in the same context gives the same driver
+    ///   program, unless it may have program-scope variables (`-cl-std=CL2.0` or later, links,
+    ///   SPIR-V).
+    /// - Creating a program or a kernel is tried three times when the driver reports -4, -5 or -6,
+    ///   which are its codes for a lack of memory or resources.
+    /// - The compiler sees one macro of ours, `CLSTASH_SALT`, and on PoCL also
+    ///   `-cl-kernel-arg-info`.
+    ///
     /// # Errors
     /// Only as an uncached build would fail: a file cannot be read, an argument was wrong, or
     /// the compiler refuses, in which case the error holds every device's log.

@@ -76,3 +76,31 @@ fn the_command_says_what_the_session_has() {
         );
     }
 }
+
+#[test]
+fn the_help_names_every_field_of_the_json() {
+    let lab = Lab::new(Runtime::Rusticl);
+    lab.write("k.cl", probe("1"));
+    let help = |name: &str| lab.clstash(&format!("{name} --help")).run().stdout;
+    // Each command, and the one whose fields it shares.
+    for (command, shares) in [
+        ("build k.cl", "build"),
+        ("log", "log"),
+        ("why", "log"),
+        ("why k.cl", "why"),
+        ("stats", "stats"),
+        ("ls", "ls"),
+        ("verify", "verify"),
+        ("rebuild", "rebuild"),
+        ("doctor", "doctor"),
+        ("gc", "gc"),
+        ("clear", "gc"),
+    ] {
+        let text = help(command.split(' ').next().unwrap()) + &help(shares);
+        let words = Vec::from_iter(text.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        let printed = lab.clstash(&format!("{command} --json")).run().json();
+        for field in printed.as_object().unwrap().keys() {
+            assert!(words.contains(&field.as_str()), "{command}: {field}");
+        }
+    }
+}

@@ -11,9 +11,18 @@ use crate::output::{self, clean, human_time, milliseconds};
 
 /// Build each file as one program through the cache, and finish its entry
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  clstash build blur.cl -D RADIUS=4 --shape 16x16\n  clstash build kernels/*.cl -I include --device all --json"
-)]
+#[command(after_help = "Examples:
+  clstash build blur.cl -D RADIUS=4 --shape 16x16
+  clstash build kernels/*.cl -I include --device all --json
+
+An entry that lacks a named shape is a miss, and keeps the shapes that it had.
+
+--json prints:
+  file, devices, kernels   names
+  outcome                  hit, miss, bypass, or error with the message in error
+  reason, cause, log       why, in words and as a name; the compiler's log
+  key, entry, state        the entry's key, path and state, or null
+  build_ms, finish_ms      the time to a built program, and after it")]
 pub struct Args {
     /// OpenCL C sources, or SPIR-V modules (*.spv)
     #[arg(required = true, value_name = "FILE")]

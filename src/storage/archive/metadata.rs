@@ -1,4 +1,7 @@
-//! What an entry says about itself, as JSON. Readers skip fields that they do not know.
+//! What an entry says about itself: `clstash/summary.json` and `clstash/metadata.json`.
+//!
+//! These types are the stored format, so a field is never renamed or given another meaning.
+//! Readers skip fields that they do not know.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -8,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::shape::Shape;
 
 /// How much compiling an entry still leaves to the driver, from most to least.
+///
+/// In JSON the names are in lower case, as in `generic-only`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -39,12 +44,13 @@ impl fmt::Display for EntryState {
 /// What a listing shows. A copy in the gzip header spares it the unpacking.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Summary {
+    /// The program's name.
     pub name: String,
     pub state: EntryState,
     /// Why an intermediate entry has no native code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
-    /// The shapes that at least one kernel has code for.
+    /// The shapes that at least one kernel has code for, such as `64x1x1`.
     pub shapes: BTreeSet<Shape>,
     /// The distinct devices, by the names of their binaries.
     pub devices: Vec<String>,
@@ -57,13 +63,14 @@ pub(crate) type Variants = BTreeMap<String, BTreeSet<String>>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Metadata {
-    /// The XXH3-128 of every other member. Packing fills it in.
+    /// The XXH3-128 of every other member, as 32 hex digits. Packing fills it in.
     pub digests: BTreeMap<String, String>,
     /// The build log of each of the summary's devices.
     pub logs: Vec<String>,
-    /// The value of the macro that kept this compile apart in the driver's own cache.
+    /// The value of `CLSTASH_SALT`, the macro that kept this compile apart in the driver's own cache.
     pub salt: String,
-    /// For each variant of launch code, the kernels that have it, as `DEVICE_INDEX/KERNEL`.
+    /// For each variant, the kernels that have its code, as `DEVICE_INDEX/KERNEL`. A variant is
+    /// PoCL's name for one kind of launch; a shape has several.
     pub variants: Variants,
     /// For each variant, the kernels whose code is yet to be generated.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -71,7 +78,7 @@ pub(crate) struct Metadata {
     /// When the code was last replaced on purpose, in milliseconds since 1970; else 0. Code from
     /// entries that differ in this is never mixed.
     pub refreshed: u64,
-    /// The shapes that every kernel has every usual variant of, as when they are named ahead.
+    /// The shapes that every kernel has code for, on small and large grids, as when named ahead.
     pub named_shapes: BTreeSet<Shape>,
     /// Set on the replacement of an entry that the driver refused. A second refusal stores no third.
     pub follows_refusal: bool,
@@ -96,6 +103,7 @@ pub(crate) struct Origin {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct BuildEnvironment {
+    /// The driver's variables, as they were at the build.
     pub variables: BTreeMap<String, String>,
     /// The presence id of the process that means to finish the entry.
     pub owner: String,

@@ -43,7 +43,21 @@ Examples:
   clstash bench scale.cl --kernel scale --global 4096 --local 64 --arg buffer:16KiB --arg float:2
   clstash bench kernels/*.cl --only hit,hit-later --compare before.json
   clstash bench clstash.toml --svg chart.svg
-  clstash bench -- ./my-app input.png";
+  clstash bench -- ./my-app input.png
+
+On Rusticl the floor lacks the machine code. --compare matches runs by name, work and device. It \
+fails if a median is past the tolerance and even the fastest sample is slower than the saved \
+median, or if nothing matches.
+
+--json prints:
+  name, work, device, driver, error   what was measured, or why not
+  isolated                            whether the driver's cache is known to have been private
+  times                               by kind: median_ms, min_ms, max_ms, ratio_to_hit, samples_ms
+  same_output, output_sha256          whether all results agree; their digest
+  hit_extra_bytes                     a hit's peak memory over the floor's
+  entry, unpacked_entry_bytes         its path, with --keep; its size
+  builds                              an app's hits, misses and bypasses in its worst run
+  changes                             with --compare: kind, saved_ms, percent, regression";
 
 const FOR_FILES: [&str; 7] = [
     "files",

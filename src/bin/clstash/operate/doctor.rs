@@ -10,9 +10,17 @@ use crate::output::{self, Table, clean};
 
 /// Check the loader, the drivers, the folders and the settings, and say how to fix each fault
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  clstash doctor\n  clstash doctor --drivers\n  clstash doctor --drivers --json > report.json\n\nIt fails on an error, and not on a warning. It prints no secret."
-)]
+#[command(after_help = "Examples:
+  clstash doctor
+  clstash doctor --drivers
+  clstash doctor --drivers --json > report.json
+
+It fails on an error, and not on a warning. It prints no secret.
+
+With a remote and a signing key, it writes the object v1-probe.
+
+--json prints settings (each with name, value and origin) and findings (each with topic, \
+severity, text and fix).")]
 pub struct Args {
     /// Build and launch a kernel on each device, in empty caches of its own, and report whether a
     /// hit is right and leaves anything to compile

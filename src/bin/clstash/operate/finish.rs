@@ -13,9 +13,13 @@ use crate::output::{self, clean};
 
 /// Put the driver's final code in the entries that still wait for it
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  clstash finish\n  CLSTASH_FINISH=later ./my-app && clstash finish"
-)]
+#[command(after_help = "Examples:
+  clstash finish
+  CLSTASH_FINISH=later ./my-app && clstash finish
+
+It needs no source files. It skips other machines' entries.
+
+--json prints key, name, result (finished, skipped or failed), state and reason.")]
 pub struct Args {
     /// Finish only these, even if their app still runs; keys may be abbreviated
     #[arg(value_name = "KEY")]

@@ -16,7 +16,11 @@ use crate::output;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clstash gc --max-size 500MiB --older-than 30d
-  clstash gc --absent-drivers --dry-run")]
+  clstash gc --absent-drivers --dry-run
+
+Do not use --absent-drivers on a folder that other kinds of machine share.
+
+--json prints removed, freed and dry_run, and for what is left entries, pending and size.")]
 pub struct Args {
     /// Remove the least recently used until the rest fit [default: the cache's cap]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
@@ -34,7 +38,11 @@ pub struct Args {
 
 /// Remove every entry, or those named; statistics and the log stay
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  clstash clear\n  clstash clear 3f2a9c")]
+#[command(after_help = "Examples:
+  clstash clear
+  clstash clear 3f2a9c
+
+--json prints the fields of `clstash gc`.")]
 pub struct ClearArgs {
     /// Remove only these; keys may be abbreviated
     #[arg(value_name = "KEY")]

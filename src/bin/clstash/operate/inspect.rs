@@ -16,7 +16,10 @@ use crate::output::{self, clean_lines};
 #[command(after_help = "Examples:
   clstash inspect 3f2a9c
   clstash inspect 3f2a9c --source > blur.cl
-  diff <(clstash inspect 3f2a9c --signature) <(clstash inspect 77b01e --signature)")]
+  diff <(clstash inspect 3f2a9c --signature) <(clstash inspect 77b01e --signature)
+
+--json prints signature_size, source_size and binaries. For an entry it adds the fields of \
+`clstash ls`, and step, options, working_dir, headers, objects, kernels and logs.")]
 pub struct Args {
     /// The start of a key, or an archive's path
     #[arg(value_name = "KEY|FILE")]

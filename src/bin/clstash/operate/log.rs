@@ -14,7 +14,10 @@ use crate::output::{self, Table, clean, human_time};
 #[command(after_help = "Examples:
   clstash log -n 20
   clstash log --since 2h --outcome miss --app darktable
-  clstash log --since 2026-03-01 --until \"2026-03-01 14:30\" --json")]
+  clstash log --since 2026-03-01 --until \"2026-03-01 14:30\" --json
+
+--json prints time, app, outcome, cause, reason, program, devices, key, build_ms and saved_ms, \
+and compiled for a hit after which the driver compiled.")]
 pub struct Args {
     /// From this long ago (90m, 2d), or from this local date or time
     #[arg(long, value_name = "WHEN", value_parser = times::parse_moment)]

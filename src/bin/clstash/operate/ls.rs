@@ -16,9 +16,15 @@ const MOST_SHAPES: usize = 3;
 
 /// List the entries
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  clstash ls\n  clstash ls blur --sort size\n  clstash ls --all --json"
-)]
+#[command(after_help = "Examples:
+  clstash ls
+  clstash ls blur --sort size
+  clstash ls --all --json
+
+It reads only the start of each entry; `clstash verify` finds damage further in.
+
+--json prints key, name, state, damage, note, shapes, platform, devices, driver_version, \
+compile_ms, path, size, used and read_only.")]
 pub struct Args {
     /// Only programs whose name contains this
     #[arg(value_name = "TEXT")]

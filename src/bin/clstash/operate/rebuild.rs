@@ -17,7 +17,13 @@ use crate::output::{self, clean};
 #[command(after_help = "Examples:
   clstash rebuild                              After a driver upgrade
   CLSTASH_READ_DIRS=kernels.clstash clstash rebuild --device gpu
-  clstash rebuild 3f2a9c --shape 16x16")]
+  clstash rebuild 3f2a9c --shape 16x16
+
+Each new entry gets the shapes of the old one, which stays. It reports, and goes past, a damaged \
+entry, one that the compiler refuses, one that uses __FILE__ with headers on disk, and one whose \
+header at an absolute path or link has changed.
+
+--json prints from, name, devices, result (rebuilt, current or failed), key, state and reason.")]
 pub struct Args {
     /// Rebuild only these; keys may be abbreviated [default: all, in read-only tiers too]
     #[arg(value_name = "KEY")]

@@ -12,9 +12,12 @@ use crate::output::{self, clean, human_time};
 
 /// Show hits, misses and bypasses by cause, the cache's size, and the time saved
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  clstash stats\n  clstash stats --zero && ./my-app && clstash stats --json"
-)]
+#[command(after_help = "Examples:
+  clstash stats
+  clstash stats --zero && ./my-app && clstash stats --json
+
+--json prints hits, hits_that_compiled, misses, bypasses, misses_by_cause, bypasses_by_cause, \
+saved_ms, dir, entries, pending, size and max_size.")]
 pub struct Args {
     /// Start the counts afresh; entries and the log stay
     #[arg(long, short)]

@@ -11,7 +11,23 @@ use crate::output::{self, clean};
 
 /// Check every byte of the entries, and perhaps compare them with a fresh compile
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  clstash verify --repair\n  clstash verify 3f2a9c --recompile")]
+#[command(after_help = "Examples:
+  clstash verify --repair
+  clstash verify 3f2a9c --recompile
+
+The results:
+  sound          the checksums hold
+  same-code      a fresh compile agrees
+  same-kernels   kernels and arguments agree; the driver's code is not reproducible
+  skipped        its driver is absent, or it cannot be rebuilt
+  damaged        the checksums do not hold
+  different      a fresh compile gives other kernels or code
+  failed         it cannot be read or compiled
+
+The last three fail the command, unless they are repaired. After a repair, the next build goes \
+past the driver's cache too.
+
+--json prints key, name, result, reason and removed.")]
 pub struct Args {
     /// Check only these; keys may be abbreviated
     #[arg(value_name = "KEY")]

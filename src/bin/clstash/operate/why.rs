@@ -15,7 +15,23 @@ use crate::output::{self, clean};
 #[command(after_help = "Examples:
   clstash why
   clstash why --app darktable
-  clstash why blur.cl -D RADIUS=8     Compiles nothing")]
+  clstash why blur.cl -D RADIUS=8     Compiles nothing
+
+The reason is up to three differences from the nearest entry with the same name or source. That \
+is sought among the latest 12 in each folder and the first 256 in each bundle, but not in a \
+remote. For every difference, diff two outputs of `clstash inspect --signature`.
+
+The causes:
+  new, removed, unfinished                  there is no entry to load
+  source-, header-, options-changed         the program differs
+  driver-, device-, os-, variable-changed   the machine differs
+  damaged, refused, untrusted               verification, the driver or the trust rejected the entry
+  refresh, off, no-folder, broken-driver    the settings have it so
+  unsettled, limit                          the inputs cannot be pinned down, or are too large
+  own-binaries                              the app gave binaries
+
+--json prints the fields of `clstash log`, and advice. For a FILE it prints file, devices, \
+outcome, cause, reason, key, state and advice.")]
 #[command(group(clap::ArgGroup::new("build").multiple(true).requires("files")
     .args(["include_dirs", "defines", "options", "shapes", "device", "device_config"])))]
 pub struct Args {

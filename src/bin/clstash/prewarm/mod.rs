@@ -39,7 +39,10 @@ Examples:
   clstash prewarm app/clstash.toml --dir /cache   Fill a folder to ship
   clstash prewarm --check                         Fail unless every program would hit
 
-What is stored is never built again, so after Ctrl-C the same command resumes.";
+What is stored is never built again, so after Ctrl-C the same command resumes.
+
+A compiler that crashes or hangs costs only its own program. --json prints the fields of \
+`clstash build`, with name, matrix and files in place of file and kernels.";
 
 /// Build all that a manifest lists, so that an app's first start compiles nothing
 #[derive(clap::Args)]

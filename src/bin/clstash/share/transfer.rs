@@ -49,7 +49,10 @@ pub struct Import {
 
 An object that is damaged, unsigned or signed by a key outside --trust is replaced.
 --json prints copied, bytes, unchanged, pending, rejected (each with key and reason) and signer,
-as pull, export and import do. The status is 1 if any entry was rejected; the rest still move.")]
+as pull, export and import do. The status is 1 if any entry was rejected; the rest still move.
+
+Push and pull bear 10 s of silence and a rate of 16 KiB/s, and try four times. Told to slow down \
+(503, 429, SlowDown, Retry-After), all their jobs pause, for up to eight tries.")]
 pub struct Push {
     #[command(flatten)]
     remote: Remote,
