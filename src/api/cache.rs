@@ -10,7 +10,7 @@ use opencl3::types::cl_context;
 use super::{CacheBuilder, Kernel, ProgramBuilder};
 use crate::build::{Counters, Engine};
 use crate::cl::{self, Api};
-use crate::model::error::Result;
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::storage::settings::{Mode, Setting};
 
 /// A cache of OpenCL programs. It is cheap to clone, and may be shared between threads.
@@ -81,6 +81,37 @@ impl Cache {
     /// The hits, misses and bypasses of this cache and its clones, in this process.
     pub fn counters(&self) -> Counters {
         self.engine.ledger.counters()
+    }
+}
+
+impl CacheBuilder {
+    /// The cache. A wrong setting is passed over, with a warning.
+    pub fn build(self) -> Cache {
+        let (cache, problems) = self.resolve();
+        for problem in problems {
+            cache
+                .engine
+                .reporter
+                .warn(&problem, format_args!("{problem} (ignored)"));
+        }
+        cache
+    }
+
+    /// The cache, for a caller that would rather stop at a wrong setting.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Setting`], naming each wrong setting and where it was made.
+    pub fn try_build(self) -> Result<Cache> {
+        match self.resolve() {
+            (cache, problems) if problems.is_empty() => Ok(cache),
+            (_, problems) => Err(Error::new(ErrorKind::Setting, problems.join("\n"))),
+        }
+    }
+
+    pub(crate) fn resolve(self) -> (Cache, Vec<String>) {
+        let (settings, problems) = self.into_settings();
+        let engine = Engine::new(settings);
+        (Cache { engine }, problems)
     }
 }
 

@@ -6,13 +6,10 @@ use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Cache;
-use crate::build::Engine;
-use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::report::LogLevel;
 use crate::storage::settings::{Apply, Finishing, Given, Mode, Settings};
 
-/// Sets up a [`Cache`]. What is set here outranks the variables, which outrank the config file.
+/// Sets up a [`Cache`](crate::Cache). What is set here outranks the variables, which outrank the config file.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -125,6 +122,15 @@ impl CacheBuilder {
     }
 
     /// How long a build waits for the remote, in all (`CLSTASH_REMOTE_TIMEOUT`).
+    ///
+    /// A process has one such deadline for all its programs. It covers signing in, the name
+    /// lookup, redirects and the body. An answer that comes within a twentieth of it is free, and
+    /// a hit gives back the compile time that it saved. A remote that fails, or uses the deadline
+    /// up, is left alone for 60 deadlines.
+    ///
+    /// With code to upload, dropping a program waits one deadline at most and the exit two, plus
+    /// a second for each MiB of the entry. With none, the exit gives a request that is under way
+    /// a tenth of one.
     pub fn remote_timeout(self, timeout: Duration) -> Self {
         self.try_set("remote_timeout", move |own: &mut Settings| {
             own.set_remote_timeout(timeout)
@@ -159,38 +165,11 @@ impl CacheBuilder {
         self
     }
 
-    /// The cache. A wrong setting is passed over, with a warning.
-    pub fn build(self) -> Cache {
-        let (cache, problems) = self.resolve();
-        for problem in problems {
-            cache
-                .engine
-                .reporter
-                .warn(&problem, format_args!("{problem} (ignored)"));
-        }
-        cache
-    }
-
-    /// The cache, for a caller that would rather stop at a wrong setting.
-    ///
-    /// # Errors
-    /// [`ErrorKind::Setting`], naming each wrong setting and where it was made.
-    pub fn try_build(self) -> Result<Cache> {
-        match self.resolve() {
-            (cache, problems) if problems.is_empty() => Ok(cache),
-            (_, problems) => Err(Error::new(ErrorKind::Setting, problems.join("\n"))),
-        }
-    }
-
-    pub(crate) fn resolve(self) -> (Cache, Vec<String>) {
+    /// The settings, and a message for each that is wrong.
+    pub(super) fn into_settings(self) -> (Settings, Vec<String>) {
         let (mut settings, problems) = Settings::resolve(&self.given, self.isolated);
         (settings.bundles, settings.helper) = (self.bundles, self.helper);
-        (
-            Cache {
-                engine: Engine::new(settings),
-            },
-            problems,
-        )
+        (settings, problems)
     }
 }
 

@@ -9,7 +9,8 @@ use opencl3::memory::ClMem;
 use opencl3::types::{cl_device_id, cl_kernel, cl_mem};
 
 use super::Program;
-use crate::model::error::{Error, Result};
+use crate::build::Part;
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::kernel_info::KernelInfo;
 
 /// A kernel. It dereferences to opencl3's, and keeps its [`Program`] alive.
@@ -59,8 +60,48 @@ impl<'a> Argument<'a> {
     }
 }
 
+impl Program {
+    /// A new kernel object for the kernel called `name`. It keeps the program alive.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NotFound`], listing the kernels that there are, or the driver's error.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        match self.built.handle()?.create_kernel(name) {
+            Ok(raw) => {
+                self.built.note_created([name]);
+                Ok(Kernel::new(raw, name, self.clone()))
+            }
+            Err(error) => Err(match self.kernel_names() {
+                Ok(names) if !names.contains(&name) => {
+                    let names = if names.is_empty() {
+                        "none".into()
+                    } else {
+                        names.join(", ")
+                    };
+                    let message = format!(
+                        "{} has no kernel {name:?}; its kernels: {names}",
+                        self.name()
+                    );
+                    error.reworded(ErrorKind::NotFound, message)
+                }
+                _ => error,
+            }),
+        }
+    }
+
+    /// A new kernel object for each kernel.
+    ///
+    /// # Errors
+    /// If the driver cannot create one.
+    pub fn kernels(&self) -> Result<Vec<Kernel>> {
+        let names = self.kernel_names()?;
+        self.built.note_created(names.iter().copied());
+        names.into_iter().map(|name| self.kernel(name)).collect()
+    }
+}
+
 impl Kernel {
-    pub(super) fn new(raw: cl_kernel, name: &str, program: Program) -> Self {
+    fn new(raw: cl_kernel, name: &str, program: Program) -> Self {
         Self {
             kernel: opencl3::kernel::Kernel::new(raw),
             name: name.to_owned(),

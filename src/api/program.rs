@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use opencl3::types::{cl_context, cl_device_id, cl_program};
 
-use super::{Include, Kernel};
+use super::Include;
 use crate::build::{self, BuildResult, BuiltProgram, Job, Part};
 use crate::model::digest::Key;
-use crate::model::error::{BuildLog, ErrorKind, Result};
+use crate::model::error::{BuildLog, Result};
 use crate::model::kernel_info::KernelInfo;
 use crate::model::options;
 use crate::model::outcome::Outcome;
@@ -24,7 +24,7 @@ use crate::storage::archive::{Archive, EntryState};
 /// unless it has [shapes](crate::ProgramBuilder::shape) to [make](crate::Finishing).
 #[derive(Clone)]
 pub struct Program {
-    built: Arc<BuiltProgram>,
+    pub(super) built: Arc<BuiltProgram>,
     /// This request. `built` may have been made for an earlier one, with other paths.
     job: Arc<Job>,
     outcome: Outcome,
@@ -54,44 +54,6 @@ impl Program {
     /// Whether it came from the cache, and if not, why.
     pub fn outcome(&self) -> &Outcome {
         &self.outcome
-    }
-
-    /// A new kernel object for the kernel called `name`. It keeps the program alive.
-    ///
-    /// # Errors
-    /// [`ErrorKind::NotFound`], listing the kernels that there are, or the driver's error.
-    pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        match self.built.handle()?.create_kernel(name) {
-            Ok(raw) => {
-                self.built.note_created([name]);
-                Ok(Kernel::new(raw, name, self.clone()))
-            }
-            Err(error) => Err(match self.kernel_names() {
-                Ok(names) if !names.contains(&name) => {
-                    let names = if names.is_empty() {
-                        "none".into()
-                    } else {
-                        names.join(", ")
-                    };
-                    let message = format!(
-                        "{} has no kernel {name:?}; its kernels: {names}",
-                        self.name()
-                    );
-                    error.reworded(ErrorKind::NotFound, message)
-                }
-                _ => error,
-            }),
-        }
-    }
-
-    /// A new kernel object for each kernel.
-    ///
-    /// # Errors
-    /// If the driver cannot create one.
-    pub fn kernels(&self) -> Result<Vec<Kernel>> {
-        let names = self.kernel_names()?;
-        self.built.note_created(names.iter().copied());
-        names.into_iter().map(|name| self.kernel(name)).collect()
     }
 
     /// The kernels' names.
@@ -197,6 +159,7 @@ impl Program {
     ///
     /// It is borrowed: retain it to keep it, and do not build it again. The driver may
     /// know it as a binary, so ask this type for its source, options, logs and kernel info.
+    /// Launches through it add to the entry too, even after this `Program` is dropped.
     pub fn as_raw(&self) -> cl_program {
         self.built
             .loaded()

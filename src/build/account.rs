@@ -1,5 +1,8 @@
-//! Telling `clstash run` what its own app did, whoever else uses the cache and whether or not the
-//! cache can be written. Each process appends lines to a file that `run` made.
+//! The account: a file in which an app's processes tell `clstash run` what they did.
+//!
+//! `run` makes the file and names it in `CLSTASH_RUN_ACCOUNT`, and each process appends lines to
+//! it. The journal would not do: it has other apps' builds too, and none at all if the cache cannot
+//! be written.
 
 use std::fmt::Arguments;
 use std::io::Write;
@@ -22,7 +25,7 @@ pub(crate) fn layer_loaded() {
     append(format_args!("loaded {}", env!("CARGO_PKG_VERSION")));
 }
 
-/// Builds may go around the cache, as `why` says.
+/// Tells of a loader that the layer could not get into, so that its builds go around the cache.
 #[cfg(all(feature = "layer", target_os = "linux"))]
 pub(crate) fn unreached(why: &str) {
     append(format_args!(
@@ -87,8 +90,8 @@ pub(super) fn watching(watch: &Watch) {
     }
 }
 
-/// The folders in an account whose processes took no last look. A hit whose compile has been told
-/// of is not marked as one.
+/// The folders in `account` of processes that ended before their last look, as killed ones do.
+/// `is_hit` is cleared where the compile after the hit has been reported, so that it counts once.
 #[cfg(feature = "cli")]
 pub(super) fn left_behind(account: &str) -> Vec<Watched> {
     let lines = std::collections::HashSet::<_>::from_iter(account.lines());

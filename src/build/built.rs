@@ -22,7 +22,7 @@ use crate::model::outcome::Outcome;
 use crate::storage::archive::Entry;
 use crate::storage::folder::{Kind, Wait};
 
-/// The answer to a [`Job`].
+/// The answer to one [`Job`]: the program, and how this request came by it.
 pub(crate) struct BuildResult {
     /// Perhaps shared with an earlier request for the same program.
     pub built: Arc<BuiltProgram>,
@@ -34,6 +34,7 @@ pub(crate) struct BuildResult {
     pub finish_time: Duration,
 }
 
+/// The driver's program with its entry. All requests for the same program share one while it lives.
 pub(crate) struct BuiltProgram {
     /// Empty for an object that hit, until something needs it.
     pub(super) handle: OnceLock<Handle>,
@@ -51,7 +52,8 @@ pub(crate) struct BuiltProgram {
     kernels: OnceLock<Vec<KernelInfo>>,
     /// The kernels that the app has created, on a driver whose code is generated for those alone.
     created: Mutex<BTreeSet<String>>,
-    /// The process that has left work on the entry for the drop, or 0. A fork's child owes none.
+    /// The id of the process that left generating for the drop, or 0. It is an id and not a flag,
+    /// so that the child of a `fork` does not do that work again.
     owed_by: AtomicU32,
     key_maker: KeyMaker,
     finisher: Finisher,
@@ -109,7 +111,7 @@ impl BuiltProgram {
         let _ = self.handle.set(program);
     }
 
-    /// Takes up what has been added to the local entry.
+    /// Reads the local entry again, to see what has been added to it.
     pub(super) fn reread_entry(&self) {
         let tiers = &self.finisher.tiers;
         if let Some((key, store)) = self.key().zip(tiers.writable())
@@ -284,12 +286,13 @@ impl Drop for BuiltProgram {
         if let Some(watch_handle) = &self.watch_handle {
             let program = self.handle.take();
             let in_use = |own: &Handle| matches!(own.reference_count(), Ok(2..));
-            // With no handle, an executable is the app's own, whose use we cannot see.
+            // An executable with no handle is a program that the app made from its own binaries. We
+            // cannot see its references, and so take it to be in use.
             let in_use = program
                 .as_ref()
                 .map_or(self.job.recipe.is_executable(), in_use);
             watch_handle.end(program, in_use);
-            // Some processes end without their exit handlers.
+            // Now and not only at exit, since some processes end without running exit handlers.
             self.deliver();
         }
     }

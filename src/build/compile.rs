@@ -12,6 +12,7 @@ use crate::model::options::{self, salt_option};
 use crate::model::recipe::{Embedded, Input, Step};
 use crate::storage::tiers::Tiers;
 
+/// What the driver's compiler gave.
 pub(super) struct CompilerOutput {
     pub handle: Handle,
     /// One for each kind of device.

@@ -13,7 +13,8 @@ use crate::model::report::Reporter;
 use crate::storage::settings::Settings;
 use crate::storage::tiers::Tiers;
 
-/// A context's address, which stays taken while a program holds the context.
+/// What makes two requests the same program: the context, the devices and the key. The context is
+/// known by its address, which cannot be reused while a program holds it.
 pub(super) type LiveKey = (usize, Vec<Device>, Key);
 
 pub(crate) struct Engine {

@@ -10,7 +10,8 @@ use crate::model::error::Result;
 use crate::model::recipe::Input;
 use crate::storage::archive::{Entry, EntryState, Metadata, StoredRecipe, Summary};
 
-/// It has no binaries yet if asking for them would make the driver compile.
+/// Makes the entry of a program that has just been compiled. It has no binaries yet if asking for
+/// them would make the driver compile.
 pub(super) fn first_entry(
     job: &Job,
     keyed: &Keyed,
@@ -56,8 +57,8 @@ pub(super) fn first_entry(
     Ok(entry)
 }
 
-/// Has `entry` want the shapes of the one that it replaces. If it `keeps_code`, the old files
-/// serve those shapes until they are made again.
+/// Passes on to `entry` the shapes of the `earlier` one that it replaces, as wanted. If it
+/// `keeps_code`, the old files serve those shapes until they are made again.
 pub(super) fn carry_over(
     earlier: &Entry,
     entry: &mut Entry,

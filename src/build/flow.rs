@@ -1,4 +1,4 @@
-//! A build from start to end: sign, look up, then load, or compile and store.
+//! A build from start to end: make the key, look up, then load, or compile and store.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};

@@ -25,7 +25,7 @@ pub(crate) struct Job {
     pub cached: bool,
 }
 
-/// A job's signature, and the headers that went into it.
+/// A job's signature, whose digest is its key, and the headers that went into it.
 pub(crate) struct Keyed {
     pub signature: Signature,
     pub includes: Includes,

@@ -1,4 +1,5 @@
-//! Having the helper make [machine code for kernels](crate::finish::kernels): both its sides.
+//! Having the helper make [machine code for kernels](crate::finish::kernels). Both the parent's
+//! side and the helper's are here.
 
 use std::collections::BTreeSet;
 use std::path::Path;

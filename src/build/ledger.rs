@@ -1,4 +1,5 @@
-//! Keeping account of builds: counters, `tracing`, standard error, `run` and the journal.
+//! Reporting each build to all who listen: counters, `tracing`, standard error, `run` and the
+//! journal.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -36,7 +37,8 @@ pub struct Counters {
 pub(crate) struct Ledger {
     tiers: Arc<Tiers>,
     counters: Mutex<Counters>,
-    /// The programs whose compile has been paid for or credited.
+    /// The programs that this process has compiled, or whose saved time it has counted. A later hit
+    /// on one of them saves nothing more.
     settled: Mutex<HashSet<Key>>,
     /// The name and outcome of the last build that was not a hit.
     pub last_miss: Mutex<Option<(String, Outcome)>>,
@@ -54,7 +56,7 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    /// Of a build that has no entry.
+    /// The record of a build that has no entry.
     pub fn bare(build_time: Duration) -> Self {
         Self {
             began: SystemTime::now(),
@@ -151,7 +153,8 @@ impl Ledger {
         let Some(store) = self.tiers.writable().filter(|_| job.cached) else {
             return;
         };
-        // Nothing else has made the folder if this build came from elsewhere, or went around it.
+        // The journal needs the folder. A build that hit elsewhere, or was a bypass, has not made
+        // it.
         if !record.is_local {
             let _ = store.prepare();
         }

@@ -3,7 +3,8 @@
 use super::account::{self, Watched};
 use super::engine::Engine;
 use crate::cl::drivers;
-use crate::finish::watch::{Place, Watch};
+use crate::finish::place::Place;
+use crate::finish::watch::Watch;
 use crate::model::digest::Key;
 use crate::storage::folder::Wait;
 

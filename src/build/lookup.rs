@@ -176,7 +176,8 @@ impl Engine {
         troubles: Vec<Reason>,
         is_pending: bool,
     ) -> Reason {
-        // What was wrong with an entry is the reason. Trouble with a whole place only adds to it.
+        // If an entry was found and was unfit, that is the reason. Trouble with a whole tier, such
+        // as an unreadable folder, is only added as a remark.
         let (mut reasons, remarks): (Vec<_>, Vec<_>) = troubles
             .into_iter()
             .partition(|t| t.cause != Cause::NoFolder);
@@ -234,7 +235,8 @@ impl Engine {
         }
     }
 
-    /// Only the command can make a named shape, so only with that is one required.
+    /// Fails if `entry` lacks a shape that the job names. Only the command can generate one, so
+    /// without the command no shape is required.
     fn check_shapes(&self, job: &Job, entry: &Entry) -> Result<(), Reason> {
         let can_add = |_: &Shape| self.tiers.writable().is_some() && self.finisher.has_command();
         match lacking_shape(job, entry).filter(can_add) {

@@ -21,7 +21,8 @@ pub(super) fn machine(
     variables: &BTreeMap<String, String>,
 ) -> Result<Vec<Field>, Reason> {
     type Pairs = Vec<(String, String)>;
-    // A loaded driver does not change, and has read its configuration.
+    // A driver's libraries and settings are fixed once it is loaded, so they are identified once
+    // for each platform.
     static KNOWN: LazyLock<Mutex<HashMap<Platform, [Pairs; 2]>>> = LazyLock::new(Mutex::default);
     let known = lock(&KNOWN).get(&target.platform).cloned();
     let [libraries, settings] = match known {

@@ -73,7 +73,8 @@ impl Engine {
             *lock = None;
             return self.bypass(job, Reason::new(Cause::Limit, why));
         }
-        // The recipe's author warmed the driver's cache, so its waiters can all go at once.
+        // Whoever left the pending recipe has filled the driver's cache, so this compile is quick
+        // and the others need not wait for it.
         if pending.is_some() && launches.is_none() && self.settings.finishing != Finishing::Now {
             *lock = None;
         }
@@ -153,7 +154,8 @@ impl Engine {
         load::load(entry, &job.recipe, target, &self.settings)
     }
 
-    /// Compiles again, and leaves word for later builds where they would only fail in the same way.
+    /// For a base that could not be taken or loaded: compiles again as a bypass. If later builds
+    /// would only fail in the same way, it leaves them a note.
     fn do_without_base(
         &self,
         job: &Arc<Job>,
@@ -268,16 +270,19 @@ impl Engine {
     }
 }
 
-/// The key is salt enough, unless the driver's cache may hold wrong code under it: from a header
-/// that was edited during an earlier compile, or from a load that failed. A build that stores
-/// nothing keeps the key, so that the driver's cache still helps it.
+/// Whether the compile needs a random salt, to get past the driver's cache.
+///
+/// Mostly the key serves as the salt. But the driver's cache may hold wrong code under it: from a
+/// header that was edited during an earlier compile, or from a load that failed. A build that
+/// stores nothing keeps the key, so that the driver's cache still helps it.
 fn needs_fresh_salt(job: &Job, keyed: &Keyed, cause: Cause, will_store: bool) -> bool {
     let hides_headers = !job.target.driver.cache_sees_headers && !keyed.includes.fields.is_empty();
     matches!(cause, Cause::Refresh | Cause::Refused) || (will_store && hides_headers)
 }
 
-/// Later than that of `earlier`. All refreshes of one process share a time, so that a program
-/// that is built twice keeps the launches of both.
+/// The value of `refreshed` for an entry that replaces `earlier`. It must be the later one to win a
+/// merge. All refreshes of one process share a time, so that a program that is built twice keeps
+/// the launches of both.
 pub(super) fn refresh_time(earlier: Option<&Entry>, cause: Cause) -> u64 {
     fn now() -> u64 {
         SystemTime::UNIX_EPOCH
@@ -293,6 +298,7 @@ pub(super) fn refresh_time(earlier: Option<&Entry>, cause: Cause) -> u64 {
     }
 }
 
+/// The name of the note that says why no base can be taken for `key`.
 fn trouble_note(key: Key) -> Key {
     Key::of(format!("no base for {key}"))
 }

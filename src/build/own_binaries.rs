@@ -13,7 +13,8 @@ use super::miss::refresh_time;
 use crate::cl::Target;
 use crate::finish::kernels;
 use crate::finish::load::restore_all;
-use crate::finish::watch::{Place, Watch};
+use crate::finish::place::Place;
+use crate::finish::watch::Watch;
 use crate::finish::{grow, remote_sync};
 use crate::model::digest::{Digest, Key};
 use crate::model::kernel_info::KernelInfo;
@@ -124,7 +125,8 @@ impl Engine {
         })
     }
 
-    /// An app's binary takes no salt, so a fresh compile needs the driver's files for it gone.
+    /// Removes the driver's cached code for the app's binaries, so that it compiles afresh. A
+    /// source build would get a new salt for that, but a binary takes none.
     fn remove_compiled(&self, entry: &Entry, target: &Target, binaries: &[&[u8]]) {
         for mut place in restore_all(entry, target, binaries, self.reporter) {
             for (file, _) in place.new_files() {
@@ -208,7 +210,8 @@ impl Engine {
         Some(())
     }
 
-    /// Native code serves only our own loads, so the app's need the driver's file after all.
+    /// Adds the driver's own cache files to `entry`. Its native code is used only when we load the
+    /// program; an app that loads the binary itself needs those files.
     fn keep_drivers_files(&self, entry: &Entry, target: &Target, binaries: &[&[u8]], key: Key) {
         if entry.has_limits() {
             let mut places = restore_all(entry, target, binaries, self.reporter);
@@ -219,7 +222,8 @@ impl Engine {
         }
     }
 
-    /// The entry that the binaries with this digest were handed out from, if it is still the same.
+    /// The entry that the app got these binaries from, as
+    /// [`note_handed_out`](Self::note_handed_out) recorded it, if that entry is still the same.
     fn origin_of(&self, digest: Digest, keyed: &Keyed) -> Option<Entry> {
         let text = self.read_note(origin_note(digest))?;
         let origin = self.tiers.nearby(text.split(' ').next()?.parse().ok()?)?;

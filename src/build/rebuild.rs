@@ -78,7 +78,8 @@ impl Engine {
         let (original, tree) = (order.entry()?, order.tree());
         let job = Arc::new(self.job_of(order, &original, None)?);
         self.restore_paths_of_parts(&job, &tree)?;
-        // For an entry's own devices this is its finishing, and the parent may hold the key.
+        // An order with no devices finishes the entry itself. The parent may then hold the key's
+        // lock, so waiting for it would never end.
         let wait = match order.devices {
             Some(_) => Wait::WhileAlive,
             None => Wait::No,

@@ -26,6 +26,7 @@ const MOST_LINGERING: usize = 1024;
 /// Compilers recurse deeply.
 const GENERATOR_STACK: usize = 8 << 20;
 
+/// The gate. It is held during all collecting, and over `fork`.
 static GATE: Mutex<()> = Mutex::new(());
 static STATE: Mutex<State> = Mutex::new(State {
     watched: BTreeMap::new(),
@@ -50,6 +51,7 @@ struct State {
 struct Watched {
     /// Locked only inside the gate.
     watch: Arc<Mutex<Watch>>,
+    /// Whether code can still arrive.
     is_open: bool,
     is_dropped: bool,
     /// A dropped program, kept while others use it, since the driver deletes its files with it.
@@ -62,8 +64,8 @@ thread_local! {
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Does `work` inside the gate. `None` if it panics, or if this thread is inside already, as when
-/// a signal handler calls `exit`.
+/// Does `work` while it holds the gate. `None` if it panics, or if this thread holds the gate
+/// already, as when a signal handler calls `exit`.
 fn inside<T>(work: impl FnOnce() -> T) -> Option<T> {
     if IS_INSIDE.replace(true) {
         return None;
@@ -76,7 +78,7 @@ fn inside<T>(work: impl FnOnce() -> T) -> Option<T> {
     result.ok()
 }
 
-/// A program's place among those that are watched.
+/// A program's handle on its [`Watch`], which the thread shares.
 pub(crate) struct WatchHandle {
     id: u64,
     watch: Arc<Mutex<Watch>>,
@@ -128,7 +130,7 @@ pub(crate) fn generate_behind(work: impl FnOnce() + Send + 'static) {
 }
 
 impl WatchHandle {
-    /// `None` if the watch cannot be had now.
+    /// Does `work` on the watch. `None` if it panics, or interrupts this thread's own collecting.
     pub fn with<T>(&self, work: impl FnOnce(&mut Watch) -> T) -> Option<T> {
         inside(|| work(&mut lock(&self.watch)))
     }

@@ -1,15 +1,17 @@
-//! Machine code for a driver whose cache cannot be collected from. A child of ours makes it again,
-//! in a cache that it has to itself, so that every new file is this program's.
+//! Machine code for a driver whose cache files do not tell which program they belong to: Mesa.
 //!
-//! An entry has it as `FLAVOUR/FILE`, with an empty `FLAVOUR/kernels/DIGEST` for each kernel done.
+//! A child process compiles the kernels again with an empty cache, so every new file there is this
+//! program's. An entry keeps each as `FLAVOUR/FILE`, with an empty `FLAVOUR/kernels/DIGEST` for
+//! each kernel that is done. The flavour is a digest of what changes the machine code but not the
+//! key.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::grow::Collected;
 use super::load::{bases, load_binaries};
+use super::place::Place;
 use super::start_up;
-use super::watch::Place;
 use crate::cl::Target;
 use crate::cl::drivers::Shaders;
 use crate::host::wait_for_other_threads;

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use super::place::Place;
 use super::plan::objection;
 use super::restore::restore;
-use super::watch::Place;
 use crate::cl::drivers::Files;
 use crate::cl::{Handle, Target};
 use crate::model::error::{Error, ErrorKind, Result};

@@ -9,6 +9,7 @@ pub(crate) mod grow;
 pub(crate) mod kernels;
 pub(crate) mod load;
 pub(crate) mod native;
+pub(crate) mod place;
 pub(crate) mod plan;
 pub(crate) mod remote_sync;
 pub(crate) mod restore;

@@ -4,8 +4,8 @@ use std::time::SystemTime;
 
 use super::grow::{self, Collected};
 use super::load::{bases, load_binaries, restore_all};
+use super::place::Place;
 use super::plan::objection;
-use super::watch::Place;
 use crate::cl::drivers::{Jit, JitInput, JitRefusal};
 use crate::cl::{Target, is_shortage};
 use crate::model::digest::Key;

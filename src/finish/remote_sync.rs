@@ -1,8 +1,12 @@
 //! The thread that trades code with the remote while an app runs, and the last visits at exit.
 //!
-//! It is apart from the collector so that a slow remote delays no collecting. It exists only while
-//! a visit is planned, and takes no signal. `fork` waits only while a visit stores, and the exit
-//! only for code that the remote is owed.
+//! A *visit* is one exchange about one entry: it takes the code that is new on the remote, and
+//! gives the code that is new here. One that has nothing to give is a mere *look*. A *plan* says
+//! when an entry's next visit is.
+//!
+//! The thread is not the collector's, so that a slow remote delays no collecting. It exists only
+//! while a visit is planned, and takes no signal. `fork` waits only while a visit stores, and the
+//! exit only for code that the remote lacks.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -28,7 +32,8 @@ const FURTHEST_PLAN: Duration = Duration::from_secs(90);
 const MOST_OFFERS: u32 = 32;
 /// The exit waits for the remote this many deadlines at most.
 const DEADLINES_AT_EXIT: u32 = 2;
-/// A mere look gets this part of a deadline at the exit, or no short-lived app would ever catch up.
+/// At the exit, a look gets the deadline divided by this. With no time at all, a short-lived app
+/// would never get the remote's new code.
 const GRACE: u32 = 10;
 const VISITS_AT_ONCE: Option<NonZero<usize>> = NonZero::new(8);
 
@@ -51,9 +56,9 @@ struct State {
     thread: Option<JoinHandle<()>>,
     /// False once that thread has decided to end.
     is_running: bool,
-    /// Whether its round under way has a plan that `gives`.
+    /// Whether one of the visits under way has code to give.
     is_giving: bool,
-    /// The longest of any plan so far.
+    /// The longest deadline of any plan so far.
     deadline: Duration,
     exit_began: Option<Instant>,
 }
@@ -66,10 +71,13 @@ struct Plan {
     is_ready: bool,
     /// Whether the remote may lack code of ours. Otherwise this is a mere look.
     gives: bool,
-    /// How many more looks at an upload the exit waits for.
+    /// After an upload, how many more looks must confirm it before the process may exit.
     looks_owed: u32,
+    /// How many uploads have not been confirmed.
     offers: u32,
+    /// Whether another writer has been seen at work on this entry.
     has_met_others: bool,
+    /// Whether to check that the remote's list of keys has this one.
     announces: bool,
 }
 
@@ -87,13 +95,14 @@ pub(crate) fn visit_if_due(tiers: &Arc<Tiers>, key: Key, entry: Option<&Entry>) 
     wake();
 }
 
-/// Plans a visit for an entry that has grown. What was compiled here may be there already, with more.
+/// Plans a visit for an entry that has grown, once more code has had time to gather.
 pub(crate) fn visit_soon(tiers: &Arc<Tiers>, key: Key) {
     plan_soon(tiers, key);
     wake();
 }
 
-/// As [`visit_if_due`], for a caller that may have descriptors of its own, and so must not [`wake`].
+/// As [`visit_if_due`], but it does not [`wake`] the thread. For callers inside
+/// [`host::with_own_descriptors`].
 pub(crate) fn plan_if_due(tiers: &Arc<Tiers>, key: Key, entry: Option<&Entry>) {
     if let Some(due) = tiers.due(key, entry) {
         let mut plan = Plan::new(tiers, key, Duration::ZERO);
@@ -173,6 +182,7 @@ impl Plan {
         }
     }
 
+    /// Works out from what `visit` found when the next one is, and whether the exit waits for it.
     fn follow(&mut self, visit: &Visit) {
         self.has_met_others |= visit.has_met_others;
         self.offers += u32::from(visit.is_unconfirmed);
@@ -182,7 +192,8 @@ impl Plan {
             false => self.looks_owed.saturating_sub(u32::from(visit.has_asked)),
         };
         self.gives = self.looks_owed > 0;
-        // Writers race for the list of keys too.
+        // Another writer may overwrite the list of keys too, so it is checked as long as the upload
+        // is.
         self.announces = (self.announces || visit.has_created) && self.looks_owed > 0;
         (self.time, self.is_ready) = (Instant::now() + visit.pause, false);
     }
@@ -210,7 +221,8 @@ fn add(plan: Plan) {
     }
 }
 
-/// Starts the thread if there are plans. It would keep for good any descriptors of the caller's own.
+/// Starts the thread if there are plans. Not to be called inside [`host::with_own_descriptors`]:
+/// the thread would inherit those copies of the standard streams, and keep them open.
 pub(crate) fn wake() {
     let mut state = lock(&STATE);
     if state.is_running {
@@ -225,7 +237,8 @@ pub(crate) fn wake() {
 }
 
 impl State {
-    /// When the thread next has work. At the exit it is left the looks that are ready.
+    /// When the thread next has work. During the exit it makes only the looks that are ready, while
+    /// the exiting thread does the uploads.
     fn next_time(&self) -> Option<Instant> {
         self.plans
             .iter()
@@ -250,7 +263,8 @@ fn visit_while_planned() {
     }
 }
 
-/// No more than run at once, so that the exit waits for one round at most.
+/// Makes one round of the visits that are due. It takes no more than can run side by side, so that
+/// the exit never waits for more than one round.
 fn visit_some() {
     let (now, most) = (Instant::now(), VISITS_AT_ONCE.map_or(1, NonZero::get));
     let mut state = lock(&STATE);
@@ -330,7 +344,8 @@ pub(crate) fn resume() {
     lock(&STATE).exit_began = None;
 }
 
-/// Hooks that are set later run earlier, as the collector's must: it plans visits while it holds its locks.
+/// Sets the handlers for exit and `fork`. The collector calls this before it sets its own, which
+/// then run first. They must, because it plans visits while it holds its locks.
 pub(crate) fn set_hooks() {
     static SET: Once = Once::new();
     SET.call_once(|| {

@@ -40,7 +40,8 @@ fn write(path: &Path, bytes: &[u8], replaces: bool) -> io::Result<()> {
         .prefix(TEMPORARY)
         .make_in(parent, |path| platform::open(path, Access::CreateNew))?;
     crate::host::quietly(|| file.write_all(bytes))?;
-    // By this a process that shares the driver's cache can tell that nothing was compiled.
+    // The earliest time marks the file as restored. Another process that shares the driver's cache
+    // then does not take it for a compile.
     file.as_file().set_modified(SystemTime::UNIX_EPOCH)?;
     let placed = match replaces {
         true => file.persist(path),

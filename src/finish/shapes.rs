@@ -2,7 +2,7 @@
 
 use super::grow::Collected;
 use super::load::{bases, load_binaries, restore_all};
-use super::watch::Place;
+use super::place::Place;
 use crate::cl::Target;
 use crate::cl::drivers::{Launches, Wanted};
 use crate::model::error::Result;

@@ -9,8 +9,8 @@ use std::path::Path;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
+use super::place::Place;
 use super::restore::restore;
-use super::watch::Place;
 use crate::cl::drivers::Shaders;
 use crate::model::digest::Key;
 use crate::storage::folder::Kind;

@@ -1,125 +1,43 @@
 //! Collecting one program's launch code from the driver's cache into its entry.
 
-use std::collections::{HashMap, HashSet};
-use std::io::Read;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::grow::{self, Collected};
+use super::place::Place;
 use super::remote_sync;
-use super::restore::{TEMPORARY, restore};
-use crate::cl::drivers::{CodeFolder, Driver, Files, Launches};
+use super::restore::restore;
+use crate::cl::drivers::{Driver, Files, Launches};
 use crate::model::digest::Key;
 use crate::model::error::Result;
 use crate::storage::archive::{Entry, MOST_LAUNCH_BYTES, MOST_LAUNCH_FILES};
-use crate::storage::folder::platform::{self, Access};
 use crate::storage::folder::{Kind, Wait};
 use crate::storage::tiers::{Tiers, Updated};
 
 /// Files take their times from a clock that may be this far behind.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
-/// Some file systems keep times this coarsely, so a recent time may stand for further changes.
-const COARSEST_TIME: Duration = Duration::from_secs(2);
 
 /// How often a watched program looks whether the remote is due a visit.
 const BETWEEN_ASKING: Duration = Duration::from_secs(60);
 
-/// Where the driver keeps a program's code for one kind of device.
-pub(crate) struct Place {
-    pub device: usize,
-    pub folder: Box<dyn CodeFolder>,
-    /// The files that the entry has, or that need no second look.
-    known: HashSet<String>,
-    /// The size and time of each file that was unsound, which may yet be completed.
-    refused: HashMap<String, (u64, SystemTime)>,
-    /// The time of the folder's changes, as of the last look that can have missed none.
-    seen: Option<SystemTime>,
-}
-
-impl Place {
-    pub fn new<'a>(
-        device: usize,
-        folder: Box<dyn CodeFolder>,
-        known: impl IntoIterator<Item = &'a str>,
-    ) -> Self {
-        Self {
-            device,
-            folder,
-            known: known.into_iter().map(Into::into).collect(),
-            refused: HashMap::new(),
-            seen: None,
-        }
-    }
-
-    /// The sound files that are not known yet, each with the time that it was written.
-    pub fn new_files(&mut self) -> Vec<(Collected, SystemTime)> {
-        let known = std::mem::take(&mut self.known);
-        let files = self.files_but(&known);
-        self.known = known;
-        files
-    }
-
-    fn files_but(&mut self, known: &HashSet<String>) -> Vec<(Collected, SystemTime)> {
-        let mut names = self.folder.list();
-        names.retain(|name| !known.contains(name) && !name.contains(TEMPORARY));
-        names
-            .into_iter()
-            .filter_map(|name| self.read(name))
-            .collect()
-    }
-
-    fn read(&mut self, name: String) -> Option<(Collected, SystemTime)> {
-        let path = self.folder.path_of(&name);
-        let found = std::fs::symlink_metadata(&path).ok()?;
-        let (size, time) = (found.len(), platform::modified(&found));
-        let is_fit =
-            found.is_file() && crate::host::is_own(&found) && size <= MOST_LAUNCH_BYTES as u64;
-        if !is_fit || self.refused.get(&name) == Some(&(size, time)) {
-            return None;
-        }
-        let mut bytes = Vec::with_capacity(size as usize);
-        let file = platform::open(&path, Access::Read).ok()?;
-        file.take(size).read_to_end(&mut bytes).ok()?;
-        if !self.folder.is_sound(&name, &bytes) {
-            self.refused.insert(name, (size, time));
-            return None;
-        }
-        let file = Collected {
-            device: self.device,
-            launch: self.folder.launch_of(&name, &bytes),
-            name,
-            bytes: bytes.into(),
-        };
-        Some((file, time))
-    }
-
-    /// Whether a file may have arrived since this was last asked. It costs one system call.
-    fn may_have_changed(&mut self) -> bool {
-        let Some(path) = self.folder.changes_with() else {
-            return false;
-        };
-        let time = path.metadata().and_then(|own| own.modified()).ok();
-        let is_settled = |time: &SystemTime| time.elapsed().is_ok_and(|age| age > COARSEST_TIME);
-        let before = std::mem::replace(&mut self.seen, time.filter(is_settled));
-        before != time
-    }
-}
-
-/// Told once what the driver compiled.
+/// Is called, once at most, with a description of what the driver compiled after a hit.
 pub(crate) type Listener = Box<dyn FnOnce(String) + Send>;
 
+/// What is needed to collect for one program, for as long as the driver may compile for it.
 pub(crate) struct Watch {
     tiers: Arc<Tiers>,
     pub key: Key,
     name: String,
-    /// The entry's own, when the program was made from it. After a later refresh only its shapes are of use.
+    /// The entry's `refreshed` when the program was made from it. If the entry has been refreshed
+    /// since, this program's code is out of date, and only its shapes are passed on.
     pub refreshed: u64,
     launches: Option<&'static Launches>,
     pub places: Vec<Place>,
     /// When the build began. A file from before was compiled for somebody else.
     pub started: SystemTime,
     pub listener: Option<Listener>,
-    /// The count of [`remote_sync::gains`] that the driver has been handed.
+    /// [`remote_sync::gains`] as of the last restore. If it has changed, there is new code to
+    /// restore.
     gains: u64,
     /// When it was last asked whether the remote is due a visit.
     asked: Instant,
@@ -151,7 +69,8 @@ impl Watch {
         }
     }
 
-    /// Whether code may have arrived with the load, where none will arrive later.
+    /// Whether the driver may have made code during the load itself, in a place that is not polled.
+    /// One look straight after the load then finds all that there will be.
     pub fn awaits_one_look(&self) -> bool {
         let awaits = |own: &Place| own.folder.changes_with().is_none() && own.known.is_empty();
         self.places.iter().any(awaits)
@@ -277,7 +196,7 @@ impl Watch {
         }
     }
 
-    /// `None` if there are no files.
+    /// Names the compiled code, for a person. `None` if there are no files.
     fn describe<'a>(&self, mut files: impl Iterator<Item = &'a Collected>) -> Option<String> {
         let first = match files.next()?.launch.as_ref().zip(self.launches) {
             Some(((kernel, variant), launches)) => match (launches.shape_of)(variant) {

@@ -5,10 +5,9 @@
 
 use std::ffi::{CStr, OsStr, OsString};
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use super::system::address_of_value;
-use crate::model::mutex::lock;
 
 const LISTS: [&CStr; 2] = [c"OCL_ICD_FILENAMES", c"OPENCL_LAYERS"];
 
@@ -25,7 +24,7 @@ fn whole_lists() -> impl Iterator<Item = (&'static str, OsString)> {
     let whole = |(index, name): (usize, &'static CStr)| {
         let (address, name) = (address_of_value(name), name.to_str().ok()?);
         let now = std::env::var_os(name)?;
-        let seen = &mut lock(&SEEN)[index];
+        let seen = &mut SEEN.lock().unwrap_or_else(PoisonError::into_inner)[index];
         let was_cut = |(at, whole): &(usize, OsString)| {
             let rest = whole.as_encoded_bytes();
             let rest = rest.strip_prefix(now.as_encoded_bytes());

@@ -9,16 +9,13 @@ use serde::de::DeserializeOwned;
 use twox_hash::XxHash3_128;
 
 use super::container::{self, Damage, Level, Reader};
-use super::{
-    EARLIER, EntryState, LAUNCH, Metadata, NATIVE, OURS, SIGNATURE, SOURCE, StoredRecipe, Summary,
-};
+use super::{EARLIER, EntryState, LAUNCH, Metadata, NATIVE, OURS, SIGNATURE, SOURCE, Summary};
 use crate::keying::signature::Signature;
 use crate::model::digest::{Digest, Key};
 use crate::model::kernel_info::{KernelInfo, KernelLimits};
 
 const SUMMARY: &str = "clstash/summary.json";
 const METADATA: &str = "clstash/metadata.json";
-const RECIPE: &str = "clstash/recipe.json";
 const KERNELS: &str = "clstash/kernels.json";
 const LIMITS: &str = "clstash/limits.json";
 const FILES: &str = "clstash/files/";
@@ -181,7 +178,7 @@ impl Entry {
         }
     }
 
-    fn member(&self, name: &str) -> Option<&[u8]> {
+    pub(super) fn member(&self, name: &str) -> Option<&[u8]> {
         self.members.get(name).map(|bytes| &bytes[..])
     }
 
@@ -232,14 +229,6 @@ impl Entry {
         self.members.insert(LIMITS.into(), json(&limits).into());
     }
 
-    pub fn recipe(&self) -> Result<StoredRecipe, Damage> {
-        parse(RECIPE, self.member(RECIPE))
-    }
-
-    pub fn set_recipe(&mut self, recipe: &StoredRecipe) {
-        self.members.insert(RECIPE.into(), json(recipe).into());
-    }
-
     /// Keeps a file of the recipe, once however often it is added, and returns its member's name.
     pub fn add_file(&mut self, bytes: &[u8]) -> String {
         if self.source() == Some(bytes) {
@@ -276,12 +265,12 @@ fn checksum(bytes: &[u8]) -> String {
     format!("{:032x}", XxHash3_128::oneshot(bytes))
 }
 
-fn parse<T: DeserializeOwned>(name: &str, bytes: Option<&[u8]>) -> Result<T, Damage> {
+pub(super) fn parse<T: DeserializeOwned>(name: &str, bytes: Option<&[u8]>) -> Result<T, Damage> {
     let bytes = bytes.ok_or_else(|| Damage(format!("it lacks {name}")))?;
     serde_json::from_slice(bytes).map_err(|error| Damage(format!("{name}: {error}")))
 }
 
-fn json(value: &impl Serialize) -> Vec<u8> {
+pub(super) fn json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("these types have string keys and no failing fields")
 }
 

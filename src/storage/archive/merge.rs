@@ -149,7 +149,7 @@ impl Entry {
         variants
     }
 
-    /// Greater for the base that leaves less to compile.
+    /// Orders bases for a merge. The one that leaves less to compile is the greater.
     fn base_rank(&self) -> impl Ord + use<> {
         (
             self.summary.state != EntryState::Pending,

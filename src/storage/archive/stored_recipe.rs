@@ -4,27 +4,37 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::entry::{json, parse};
 use super::{Damage, Entry};
 use crate::model::digest::Digest;
 use crate::model::options::BuildOption;
 use crate::model::recipe::{Constants, Input, Recipe, Step, embedded_name};
 
-/// Content is given by the name of the member that holds it.
+const RECIPE: &str = "clstash/recipe.json";
+
+/// The format of `clstash/recipe.json`. Content is given by the name of the member that holds it,
+/// and empty fields are left out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct StoredRecipe {
     pub name: String,
+    /// `build`, `compile` or `link`.
     pub step: Step,
+    /// In order, each an object with one of `include_dir`, `define`, `undefine` and `other`.
     pub options: Vec<BuildOption>,
+    /// The options as the app typed them, if drivers may read that text in different ways.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub typed: Option<String>,
     /// What relative paths were relative to.
     pub working_dir: String,
-    /// The program's part of its signature, which a faithful repeat reproduces.
+    /// The SHA-256 of the signature's `step`, `option`, `source`, `constant` and `include` lines,
+    /// which a rebuild must reproduce.
     pub program_digest: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// A SPIR-V module, in place of source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub il: Option<String>,
+    /// The module's specialization constants by id, each an array of bytes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub constants: Constants,
     /// Headers that the app held, by name.
@@ -36,6 +46,16 @@ pub(crate) struct StoredRecipe {
     /// The objects of a link.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<StoredRecipe>,
+}
+
+impl Entry {
+    pub fn recipe(&self) -> Result<StoredRecipe, Damage> {
+        parse(RECIPE, self.member(RECIPE))
+    }
+
+    pub fn set_recipe(&mut self, recipe: &StoredRecipe) {
+        self.members.insert(RECIPE.into(), json(recipe).into());
+    }
 }
 
 impl StoredRecipe {

@@ -108,7 +108,8 @@ impl Store {
                 || rules.max_age.is_some_and(|max_age| age > max_age)
                 || rules.unwanted.is_some_and(|unwanted| unwanted(file))
         };
-        // The condemned go first, so that no other file makes room that they would have made.
+        // Files that a rule removes anyway go first, so that no other is evicted for the room that
+        // they free.
         files.sort_unstable_by_key(|file| (Reverse(age(file.used, now)), file.used, file.key));
         let (condemned, others): (Vec<_>, Vec<_>) = files.into_iter().partition(is_condemned);
         let first_other = condemned.len();

@@ -1,4 +1,4 @@
-//! One holder a key, among threads and processes, with no wait that lasts for ever.
+//! A lock for each key, among threads and processes, with a limit on every wait.
 
 use std::fs::File;
 use std::io::{self, Read as _, Write as _};
@@ -46,13 +46,14 @@ pub(crate) struct Guard {
 
 #[derive(Clone, Copy)]
 pub(super) struct Timeouts {
+    /// The time between two heartbeats.
     pub beat: Duration,
-    /// How long a waiter watches a heart that does not beat.
+    /// How long a waiter goes without seeing a heartbeat before it takes over.
     pub silence: Duration,
     /// The age of the last beat at which one who does not wait takes over. It compares two hosts'
     /// clocks, so it is generous.
     pub abandoned: Duration,
-    /// A holder whose driver hangs still has a heartbeat.
+    /// The longest wait of all. A holder whose driver hangs still has a heartbeat.
     pub longest: Duration,
 }
 
@@ -139,8 +140,8 @@ fn wait_for(path: &Path, timeouts: Timeouts) -> io::Result<LockFile> {
     }
 }
 
-/// Leaves a silent holder with a lock on a deleted file, so that the rest can elect another.
-/// Two waiters may both get here and both go on to hold: that costs one spare compile.
+/// Takes a lock from a holder with no heartbeat, by deleting its file. The waiters then compete for
+/// a new one. Two may both get here and both go on to hold: that costs one spare compile.
 fn depose(theirs: &File, path: &Path) -> io::Result<()> {
     if platform::is_at(theirs, path) {
         tracing::debug!(target: "clstash", "taking over {}: its holder has stopped", path.display());
@@ -160,7 +161,7 @@ fn hold(lock: LockFile, timeouts: Timeouts) -> io::Result<Guard> {
     let mut file = lock.file().get()?;
     if let Some(identity) = platform::thread_identity() {
         platform::check_file_size(identity.len() as u64)?;
-        // A dead holder's name may be there.
+        // The file may still have the name of a holder that died.
         if file.metadata()?.len() > 0 {
             file.set_len(0)?;
         }

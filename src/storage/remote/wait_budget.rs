@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use super::{Address, Failure, FailureKind, TimeLimit};
 use crate::model::mutex::lock;
 
-/// The rest, in deadlines: a dead remote costs a long-lived process a sixtieth of its time at most.
+/// For how many deadlines a failed remote is left alone. A dead one then costs a long-lived process
+/// a sixtieth of its time at most.
 const REST: u32 = 60;
 
 /// An answer within this fraction of the deadline is free, or a healthy remote's misses would add up.

@@ -201,7 +201,7 @@ impl Tiers {
                 Some(union) => _ = union.merge(&found.entry),
                 none => *none = Some(found.entry),
             }
-            // Turned down, so that the search goes on.
+            // Refusing each entry makes the search go on to the next tier.
             Err::<(), _>(Reason::new(Cause::Removed, ""))
         });
         union
@@ -239,7 +239,8 @@ impl Tiers {
         let mut entry = before.clone();
         change(&mut entry);
         let local = || self.local_entry(Kind::Entry, key);
-        // What was collected may be new only to the local entry, which hides the others.
+        // Even with no change, the union may hold code that the local entry lacks. A hit reads only
+        // the local one, so that is written too.
         if entry == before && local().is_none_or(|local| local.covers(&entry)) {
             return Ok(Updated::Unchanged);
         }

@@ -2,17 +2,20 @@
 
 use std::time::Duration;
 
+/// Why a visit is due.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(feature = "http"), allow(dead_code))]
 pub(crate) enum Due {
-    /// This machine's entry is not the one of the last visit.
+    /// This machine's entry has changed since the last visit.
     ByChange,
+    /// The pause since the last visit is over.
     ByTime,
 }
 
+/// What came of a visit.
 #[derive(Default)]
 pub(crate) struct Visit {
-    /// Until the next.
+    /// The time until the next visit.
     pub pause: Duration,
     /// False if none was due after all.
     pub has_asked: bool,

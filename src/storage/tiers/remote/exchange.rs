@@ -23,10 +23,11 @@ pub(crate) const SETTLED: Duration = Duration::from_secs(1);
 /// As long as a failed remote is left alone by default.
 const AFTER_FAILURE: Duration = Duration::from_secs(60);
 
-/// A transfer behind an app gets a second beyond the deadline for so many bytes of its own entry.
+/// A background transfer gets a second beyond the deadline for each so many bytes of the entry.
 const BYTES_A_SECOND: u32 = 1 << 20;
 
 impl Tiers {
+    /// The remote and the local folder, if code can be taken from the one or given to it.
     fn sharing(&self) -> Option<(&RemoteTier, &Store)> {
         let is_of_use =
             |remote: &&RemoteTier| remote.trust.is_some() || remote.signing_key.is_some();
@@ -38,20 +39,23 @@ impl Tiers {
         Some(self.sharing()?.0.deadline)
     }
 
+    /// Whether this machine has a key, and so uploads.
     pub fn signs(&self) -> bool {
         self.sharing()
             .is_some_and(|(remote, _)| remote.signing_key.is_some())
     }
 
-    /// Why `key` needs a visit, going by one small file. Without `entry`, only by the time.
+    /// Whether `key` needs a visit, and why. This reads only its note. Without `entry` a change
+    /// cannot be seen, and only the time counts.
     pub fn due(&self, key: Key, entry: Option<&Entry>) -> Option<Due> {
         let (remote, store) = self.sharing()?;
         due(Note::read(store, remote, key).as_ref(), entry)
     }
 
-    /// Makes a visit if one is due. It ends by `end`, plus the time for the entry's own size.
-    /// One that `announces` also makes sure that the key is listed. A failure is a warning.
-    /// It holds `gate` while it stores.
+    /// Makes a visit if one is due. A failure is a warning.
+    ///
+    /// It ends by `end`, plus some time for the entry's size. One that `announces` also makes sure
+    /// that the remote lists the key. It holds `gate` while it stores, to keep out `fork`.
     pub fn visit(&self, key: Key, announces: bool, end: Instant, gate: &RwLock<()>) -> Visit {
         let local = self.local_entry(Kind::Entry, key);
         let is_local = local.is_some();
@@ -79,7 +83,8 @@ impl Tiers {
             let _gate = gate.read();
             note.write(store, remote, key);
         };
-        // The exit may cut a mere look short, and the next hit must not then ask again.
+        // The note is written before the visit too. The exit may cut a look short, and every later
+        // hit would then start another.
         let is_settled =
             |note: &Note| note.ours == ours.fingerprint() && note.pause > AFTER_FAILURE;
         if remote.signing_key.is_none() || note.as_ref().is_some_and(is_settled) {
@@ -138,7 +143,8 @@ struct Exchange<'a> {
     remote: &'a RemoteTier,
     signer: Option<SigningKey>,
     announces: bool,
-    /// As far as this visit knows: what is collected meanwhile makes the next one due.
+    /// The local entry as this visit read it. Code that is collected meanwhile makes the next visit
+    /// due.
     ours: Entry,
     note: Option<Note>,
     end: Instant,
@@ -146,7 +152,8 @@ struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
-    /// Gives the version that there is nothing more to exchange with, if that is known.
+    /// Takes and gives code. Returns the version of the remote's object that this machine is now
+    /// level with, or `None` if that is not known.
     fn run(&mut self, unsent: &dyn Fn(&dyn std::fmt::Display)) -> Result<Option<Version>, Failure> {
         let (remote, key, started) = (self.remote, self.ours.key(), Instant::now());
         let noted = self.note.as_ref().filter(|note| note.theirs.is_some());
@@ -225,7 +232,8 @@ impl Exchange<'_> {
             |entry| public.and_then(|own| objection(entry, own, remote.trust.as_ref()));
         let is_trusted =
             remote.trust.is_some() && (remote.listed().is_none() || remote.lists(*signer));
-        // Under `any`, a writer's own entry stays fit to sign.
+        // A writer takes no code that it would refuse to sign, or it could never upload this entry
+        // again.
         if !is_trusted || objects_to(theirs).is_some() {
             return;
         }

@@ -47,7 +47,8 @@ pub(crate) enum Caller {
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Version {
     Absent,
-    /// The digest of its envelope's header. An `ETag` will not do: nginx makes it of the size and the second.
+    /// The digest of its envelope's header. An `ETag` will not do: nginx makes it from the size and
+    /// the time in seconds, which two uploads can share.
     Present(Digest),
     /// Past the size limit, and so unread.
     Oversized,
@@ -62,7 +63,7 @@ impl Version {
 /// What the remote holds under a key.
 pub(crate) enum RemoteEntry {
     Nothing,
-    /// With words that follow "the entry".
+    /// The reason's text completes a sentence that starts with "the entry".
     Rejected(Reason),
     Entry {
         entry: Box<Entry>,
@@ -126,7 +127,8 @@ impl RemoteTier {
         }
     }
 
-    /// The version under `key`, for a few hundred bytes, and the condition that it is still there.
+    /// Reads only the start of the object under `key`. Gives its version, and the condition for a
+    /// put that replaces just that version.
     pub fn peek(&self, key: Key, caller: Caller) -> Result<(Version, MayReplace), Failure> {
         let start = self.ask(caller, |backend, time_limit| {
             backend.get(&object_name(&key), Extent::Start(HEADER_SIZE), time_limit)

@@ -11,14 +11,15 @@ use super::link::{RemoteTier, Version};
 use crate::model::digest::Key;
 use crate::storage::folder::{Kind, Store};
 
-/// For 10,000 busy nodes, that is under three small requests a second for each program.
+/// The longest time between two visits. For 10,000 busy nodes, that is under three small requests a
+/// second for each program.
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Note {
     /// The [fingerprint](crate::storage::archive::Entry::fingerprint) of this machine's entry.
     pub ours: u64,
-    /// The object that there was nothing to exchange with. `None` after a failure.
+    /// The version of the remote's object that this machine was level with. `None` after a failure.
     pub theirs: Option<Version>,
     /// How long after the note's writing the remote is asked again.
     pub pause: Duration,
@@ -54,14 +55,15 @@ impl Note {
         })
     }
 
-    /// A note that is lost costs one request.
+    /// A failure is ignored, since a lost note only costs one request.
     pub fn write(&self, store: &Store, remote: &RemoteTier, key: Key) {
         let text = serde_json::to_vec(self).unwrap_or_default();
         let _ = store.write(Kind::Note, &name(remote, key), &text);
     }
 }
 
-/// With other settings there may be more to take or to give.
+/// The note's name. The trust and the signing are part of it, since with other settings there may
+/// be more to take or to give.
 fn name(remote: &RemoteTier, key: Key) -> Key {
     let trust = remote.trust.as_ref().map(ToString::to_string);
     let signs = remote.signing_key.is_some();

@@ -11,6 +11,7 @@ use crate::storage::remote::{Failure, FailureKind, MayReplace, object_name};
 use crate::storage::signing::{PublicKey, SigningKey, Trust, envelope};
 use crate::storage::tiers::origins::{objection, repack};
 
+/// What came of offering an entry to the remote.
 pub(crate) enum Offered {
     /// The remote's entry is as good.
     Needless,
@@ -20,7 +21,7 @@ pub(crate) enum Offered {
     },
     /// Another writer came first.
     Raced,
-    /// With the reason.
+    /// It was not sent, for this reason.
     Withheld(String),
 }
 
@@ -116,8 +117,11 @@ impl RemoteTier {
             version: Version::of(&object),
             size: object.len() as u64,
         };
-        // Packing takes a while, so a look after it leaves a racer only the time of one request.
-        // A condition that is refused although it holds is one that the server does not support.
+        // The remote is checked again after the packing, which takes a while. Another writer then
+        // has only the time of one request to come in between.
+        //
+        // The second try has no condition. It is for a server that refuses a condition which holds,
+        // and so does not support conditions.
         for is_conditional in [true, false] {
             let may_replace = match expected.map(|_| self.peek(key, caller)).transpose()? {
                 Some((now, _)) if Some(now) != expected && expected != Some(Version::Oversized) => {

@@ -1,14 +1,11 @@
 //! Carrying out the [plan](crate::finish::plan): here, on a thread of our own, or in the helper.
 
+mod stored;
+
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use serde::de::IgnoredAny;
-
-use super::helper::order::Order;
-use super::helper::process::{self, Helper};
-use super::helper::protocol::Task;
+use super::helper::process;
 use super::job::Job;
 use super::{account, kernel_code};
 use crate::cl::drivers::{self, FinalCode, Launches};
@@ -55,7 +52,8 @@ impl Finisher {
         match (action, status) {
             (Action::GenerateBehind, _) => self.generate_behind(job.clone(), entry.clone()),
             (Action::Generate, Status::LacksShapes) => self.generate_shapes(job, entry)?,
-            // A drop must not crash the app for a kernel that it never launched.
+            // The driver may crash on a kernel that the app never launched. A drop must not do that
+            // to the app, so it uses the helper.
             (Action::Generate, _) if has_helper || event == Event::Dropped => {
                 self.finish_in_helper(entry.key())?;
             }
@@ -68,15 +66,16 @@ impl Finisher {
                 })?;
             }
             (Action::Generate, _) => self.generate_final(job, entry, Wait::WhileAlive)?,
-            // Only the app's end tells what a plain binary should hold.
+            // A plain binary should hold every launch of the app, so it is made only at the end.
             (_, Status::RecipeOnly) => {}
             _ => account::due(entry.key()),
         }
         Ok(action)
     }
 
-    /// Only the `created` kernels get code, or all if there are none yet. An app with no command
-    /// at hand keeps the binary alone, in silence.
+    /// Settles an entry that lacks machine code for some kernels. Only the `created` ones get code,
+    /// or all if the app has created none yet. Without the command nothing can be done, and the
+    /// entry keeps just its binary, with no warning.
     fn settle_kernels(
         &self,
         job: &Job,
@@ -151,7 +150,8 @@ impl Finisher {
                 );
                 Err(Error::new(ErrorKind::Store, why))
             }
-            // The code from before a refresh serves until the command is run.
+            // No named shape is lacking, only those from before a refresh. Their old code serves
+            // until the command is run.
             None => Ok(()),
         }
     }
@@ -219,75 +219,6 @@ impl Finisher {
         entry.metadata.wanted.clear();
         self.tiers.put(&entry)?;
         self.unmark(entry.key())
-    }
-
-    /// Finishes what is stored under `key`, with no program at hand, and gives the state that it
-    /// reached.
-    pub fn finish_stored(&self, key: Key) -> Result<EntryState> {
-        let missing = || {
-            Error::new(
-                ErrorKind::NotFound,
-                format!("there is no sound entry {key:.12}"),
-            )
-        };
-        let stored = self.recipe_or_entry(key).ok_or_else(missing)?;
-        let may_get_native = stored.has_limits()
-            && stored.summary.note.is_none()
-            && stored
-                .summary
-                .devices
-                .iter()
-                .any(|own| stored.native(own).is_none());
-        if stored.summary.state <= EntryState::Unfinished
-            || may_get_native
-            || !stored.lacking().is_empty()
-        {
-            self.finish_in_helper(key)?;
-        }
-        remote_sync::deliver(&self.tiers, key);
-        let finished = self.tiers.local_entry(Kind::Entry, key);
-        Ok(finished.ok_or_else(missing)?.summary.state)
-    }
-
-    pub(super) fn recipe_or_entry(&self, key: Key) -> Option<Entry> {
-        let read = |kind| self.tiers.local_entry(kind, key);
-        read(Kind::Pending).or_else(|| read(Kind::Entry))
-    }
-
-    fn finish_in_helper(&self, key: Key) -> Result<()> {
-        // Somebody else has just finished and removed it.
-        let Some(recipe) = self.recipe_or_entry(key) else {
-            return Ok(());
-        };
-        let stored = || self.tiers.local_entry(Kind::Entry, key);
-        let mut helper = Helper::new(&self.settings, &self.tiers)?;
-        helper.repeat_variables(&recipe);
-        let working_dir = recipe.recipe()?.working_dir;
-        // The dot makes sure that the folder can be entered.
-        if Path::new(&working_dir).is_absolute() && Path::new(&working_dir).join(".").is_dir() {
-            helper.command.current_dir(working_dir);
-        }
-        if let Some(kernels) = recipe.metadata.wanted.get(kernels::WANTED) {
-            kernel_code::order(&self.tiers, &mut helper, key, kernels)?;
-            // The app may have created others meanwhile.
-            let is_done = kernel_code::awaited(&self.tiers, key).is_subset(kernels);
-            return if is_done { self.unmark(key) } else { Ok(()) };
-        }
-        let wanted = stored().as_ref().unwrap_or(&recipe).lacking();
-        match helper.run_for(wanted.keys(), &Task::Finish(key)) {
-            // Apps delete the headers that they unpacked. The recipe has copies.
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                let scratch = self.tiers.require_writable()?.temp_dir()?;
-                let order = Order::lay_out(&recipe, scratch.path(), &mut helper.command)?;
-                helper.run::<IgnoredAny>(&Task::Rebuild(order))?;
-            }
-            // A crash on native code leaves a marker, by which a second try does without.
-            Err(error) if error.kind() == ErrorKind::Store && recipe.has_limits() => {
-                helper.run::<()>(&Task::Finish(key))?;
-            }
-            result => result?,
-        }
-        self.unmark(key)
     }
 }
 
