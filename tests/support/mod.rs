@@ -18,6 +18,7 @@ use std::process::Command;
 use clstash::opencl3::context::Context;
 pub use run::{Finish, Run};
 pub use runtime::Runtime;
+pub use system::{has_ended, hide_drivers, switch_driver};
 use tempfile::TempDir;
 pub use wait::wait_until;
 
@@ -26,6 +27,11 @@ pub fn probe(expression: &str) -> String {
     format!(
         "kernel void probe(global int *out) {{ out[get_global_id(0)] = ({expression}) + get_global_id(0); }}\n"
     )
+}
+
+/// What a test writes or expects on this system.
+pub const fn either<'a>(unix: &'a str, windows: &'a str) -> &'a str {
+    if cfg!(unix) { unix } else { windows }
 }
 
 pub fn fixture(name: &str) -> PathBuf {

@@ -1,19 +1,16 @@
 //! Ctrl-C, and processes that must not outlive their parent.
 
 use std::fs;
-use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::process::Command;
 
-use windows_sys::Win32::Foundation::{STATUS_CONTROL_C_EXIT, WAIT_OBJECT_0};
-use windows_sys::Win32::System::Threading::{
-    CREATE_NO_WINDOW, OpenProcess, PROCESS_SYNCHRONIZE, WaitForSingleObject,
-};
+use windows_sys::Win32::Foundation::STATUS_CONTROL_C_EXIT;
+use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
 use crate::fake_driver::{Faulty, Running, Start, count_calls, wait_until};
 use crate::layer::app;
 use crate::runs::{counts, lab_with_probe, through};
-use crate::support::{Finish, Lab, Runtime};
+use crate::support::{Finish, Lab, Runtime, has_ended};
 
 fn in_own_console(command: &mut Command) -> Running {
     command.creation_flags(CREATE_NO_WINDOW).start()
@@ -69,16 +66,12 @@ fn ctrl_c_ends_the_app_and_run_still_sums_up() {
 fn ending_run_ends_its_app() {
     let lab = lab_with_probe(Runtime::Chosen);
     let (run, id) = waiting_app(&lab);
-    // SAFETY: the process is alive, and the handle is ours.
-    let app = unsafe { OwnedHandle::from_raw_handle(OpenProcess(PROCESS_SYNCHRONIZE, 0, id)) };
+    assert!(!has_ended(id));
     drop(run);
-    // SAFETY: the handle is open.
-    let has_ended = || unsafe { WaitForSingleObject(app.as_raw_handle(), 0) } == WAIT_OBJECT_0;
-    wait_until("the app ends", has_ended);
+    wait_until("the app ends", || has_ended(id));
 }
 
 #[test]
-#[ignore = "under Wine 8 the handler that signal-hook chains to is no address, and it crashes"]
 fn ctrl_c_stops_a_prewarm_and_its_workers() {
     let lab = lab_with_probe(Runtime::Chosen);
     let prewarm = held_prewarm(&lab);

@@ -4,6 +4,9 @@ mod args;
 mod bench;
 mod build;
 mod devices;
+#[cfg_attr(unix, path = "interrupts/unix.rs")]
+#[cfg_attr(windows, path = "interrupts/windows.rs")]
+mod interrupts;
 mod manual;
 mod operate;
 mod output;

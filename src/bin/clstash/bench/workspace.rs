@@ -2,30 +2,23 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
-use signal_hook::consts::{SIGINT, SIGTERM};
 use tempfile::TempDir;
 
 use super::report::Kind;
+use crate::interrupts;
 
 pub struct Workspace {
     root: PathBuf,
     /// Goes at the end, unless the user keeps the folder.
     temporary: Option<TempDir>,
-    interrupted: Arc<AtomicBool>,
 }
 
 impl Workspace {
     pub fn new(kept: Option<&Path>) -> anyhow::Result<Self> {
         // The first signal lets the folders be removed. A second one ends the command at once.
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_conditional_default(signal, interrupted.clone())?;
-            signal_hook::flag::register(signal, interrupted.clone())?;
-        }
+        interrupts::note_first()?;
         let temporary = kept.is_none().then(|| scratch_in(&std::env::temp_dir()));
         let temporary = temporary.transpose()?;
         let root = kept.or(temporary.as_ref().map(TempDir::path));
@@ -34,7 +27,6 @@ impl Workspace {
         Ok(Self {
             root: std::path::absolute(root)?,
             temporary,
-            interrupted,
         })
     }
 
@@ -53,7 +45,7 @@ impl Workspace {
 
     /// Fails once the user has asked the command to stop.
     pub fn go_on(&self) -> anyhow::Result<()> {
-        anyhow::ensure!(!self.interrupted.load(Ordering::Relaxed), "interrupted");
+        anyhow::ensure!(interrupts::noted().is_none(), "interrupted");
         Ok(())
     }
 

@@ -3,28 +3,25 @@
 use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 use std::process::Command;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use clstash::plumbing::child::{Child, NoAnswer};
 use clstash::plumbing::mutex::lock;
 use clstash::plumbing::pool;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::plan::Task;
 use super::report::Report;
 use super::summary::Summary;
 use super::worker::Order;
+use crate::interrupts;
 use crate::output::human_time;
 
 struct Workers<'a> {
     command: Mutex<Command>,
     idle: Mutex<Vec<Child>>,
     timeout: Duration,
-    /// The number of the signal that has come, or 0.
-    signal: Arc<AtomicUsize>,
     summary: Mutex<&'a mut Summary>,
 }
 
@@ -40,26 +37,23 @@ pub fn build(
         command: Mutex::new(command),
         idle: Mutex::default(),
         timeout,
-        signal: Arc::default(),
         summary: Mutex::new(summary),
     };
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_usize(signal, workers.signal.clone(), signal as usize)?;
-    }
+    interrupts::note()?;
     // A large program that started last would leave the other workers idle.
     let mut queue = Vec::from_iter(tasks);
     queue.sort_by_cached_key(|task| Reverse(task.weight()));
     pool::try_map(jobs, queue, |task| workers.build_and_report(task))?;
-    match workers.signal.load(Ordering::Relaxed) {
-        0 => lock(&workers.idle).drain(..).for_each(Child::dismiss),
-        signal => lock(&workers.summary).interrupt(signal as u8),
+    match interrupts::noted() {
+        None => lock(&workers.idle).drain(..).for_each(Child::dismiss),
+        Some(signal) => lock(&workers.summary).interrupt(signal),
     }
     Ok(())
 }
 
 impl Workers<'_> {
     fn is_interrupted(&self) -> bool {
-        self.signal.load(Ordering::Relaxed) != 0
+        interrupts::noted().is_some()
     }
 
     fn build_and_report(&self, task: &Task) -> anyhow::Result<()> {

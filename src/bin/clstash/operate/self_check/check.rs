@@ -7,18 +7,16 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use clstash::plumbing::child::Child;
 use clstash::{Archive, DeviceInfo};
 use serde::Serialize;
-use signal_hook::consts::{SIGINT, SIGTERM};
 use tempfile::TempDir;
 
 use super::trial::{Answer, Launched, Request};
+use crate::interrupts;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// Final code loads in a few hundredths of a miss's time, and intermediate code in about half.
@@ -55,7 +53,6 @@ pub struct Check {
 pub struct Checker {
     cache_variables: BTreeSet<&'static str>,
     settings: Vec<(String, String)>,
-    interrupted: Arc<AtomicBool>,
 }
 
 /// A finished child, with the driver's cache that it had.
@@ -69,16 +66,12 @@ struct Trial {
 impl Checker {
     pub fn new(devices: &[DeviceInfo], settings: Vec<(String, String)>) -> anyhow::Result<Self> {
         // A signal lets the folders be removed.
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, interrupted.clone())?;
-        }
+        interrupts::note()?;
         let known = devices.iter().filter_map(|device| device.cache_variable);
         Ok(Self {
             // A driver that we do not know may well follow the last.
             cache_variables: known.chain(["XDG_CACHE_HOME"]).collect(),
             settings,
-            interrupted,
         })
     }
 
@@ -89,7 +82,7 @@ impl Checker {
             .fill(device, &mut check)
             .err()
             .map(|e| format!("{e:#}"));
-        ensure!(!self.interrupted.load(Ordering::Relaxed), "interrupted");
+        ensure!(interrupts::noted().is_none(), "interrupted");
         Ok(check)
     }
 
@@ -164,7 +157,7 @@ impl Checker {
         command.envs(self.cache_variables.iter().map(|name| (name, folder)));
         let mut child = Child::start(&mut command)?;
         let mut ask = |request| {
-            let is_interrupted = || self.interrupted.load(Ordering::Relaxed);
+            let is_interrupted = || interrupts::noted().is_some();
             let answer: Answer = child.ask(&request, TIMEOUT, is_interrupted, drop)?;
             answer.map_err(|message| anyhow!(message))
         };
