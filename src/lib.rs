@@ -101,7 +101,7 @@ pub use storage::signing::SigningKey;
 #[doc(hidden)]
 pub mod plumbing {
     pub use crate::finish::child;
-    pub use crate::host::wait_for_other_threads;
+    pub use crate::host::{name_by_number, wait_for_other_threads};
     pub use crate::model::{duration, mutex, pool};
 
     /// Collects what the processes that wrote `account` left, and gives the entries that grew.

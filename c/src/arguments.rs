@@ -1,6 +1,12 @@
 //! From C's pointers to checked values.
 
-use std::ffi::{CStr, OsStr, c_char};
+#[cfg_attr(unix, path = "arguments/unix.rs")]
+#[cfg_attr(not(unix), path = "arguments/windows.rs")]
+mod system;
+
+use std::ffi::{CStr, c_char};
+
+pub use system::os_text;
 
 use crate::report::Failure;
 
@@ -29,15 +35,4 @@ pub unsafe fn string<'a>(name: &str, text: *const c_char) -> Result<&'a [u8], Fa
         // SAFETY: the caller vouches for the string.
         false => Ok(unsafe { CStr::from_ptr(text) }.to_bytes()),
     }
-}
-
-#[cfg(unix)]
-pub fn os_text(bytes: &[u8]) -> Result<&OsStr, Failure> {
-    Ok(std::os::unix::ffi::OsStrExt::from_bytes(bytes))
-}
-
-#[cfg(not(unix))]
-pub fn os_text(bytes: &[u8]) -> Result<&OsStr, Failure> {
-    let not_text = |_| Failure::invalid(format!("{} is not UTF-8", bytes.escape_ascii()));
-    str::from_utf8(bytes).map(OsStr::new).map_err(not_text)
 }

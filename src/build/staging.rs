@@ -6,11 +6,13 @@
 //! and nothing is left behind. If `N` is taken, the next free one serves; the only loss is that
 //! a later compile will not see this one's launches.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::host::KeptFile;
+use crate::host::{self, KeptFile};
+use crate::model::digest::Digest;
 use crate::model::error::{Error, Result};
 use crate::model::options::{BuildOption, needs_quotes};
 use crate::model::recipe::Embedded;
@@ -121,20 +123,9 @@ fn fill(folder: TempDir, embedded: &Embedded) -> std::io::Result<TempDir> {
     Ok(folder)
 }
 
-#[cfg(target_os = "linux")]
 fn open_by_number(folder: &str, seed: &str) -> Option<(KeptFile, String)> {
-    use std::os::fd::AsRawFd;
-
-    let opened = std::fs::File::open(folder).ok()?;
     // Above what most apps use, and under the usual limit of 1,024.
-    let wanted = 700 + i32::from(crate::model::digest::Digest::of(seed).0[0]);
-    let folder = rustix::io::fcntl_dupfd_cloexec(&opened, wanted).map_or(opened, Into::into);
-    let path = format!("/proc/self/fd/{}", folder.as_raw_fd());
-    let folder = KeptFile::new(folder).ok()?;
-    Path::new(&path).is_dir().then_some((folder, path))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn open_by_number(_: &str, _: &str) -> Option<(KeptFile, String)> {
-    None
+    let wanted = 700 + i32::from(Digest::of(seed).0[0]);
+    let (folder, path) = host::name_by_number(File::open(folder).ok()?, wanted)?;
+    Some((KeptFile::new(folder).ok()?, path))
 }

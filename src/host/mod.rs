@@ -3,6 +3,8 @@
 mod environment;
 mod fork;
 mod kept_file;
+#[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
+mod linux;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
 mod system;
@@ -12,6 +14,8 @@ pub use environment::command;
 pub(crate) use environment::note_lists;
 pub(crate) use fork::hold_over_fork;
 pub(crate) use kept_file::KeptFile;
+pub use linux::name_by_number;
+pub(crate) use linux::populate;
 pub(crate) use system::{
     at_fork, can_work_at_exit, is_own, quietly, with_own_descriptors, without_signals, write_stderr,
 };

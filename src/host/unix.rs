@@ -11,17 +11,6 @@ use std::ptr::null_mut;
 use libc::sigset_t;
 use tracing::subscriber::NoSubscriber;
 
-/// An app that uses the library starts the loader before it calls us.
-#[cfg(target_os = "linux")]
-#[used]
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn note() {
-        super::note_lists();
-    }
-    note
-};
-
 pub(super) type FileId = (u64, u64);
 
 pub(super) fn file_id(file: &File) -> io::Result<FileId> {
@@ -91,16 +80,7 @@ pub(crate) fn with_own_descriptors(work: impl Fn() + Sync) {
     // An app's subscriber would be without its files. Such an app is in Rust, and closes only its own.
     let is_traced = !tracing::dispatcher::get_default(|own| own.is::<NoSubscriber>());
     let apart = || {
-        #[cfg(target_os = "linux")]
-        // SAFETY: this thread gets a table of its own first, and has no use for what is closed.
-        unsafe {
-            libc::syscall(
-                libc::SYS_close_range,
-                3,
-                u32::MAX,
-                libc::CLOSE_RANGE_UNSHARE,
-            )
-        };
+        super::linux::leave_descriptors();
         work();
     };
     std::thread::scope(|scope| {

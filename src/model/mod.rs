@@ -12,4 +12,5 @@ pub(crate) mod recipe;
 pub(crate) mod report;
 pub(crate) mod shape;
 pub(crate) mod spelling;
+pub(crate) mod system;
 pub(crate) mod user_file;

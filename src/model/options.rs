@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::model::system;
 use serde::{Deserialize, Serialize};
 
 /// One option, with its argument if it takes one.
@@ -50,7 +51,7 @@ impl fmt::Display for BuildOption {
 /// Whether some driver's option parser would split or alter this text.
 pub(crate) fn needs_quotes(text: &str) -> bool {
     let special = |c: char| c.is_whitespace() || c == '"' || c == '\'';
-    text.contains(special) || (cfg!(not(windows)) && text.contains('\\'))
+    text.contains(special) || (!system::BACKSLASH_SEPARATES_FOLDERS && text.contains('\\'))
 }
 
 /// Splits an option string. `-D X` and `-DX` give the same result.
@@ -99,7 +100,12 @@ impl<'a> Iterator for Words<'a> {
             // An apostrophe inside a word, as in /home/o'brien, opens no quotation.
             let starts_value = matches!(before, [] | [.., b'='] | b"-I");
             end += 1 + match bytes[end] {
-                b'\\' if matches!(after, [b' ' | b'"', ..]) && cfg!(not(windows)) => 1,
+                b'\\'
+                    if matches!(after, [b' ' | b'"', ..])
+                        && !system::BACKSLASH_SEPARATES_FOLDERS =>
+                {
+                    1
+                }
                 b'"' => memchr::memchr(b'"', after).map_or(0, |at| at + 1),
                 b'\'' if starts_value => memchr::memchr(b'\'', after).map_or(0, |at| at + 1),
                 _ => 0,

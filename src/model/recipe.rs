@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::digest::Digest;
 use crate::model::options::{self, BuildOption};
+use crate::model::system;
 
 /// Headers that the app holds, by normalised relative name.
 pub(crate) type Embedded = BTreeMap<String, Arc<[u8]>>;
@@ -125,16 +126,14 @@ pub(crate) fn embedded_name(name: &str) -> Option<String> {
             Component::RootDir | Component::Prefix(_) => return None,
         }
     }
-    // On Windows a colon names a drive, or a stream of another file.
-    let is_special = |letter| letter == '\0' || (letter == ':' && cfg!(windows));
+    let is_special = |letter| letter == '\0' || (letter == ':' && system::COLON_IS_SPECIAL);
     Some(parts.join("/")).filter(|name| !name.is_empty() && !name.contains(is_special))
 }
 
 /// Fails if `name`, once the headers are written out, could open one that has another name.
 pub(crate) fn check_case(embedded: &Embedded, name: &str) -> std::io::Result<()> {
-    const FILES_IGNORE_CASE: bool = cfg!(any(windows, target_vendor = "apple"));
     let is_twin = |own: &&String| {
-        FILES_IGNORE_CASE && *own != name && own.to_uppercase() == name.to_uppercase()
+        system::FILES_IGNORE_CASE && *own != name && own.to_uppercase() == name.to_uppercase()
     };
     embedded.keys().find(is_twin).map_or(Ok(()), |twin| {
         let message = format!("{name} differs only in case from the embedded header {twin}");

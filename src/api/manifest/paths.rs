@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 use super::document::{Mistake, Word, nearest};
+use crate::model::system;
 
 pub(super) struct Matches {
     /// Sorted, and at least one. Each has the name that it gives to a program.
@@ -143,9 +144,9 @@ fn missing(what: &str, path: &Path, word: Word) -> Mistake {
     let (known, rest) = split_at_missing(path);
     let help = match rest.components().next() {
         // In double quotes, TOML turns the `\b` of "kernels\blur.cl" into a backspace.
-        _ if word
-            .text
-            .contains(|c: char| c.is_control() || (c == '\\' && cfg!(not(windows)))) =>
+        _ if word.text.contains(|c: char| {
+            c.is_control() || (c == '\\' && !system::BACKSLASH_SEPARATES_FOLDERS)
+        }) =>
         {
             Some("separate folders with /".to_owned())
         }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::tree::{create_folder, within, write_file, write_headers};
 use crate::model::error::{Error, Result};
 use crate::model::shape::Shape;
+use crate::model::system;
 use crate::storage::archive::{Entry, Level};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,7 +31,9 @@ impl Order {
     pub fn lay_out(entry: &Entry, folder: &Path, helper: &mut Command) -> Result<Self> {
         create_folder(folder)?;
         // The helper's working folder will be known to it by its real path.
-        let real = cfg!(unix).then(|| folder.canonicalize().ok()).flatten();
+        let real = system::WORKING_FOLDER_IS_RESOLVED
+            .then(|| folder.canonicalize().ok())
+            .flatten();
         let order = Self {
             folder: real.map_or_else(|| folder.into(), Into::into),
             devices: None,

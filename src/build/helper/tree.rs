@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::model::error::{Error, Result};
 use crate::model::options::BuildOption;
+use crate::model::system;
 use crate::storage::archive::{Entry, StoredRecipe};
 
 /// Starts the name of a folder that stands for one of Windows' drives or shares.
@@ -30,8 +31,8 @@ pub(crate) fn within(tree: &Path, path: &Path) -> PathBuf {
     for component in path.components() {
         match component {
             // On Windows, pushing `C:` would replace the whole path.
-            Component::Normal(name) if cfg!(windows) && name.as_encoded_bytes().contains(&b':') => {
-            }
+            Component::Normal(name)
+                if system::COLON_IS_SPECIAL && name.as_encoded_bytes().contains(&b':') => {}
             Component::Normal(name) => inside.push(name),
             Component::Prefix(drive) => {
                 let drive = drive.as_os_str().to_string_lossy().to_ascii_uppercase();

@@ -25,6 +25,7 @@ use crate::cl::{Api, Device, DeviceIdentity, Handle, Platform, PlatformIdentity,
 use crate::model::error::Result;
 use crate::model::options::BuildOption;
 use crate::model::shape::Shape;
+use crate::model::system;
 
 static KNOWN: &[&Driver] = &[
     &pocl::POCL,
@@ -268,8 +269,7 @@ impl Driver {
 pub(crate) fn variables(wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
     let pick = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         let name = name.into_string().ok()?;
-        // Windows gives a driver its variable whatever the case of the name.
-        let upper = cfg!(windows).then(|| name.to_uppercase());
+        let upper = system::VARIABLES_IGNORE_CASE.then(|| name.to_uppercase());
         let name = upper.into_iter().chain([name]).find(|name| wanted(name))?;
         Some((name, value.to_string_lossy().into_owned()))
     };

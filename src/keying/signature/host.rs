@@ -1,57 +1,18 @@
 //! The operating system's release, and the CPU's features.
 
+#[cfg_attr(target_os = "linux", path = "release/linux.rs")]
+#[cfg_attr(target_os = "android", path = "release/android.rs")]
+#[cfg_attr(
+    not(any(target_os = "linux", target_os = "android")),
+    path = "release/other.rs"
+)]
+mod release;
+
 use std::sync::LazyLock;
 
 pub(super) fn release() -> &'static str {
-    static RELEASE: LazyLock<String> = LazyLock::new(read_release);
+    static RELEASE: LazyLock<String> = LazyLock::new(release::read);
     &RELEASE
-}
-
-/// The distribution's release and not the kernel's, so that an image hits on any host.
-#[cfg(target_os = "linux")]
-fn read_release() -> String {
-    let files = ["/etc/os-release", "/usr/lib/os-release"];
-    let text = files
-        .iter()
-        .find_map(|path| std::fs::read_to_string(path).ok());
-    let value = |prefix| {
-        let mut lines = text.as_deref()?.lines();
-        Some(
-            lines
-                .find_map(|line| line.strip_prefix(prefix))?
-                .trim_matches(['"', '\'']),
-        )
-    };
-    let words: Vec<_> = ["ID=", "VERSION_ID="]
-        .into_iter()
-        .filter_map(value)
-        .collect();
-    words.join(" ")
-}
-
-/// Drivers come with the vendor's image, whose libraries an app may not be allowed to read.
-#[cfg(target_os = "android")]
-fn read_release() -> String {
-    let property = |name: &std::ffi::CStr| {
-        let mut value = [0_u8; libc::PROP_VALUE_MAX as usize];
-        // SAFETY: the name ends in NUL, and no value is longer than the buffer.
-        unsafe { libc::__system_property_get(name.as_ptr(), value.as_mut_ptr().cast()) };
-        let text = std::ffi::CStr::from_bytes_until_nul(&value).unwrap_or_default();
-        text.to_string_lossy().into_owned()
-    };
-    // The incremental numbers are there for a fingerprint too long for this call.
-    let names = [
-        c"ro.vendor.build.fingerprint",
-        c"ro.vendor.build.version.incremental",
-        c"ro.build.fingerprint",
-        c"ro.build.version.incremental",
-    ];
-    names.map(property).join(" ")
-}
-
-#[cfg(not(any(target_os = "linux", target_os = "android")))]
-fn read_release() -> String {
-    os_info::get().version().to_string()
 }
 
 /// A virtual machine can hide instructions and keep the CPU's name, and code that uses them

@@ -167,25 +167,8 @@ fn buffer(capacity: usize) -> Result<Vec<u8>, Damage> {
     let mut bytes = Vec::new();
     let reserved = bytes.try_reserve_exact(capacity);
     reserved.map_err(|_| Damage("there is no memory for it".into()))?;
-    #[cfg(target_os = "linux")]
-    populate(bytes.spare_capacity_mut());
+    crate::host::populate(bytes.spare_capacity_mut());
     Ok(bytes)
-}
-
-/// Maps a new buffer's pages in one call. Faulting them in one by one takes twice as long, and is
-/// the largest cost of a hit. Only the start is mapped, since the size may be a lie.
-#[cfg(target_os = "linux")]
-fn populate(buffer: &mut [std::mem::MaybeUninit<u8>]) {
-    // SAFETY: it only answers a question.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    let skipped = buffer.as_ptr().align_offset(page);
-    let length = buffer.len().saturating_sub(skipped).min(16 << 20) / page * page;
-    if length >= 4 * page {
-        let start = buffer[skipped..].as_mut_ptr().cast();
-        // SAFETY: the range lies within the buffer, and this advice changes none of its bytes.
-        let _ =
-            unsafe { rustix::mm::madvise(start, length, rustix::mm::Advice::LinuxPopulateWrite) };
-    }
 }
 
 struct Gate<'a, R>(R, &'a std::cell::Cell<bool>);

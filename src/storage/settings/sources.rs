@@ -9,6 +9,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::Given;
 use super::values::{self, NAMES};
+use crate::model::system;
 use crate::model::user_file::{line_number, syntax_help, user_file_text};
 use crate::storage::signing::Trust;
 
@@ -38,7 +39,8 @@ impl Given {
 pub(super) fn user_folders() -> Option<ProjectDirs> {
     let is_absolute =
         |name| std::env::var_os(name).is_some_and(|path| Path::new(&path).is_absolute());
-    let has_home = cfg!(not(unix)) || is_absolute("HOME") || is_absolute("XDG_CACHE_HOME");
+    let has_home =
+        !system::HOME_IS_A_VARIABLE || is_absolute("HOME") || is_absolute("XDG_CACHE_HOME");
     has_home.then(|| ProjectDirs::from("", "", "clstash"))?
 }
 

@@ -11,6 +11,7 @@ use crate::model::outcome::{Cause, Reason};
 use crate::model::report::Reporter;
 use crate::storage::archive::Entry;
 use crate::storage::bundle::{Bundle, Fault};
+use crate::storage::folder::platform;
 use crate::storage::settings::Settings;
 use crate::storage::signing::Trust;
 
@@ -122,13 +123,7 @@ impl Tiers {
     }
 }
 
-#[cfg(unix)]
 fn anyone_can_write(path: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    path.metadata().is_ok_and(|file| file.mode() & 0o002 != 0)
-}
-
-#[cfg(not(unix))]
-fn anyone_can_write(_path: &Path) -> bool {
-    false
+    path.metadata()
+        .is_ok_and(|file| platform::anyone_can_write(&file))
 }

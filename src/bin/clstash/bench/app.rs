@@ -18,7 +18,9 @@ use crate::output::{self, Usage};
 const KINDS: [Kind; 4] = [Kind::Cold, Kind::DriverWarm, Kind::Hit, Kind::HitLater];
 
 /// All are set, because some apps take their home from the password file and not from `HOME`.
-const HOME_FOLDERS: [(&str, &str); 4] = [
+const HOME_FOLDERS: [(&str, &str); 6] = [
+    ("APPDATA", ".config"),
+    ("LOCALAPPDATA", ".cache"),
     ("XDG_CACHE_HOME", ".cache"),
     ("XDG_CONFIG_HOME", ".config"),
     ("XDG_DATA_HOME", ".local/share"),

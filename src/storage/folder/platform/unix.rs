@@ -45,6 +45,10 @@ pub(crate) fn anyone_can_write(metadata: &Metadata) -> bool {
     metadata.mode() & 0o002 != 0
 }
 
+pub(crate) fn anyone_has_access(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o006 != 0
+}
+
 /// Whether the owner is neither this user nor root.
 pub(crate) fn is_foreign(metadata: &Metadata) -> bool {
     metadata.uid() != 0 && metadata.uid() != geteuid().as_raw()

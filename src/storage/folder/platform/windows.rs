@@ -49,6 +49,10 @@ pub(crate) fn anyone_can_write(_: &Metadata) -> bool {
     false
 }
 
+pub(crate) fn anyone_has_access(_: &Metadata) -> bool {
+    false
+}
+
 pub(crate) fn is_foreign(_: &Metadata) -> bool {
     false
 }

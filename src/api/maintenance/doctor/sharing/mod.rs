@@ -6,6 +6,7 @@ mod remote;
 use std::path::Path;
 
 use super::Findings;
+use crate::storage::folder::platform;
 use crate::{Cache, Setting};
 
 pub(super) fn check(cache: &Cache, findings: &mut Findings) {
@@ -52,10 +53,9 @@ fn check_signing_key(cache: &Cache, path: &Path, findings: &mut Findings) {
         ),
         false => findings.ok(format_args!("this machine signs as {public}")),
     }
-    #[cfg(unix)]
     if path
         .metadata()
-        .is_ok_and(|file| std::os::unix::fs::MetadataExt::mode(&file) & 0o006 != 0)
+        .is_ok_and(|file| platform::anyone_has_access(&file))
     {
         let path = path.display();
         findings.warning(

@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 use std::fs::File;
+use std::path::Path;
 use std::ptr::null_mut;
 
 use anyhow::{Context as _, anyhow};
@@ -10,6 +11,7 @@ use clstash::opencl3::context::Context;
 use clstash::opencl3::error_codes::ClError;
 use clstash::opencl3::kernel::Kernel;
 use clstash::opencl3::types::{cl_int, cl_program};
+use clstash::plumbing::name_by_number;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Input {
@@ -48,20 +50,16 @@ impl Options {
 }
 
 /// The option for `folder`, which is left out if there is no such folder.
-#[cfg(target_os = "linux")]
 fn unquoted_name(folder: &str, held: &mut Vec<File>) -> String {
-    use std::os::fd::AsRawFd;
-    let Ok(folder) = File::open(folder) else {
-        return String::new();
-    };
-    let option = format!("-I /proc/self/fd/{}", folder.as_raw_fd());
-    held.push(folder);
-    option
-}
-
-#[cfg(not(target_os = "linux"))]
-fn unquoted_name(folder: &str, _: &mut Vec<File>) -> String {
-    format!("-I \"{folder}\"")
+    let opened = File::open(folder).ok();
+    match opened.and_then(|opened| name_by_number(opened, 3)) {
+        Some((folder, path)) => {
+            held.push(folder);
+            format!("-I {path}")
+        }
+        None if Path::new(folder).is_dir() => format!("-I \"{folder}\""),
+        None => String::new(),
+    }
 }
 
 pub fn build(

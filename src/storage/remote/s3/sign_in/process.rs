@@ -8,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::lease::{Grant, Lease};
+use crate::model::system;
 use crate::storage::remote::message::SMALL_ANSWER;
 use crate::storage::remote::{Failure, TimeLimit};
 
@@ -23,7 +24,7 @@ pub(in super::super) struct Process {
 impl Process {
     /// The line is split as a shell would, but no shell runs it.
     pub fn new(line: String) -> Result<Self, Failure> {
-        let line = if cfg!(windows) {
+        let line = if system::BACKSLASH_SEPARATES_FOLDERS {
             line.replace('\\', r"\\")
         } else {
             line

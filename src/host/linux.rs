@@ -1,0 +1,51 @@
+//! What only Linux offers. `not_linux.rs` does without.
+
+use std::fs::File;
+use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+/// An app that uses the library starts the loader before it calls us.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note() {
+        super::note_lists();
+    }
+    note
+};
+
+/// Gives this thread a table of descriptors of its own, with only the standard streams.
+pub(super) fn leave_descriptors() {
+    // SAFETY: this thread gets its table first, and has no use for what is closed.
+    unsafe {
+        libc::syscall(
+            libc::SYS_close_range,
+            3,
+            u32::MAX,
+            libc::CLOSE_RANGE_UNSHARE,
+        )
+    };
+}
+
+/// A path for the open `folder` that holds only a descriptor's number: `wanted`, or the next free.
+pub fn name_by_number(folder: File, wanted: i32) -> Option<(File, String)> {
+    let folder = rustix::io::fcntl_dupfd_cloexec(&folder, wanted).map_or(folder, Into::into);
+    let path = format!("/proc/self/fd/{}", folder.as_raw_fd());
+    Path::new(&path).is_dir().then_some((folder, path))
+}
+
+/// Maps a new buffer's pages in one call. Faulting them in one by one takes twice as long, and is
+/// the largest cost of a hit. Only the start is mapped, since the size may be a lie.
+pub(crate) fn populate(buffer: &mut [MaybeUninit<u8>]) {
+    // SAFETY: it only answers a question.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let skipped = buffer.as_ptr().align_offset(page);
+    let length = buffer.len().saturating_sub(skipped).min(16 << 20) / page * page;
+    if length >= 4 * page {
+        let start = buffer[skipped..].as_mut_ptr().cast();
+        // SAFETY: the range lies within the buffer, and this advice changes none of its bytes.
+        let _ =
+            unsafe { rustix::mm::madvise(start, length, rustix::mm::Advice::LinuxPopulateWrite) };
+    }
+}
