@@ -1,5 +1,5 @@
 .PHONY: bench-fleet demo test test-s3 test-spirv test-pocl7 test-release test-cuda-loader test-differential
-.PHONY: test-on test-gpu test-windows test-arm test-packages package package-windows wheel
+.PHONY: test-on test-gpu test-windows test-arm test-packages package wheel
 
 # Starts a kernel with no cache, from a plain binary and with clstash, side by side.
 demo:
@@ -70,17 +70,15 @@ test-arm:
 	scripts/test-arm
 
 # The tarball's C API and the wheel as installed, with Jupyter and pyvkfft from PyPI.
-test-packages: package wheel
+test-packages: wheel
 	scripts/install-packages test
+	scripts/package
 	scripts/test-packages
 
-# A .deb and a tarball, in target/dist.
+# A .deb, a tarball and a zip for Windows, in target/dist. The zip needs micromamba.
 package:
 	scripts/install-packages build
 	scripts/package
-
-# A zip for Windows, in target/dist. Needs micromamba.
-package-windows:
 	scripts/package-windows
 
 # The Python wheel, in target/dist.
