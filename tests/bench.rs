@@ -5,7 +5,7 @@ mod support;
 use std::fs;
 use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 use support::{Finish, Lab, Run, Runtime, probe};
 
@@ -62,8 +62,9 @@ fn a_broken_file_does_not_stop_the_rest() {
 #[test]
 fn a_manifests_programs_are_summed_and_drawn_with_their_names_as_text() {
     let lab = lab();
-    lab.write("<b>&.cl", probe("8"));
-    let manifest = "[[program]]\nsources = ['a.cl']\n[[program]]\nsources = ['<b>&.cl']\n";
+    lab.write("b.cl", probe("8"));
+    let manifest =
+        "[[program]]\nsources = ['a.cl']\n[[program]]\nname = '<b>&'\nsources = ['b.cl']\n";
     lab.write("clstash.toml", manifest);
     let run = bench(&lab, "clstash.toml --only hit --svg chart.svg").run();
     assert!(run.stdout.contains("sum of 2 programs"), "{run:#?}");
@@ -105,7 +106,7 @@ fn an_app_is_measured_in_fresh_homes_with_private_caches() {
     assert_eq!(kinds(&report), ["cold", "driver-warm", "hit", "hit-later"]);
     assert_eq!(
         report["builds"],
-        json!({"hits": 1, "misses": 0, "bypasses": 0})
+        serde_json::json!({"hits": 1, "misses": 0, "bypasses": 0})
     );
     let digest = Sha256::digest("value_of(program) = 7\n");
     assert_eq!(report["output_sha256"], hex::encode(digest));

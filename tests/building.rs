@@ -329,6 +329,7 @@ fn mistakes_are_errors_that_name_the_cause() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs two kinds of device")]
 fn a_device_outside_the_context_is_an_error() {
     in_process(&[Runtime::PoclWith("pthread basic")], |both| {
         let one = Context::from_device(&DeviceInfo::all().unwrap()[0].device()).unwrap();
@@ -372,7 +373,7 @@ fn a_build_error_has_its_name_and_every_devices_whole_log() {
             "number 0 of",
             "number 399 of",
             "'missing'",
-            &devices[1],
+            devices.last().unwrap(),
         ] {
             assert!(text.contains(words), "{words} is not in {text}");
         }

@@ -4,7 +4,6 @@ mod fleet;
 mod support;
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use clstash::{Cache, OutcomeKind};
@@ -40,6 +39,7 @@ fn an_imported_bundle_hits_and_exports_to_the_same_bytes() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs two kinds of device")]
 fn one_bundle_serves_several_kinds_of_device() {
     let (fleet, _) = Fleet::prewarmed();
     let pocl = Fleet::new(Runtime::Pocl);
@@ -136,7 +136,9 @@ fn a_mistyped_trust_accepts_nothing() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_bundle_that_anyone_can_write_is_not_read() {
+    use std::os::unix::fs::PermissionsExt;
     let (fleet, _) = Fleet::prewarmed();
     let (bundle, node) = (export(&fleet, "all", ""), fleet.node());
     fs::set_permissions(&bundle, fs::Permissions::from_mode(0o666)).unwrap();

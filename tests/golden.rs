@@ -248,6 +248,7 @@ fn a_config_sets_every_setting() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs two kinds of device")]
 fn a_device_configuration_picks_its_count() {
     let lab = lab(Runtime::PoclWith("pthread basic"));
     let why = lab.clstash("why source/twice.cl --device-config devices.toml --json");

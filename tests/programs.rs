@@ -144,6 +144,7 @@ fn java(args: &[&str]) -> String {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Java")]
 fn archives_pass_both_ways_between_java_and_us() {
     in_process(&[Runtime::quick()], |context| {
         let source = format!("// é\n{}", probe("13"));
@@ -195,6 +196,7 @@ fn archives_pass_both_ways_between_java_and_us() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs two kinds of device")]
 fn an_archive_for_another_device_is_an_error_unless_its_source_may_be_built() {
     in_process(&[Runtime::PoclWith("pthread basic")], |context| {
         let on = |index: usize| {

@@ -197,7 +197,12 @@ fn printf_prints_the_same() {
     for outcome in ["miss", "hit"] {
         lab.empty_driver_cache();
         let printed = lab.app("k.cl").run().stdout;
-        assert!(printed.contains("said it -1 1.50\n"), "{printed}");
+        assert!(
+            printed
+                .lines()
+                .any(|line| line.ends_with("said it -1 1.50")),
+            "{printed}"
+        );
         assert!(
             printed.contains(&format!("\"outcome\":\"{outcome}\"")),
             "{printed}"

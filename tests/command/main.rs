@@ -50,6 +50,7 @@ fn build_reports_each_file_and_goes_on_after_a_failure() {
 }
 
 #[test]
+#[cfg(unix)]
 fn names_and_logs_cannot_drive_the_terminal() {
     let lab = Lab::new(Runtime::quick());
     lab.write("a\x1b[2J.cl", probe("1"));
@@ -68,6 +69,7 @@ fn names_and_logs_cannot_drive_the_terminal() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs two kinds of device")]
 fn devices_are_selected_across_platforms_and_by_configuration() {
     let lab = Lab::new(Runtime::PoclWith("pthread pthread basic"));
     for runtime in [Runtime::Pocl, Runtime::Rusticl] {
@@ -131,10 +133,7 @@ fn with_no_driver_the_command_says_what_to_install() {
     let lab = Lab::new(Runtime::Pocl);
     lab.write("k.cl", probe("1"));
     for args in ["devices", "build k.cl"] {
-        let run = lab
-            .clstash(args)
-            .env("OCL_ICD_VENDORS", lab.path(""))
-            .attempt();
+        let run = support::hide_drivers(&mut lab.clstash(args), &lab.path("")).attempt();
         assert_eq!(run.code, Some(1));
         assert!(
             run.stderr.contains("found no driver") && run.stderr.contains("pocl-opencl-icd"),
@@ -156,11 +155,13 @@ fn wrong_usage_exits_with_2() {
 fn flags_outrank_variables_which_outrank_the_config_file() {
     let lab = Lab::new(Runtime::quick());
     lab.write("k.cl", probe("1"));
-    lab.write(
+    let config = lab.write(
         "../home/.config/clstash/config.toml",
         "\u{feff}# mine\r\ndir = \"~/from file\"\r\nmax-size = \"1 GB\"\r\n",
     );
-    let entry = |command: &mut std::process::Command| command.run().entry();
+    // On Windows the system names the usual folder, so a lab has none of its own.
+    let named = cfg!(windows).then_some(("CLSTASH_CONFIG", &config));
+    let entry = |command: &mut std::process::Command| command.envs(named).run().entry();
     assert!(
         entry(lab.clstash("build k.cl --json").env_remove("CLSTASH_DIR"))
             .starts_with(lab.root().join("home/from file"))

@@ -9,7 +9,6 @@ mod encodings;
 #[cfg(unix)]
 mod hardware;
 mod headers;
-#[cfg(unix)]
 mod races;
 mod surroundings;
 

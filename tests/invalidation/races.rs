@@ -2,12 +2,14 @@
 
 use std::process::Command;
 
-use crate::support::{Finish, Lab, Runtime};
+use crate::support::{Finish, Lab, Runtime, either};
 use crate::{define, kernel, misses_then_hits};
 
 const APP: &str = "k.cl --as-text";
-const EDIT: &str = "echo '#define VALUE 2' > x.h";
-const UNDO: &str = "echo '#define VALUE 1' > x.h";
+/// Commands for the system's shell.
+const EDIT: &str = either("echo '#define VALUE 2' > x.h", ">x.h echo #define VALUE 2");
+const UNDO: &str = either("echo '#define VALUE 1' > x.h", ">x.h echo #define VALUE 1");
+const WIPE: &str = either("rm -r \"$CLSTASH_DIR\"", "rmdir /s /q \"%CLSTASH_DIR%\"");
 
 fn lab(runtime: Runtime) -> Lab {
     let lab = Lab::new(runtime);
@@ -41,7 +43,7 @@ fn on_unknown_pocl<'a>(lab: &Lab, command: &'a mut Command) -> &'a mut Command {
 #[test]
 fn an_edit_during_the_compile_is_not_stored() {
     let lab = lab(Runtime::quick());
-    let run = meddled(&lab, "1", EDIT, "true").run();
+    let run = meddled(&lab, "1", EDIT, "exit 0").run();
     run.is("bypass")
         .because("changed during the compile")
         .gives(2);
@@ -63,6 +65,7 @@ fn nor_is_one_that_is_undone_before_the_compile_ends() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs PoCL")]
 fn nor_is_one_during_the_compile_that_finishes_an_entry() {
     let lab = lab(Runtime::Pocl);
     let app = || on_unknown_pocl(&lab, lab.app(APP).env("CLSTASH_FINISH", "later")).run();
@@ -86,7 +89,7 @@ fn deleting_the_cache_under_a_compile_does_not_swap_an_embedded_header() {
     lab.write("k.cl", kernel("#include <x.h>"));
     lab.write("embedded/x.h", define(1));
     lab.write("inc/x.h", define(2));
-    let mut app = meddled(&lab, "1", "rm -r \"$CLSTASH_DIR\"", "true");
+    let mut app = meddled(&lab, "1", WIPE, "exit 0");
     app.args(["--header", "embedded/x.h", "-I", "inc"]);
     app.run().is("miss").gives(1);
     app.env_remove("OPENCL_LAYERS").run().gives(1);
@@ -94,6 +97,7 @@ fn deleting_the_cache_under_a_compile_does_not_swap_an_embedded_header() {
 
 /// The command holds the key while its helper finishes the entry from the recipe's copies.
 #[test]
+#[cfg_attr(windows, ignore = "needs PoCL")]
 fn the_command_finishes_what_it_compiled_though_a_header_changes_first() {
     let lab = lab(Runtime::Pocl);
     let layer = lab.compile_c("invalidation/meddle.c", &["-shared", "-fPIC"]);
@@ -101,7 +105,9 @@ fn the_command_finishes_what_it_compiled_though_a_header_changes_first() {
     build.env("OPENCL_LAYERS", layer).env("MEDDLE_IN", "1");
     // The second build of all is the helper's.
     let edit = format!("cd \"$HOME/../work\"; mkdir seen || {EDIT}");
-    build.env("MEDDLE_BEFORE", edit).env("MEDDLE_AFTER", "true");
+    build
+        .env("MEDDLE_BEFORE", edit)
+        .env("MEDDLE_AFTER", "exit 0");
     let built = on_unknown_pocl(&lab, &mut build).run().is("miss");
     assert_eq!(built.text("state"), "generic-only");
     let app = || on_unknown_pocl(&lab, &mut lab.app("k.cl")).run();

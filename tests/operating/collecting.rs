@@ -44,8 +44,10 @@ fn gc_removes_what_absent_drivers_built_and_nothing_if_it_sees_no_driver() {
     }
     let gc = || lab.clstash("gc --absent-drivers");
     assert_fails(gc().with_no_driver(&lab), 1, "no driver");
-    // Rusticl is then still here, with its device hidden.
-    gc().env_remove("RUSTICL_ENABLE").env_remove("LP_CL").run();
+    if cfg!(unix) {
+        // Rusticl is then still here, with its device hidden.
+        gc().env_remove("RUSTICL_ENABLE").env_remove("LP_CL").run();
+    }
     assert_eq!(names(&lab), ["new.cl", "old.cl"]);
     gc().on_release(&lab, "2.0").run();
     assert_eq!(names(&lab), ["new.cl"]);

@@ -1,7 +1,5 @@
 //! `clstash doctor`.
 
-use std::os::unix::fs::PermissionsExt;
-
 use crate::*;
 
 /// Checks that the one finding of this severity that holds `text` has a fix that holds `fix`.
@@ -35,12 +33,17 @@ fn it_says_where_each_setting_came_from_and_makes_no_folder() {
     assert_has(&origin("finish"), &["CLSTASH_FINISH"]);
     assert_has(&origin("max_size"), &["config.toml"]);
     assert_has(&origin("mode"), &["default"]);
-    assert_has(&doctor("").stdout, &["5.0 MiB", "llvmpipe", "All is well."]);
+    assert_has(
+        &doctor("").stdout,
+        &["5.0 MiB", &device(&lab), "All is well."],
+    );
     assert!(!lab.path("elsewhere").exists());
 }
 
 #[test]
+#[cfg(unix)]
 fn each_error_comes_with_its_fix_and_fails_the_command() {
+    use std::os::unix::fs::PermissionsExt;
     let lab = Lab::new(Runtime::Rusticl);
     fs::create_dir(lab.cache()).unwrap();
     fs::set_permissions(lab.cache(), fs::Permissions::from_mode(0o777)).unwrap();

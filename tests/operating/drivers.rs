@@ -40,7 +40,9 @@ fn the_self_check_finds_nothing_left_and_leaves_the_users_caches_alone() {
         let lab = Lab::new(runtime);
         let mut doctor = lab.clstash("doctor --drivers --json");
         doctor.env_remove("CLSTASH_NATIVE_CODE");
-        let run = doctor.env("TMPDIR", lab.path("")).run();
+        let run = doctor
+            .envs(["TMPDIR", "TMP"].map(|name| (name, lab.path(""))))
+            .run();
         let device = checked(&run);
         assert_eq!(device["right_after_hit"], true, "{device:#}");
         assert_eq!(device["left_to_compile"], false, "{device:#}");

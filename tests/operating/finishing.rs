@@ -6,6 +6,7 @@ use std::process::Stdio;
 use crate::*;
 
 #[test]
+#[cfg_attr(windows, ignore = "needs PoCL")]
 fn it_waits_for_the_app_to_end_and_then_needs_no_sources() {
     let lab = project(Runtime::Pocl);
     let mut holder = app(&lab, 4);

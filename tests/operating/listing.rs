@@ -28,7 +28,7 @@ fn ls_filters_and_sorts_and_shows_damage() {
     let lines = Vec::from_iter(table.stdout.lines());
     assert_has(
         lines[3],
-        &[&blur.key[..12], "KiB", "9 days ago", "llvmpipe"],
+        &[&blur.key[..12], "KiB", "9 days ago", &device(&lab)],
     );
     assert_eq!(lines[0].find("State"), lines[1].find("finished"));
     assert_eq!(lines[0].find("State"), lines[4].find("damaged"));

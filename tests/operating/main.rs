@@ -1,6 +1,6 @@
 //! The commands that look after a cache and explain what it did.
 
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
 
 mod collecting;
 mod doctor;
@@ -9,6 +9,7 @@ mod finishing;
 mod history;
 mod inspecting;
 mod listing;
+#[cfg(unix)]
 mod mesa;
 mod rebuilding;
 #[path = "../support/mod.rs"]
@@ -17,7 +18,7 @@ mod terminal;
 mod verifying;
 mod why;
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
@@ -66,7 +67,7 @@ fn store<const N: usize>(lab: &Lab, names: [&str; N]) -> [Stored; N] {
 impl Stored {
     fn last_used(&self, days_ago: u64) {
         let time = SystemTime::now() - Duration::from_secs(days_ago * 86_400);
-        File::open(&self.path).unwrap().set_modified(time).unwrap();
+        support::set_time(&self.path, time);
     }
 
     /// Flips a byte well past those that a listing reads.
@@ -95,11 +96,11 @@ impl Setting for Command {
     }
 
     fn on(&mut self, runtime: Runtime) -> &mut Self {
-        self.env("OCL_ICD_VENDORS", runtime.vendor_file())
+        support::switch_driver(self, runtime)
     }
 
     fn with_no_driver(&mut self, lab: &Lab) -> &mut Self {
-        self.env("OCL_ICD_VENDORS", lab.root().join("home"))
+        support::hide_drivers(self, &lab.root().join("home"))
     }
 }
 
@@ -119,6 +120,12 @@ fn sorted_rows(run: &Run, fields: &[&str]) -> Vec<String> {
 
 fn names(lab: &Lab) -> Vec<String> {
     rows(&lab.clstash("ls --json --sort name").run(), &["name"])
+}
+
+/// The first word of the device's name.
+fn device(lab: &Lab) -> String {
+    let name = lab.clstash("devices --json").run().text("name");
+    name.split(' ').next().unwrap().into()
 }
 
 fn delete_sources(lab: &Lab) {

@@ -44,7 +44,7 @@ fn assert_nothing_compiled(lab: &Lab) {
 /// The last part of the name of each of an entry's launch files: Mesa's, and the kernels' markers.
 fn launch_files(entry: &Path) -> (BTreeSet<String>, usize) {
     let mut bytes = Vec::new();
-    let mut gzip = flate2::read::GzDecoder::new(File::open(entry).unwrap());
+    let mut gzip = flate2::read::GzDecoder::new(fs::File::open(entry).unwrap());
     gzip.read_to_end(&mut bytes).unwrap();
     let zip = zip::ZipArchive::new(Cursor::new(bytes)).unwrap();
     let names = zip.file_names().map(|name| name.unwrap().into_owned());

@@ -49,14 +49,21 @@ fn another_driver_gets_files_embedded_headers_and_links_with_no_sources() {
 #[test]
 fn a_bundle_from_a_build_machine_prepares_a_host_with_another_driver() {
     let (builder, host) = (project(Runtime::Pocl), Lab::new(Runtime::Rusticl));
-    builder.clstash("build k.cl -I inc -DN=4").run();
+    builder
+        .clstash("build k.cl -I inc -DN=4")
+        .on(Runtime::Pocl)
+        .run();
     let bundle = host.root().join("kernels.clstash");
     builder.clstash("export").arg(&bundle).run();
     drop(builder);
 
+    let driver = host.clstash("devices --json").run().text("driver");
     let mut rebuild = host.clstash("rebuild");
     let run = rebuild.env("CLSTASH_READ_DIRS", &bundle).run();
-    assert_has(&run.stdout, &["rebuilt", "k.cl  (Rusticl, finished)"]);
+    assert_has(
+        &run.stdout,
+        &["rebuilt", &format!("k.cl  ({driver}, finished)")],
+    );
     write_project(&host);
     app(&host, 4).run().is("hit").gives(44);
     host.write("inc/common.h", "#define BASE 50\n");
@@ -77,8 +84,8 @@ fn a_rebuilt_entry_can_be_rebuilt_at_the_next_upgrade() {
     let entry = lab.clstash("ls --json").run();
     assert_eq!(entry.text("driver_version"), "3");
     let details = lab.clstash("inspect --json").arg(entry.text("key")).run();
-    let folder = lab.path("").canonicalize().unwrap();
-    assert_eq!(Path::new(&details.text("working_dir")), folder);
+    let folder = fs::canonicalize(details.text("working_dir")).unwrap();
+    assert_eq!(folder, lab.path("").canonicalize().unwrap());
     write_project(&lab);
     let run = app(&lab, 4).on_release(&lab, "3").run();
     run.is("hit").gives(44);
@@ -114,6 +121,7 @@ fn what_cannot_be_rebuilt_is_named_and_the_rest_is_done() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs PoCL")]
 fn a_program_that_the_new_compiler_refuses_is_shown_with_its_log() {
     let lab = Lab::new(Runtime::Rusticl);
     let guard = "#ifdef POCL_DEVICE_ADDRESS_BITS\n#error not for PoCL\n#endif\n";

@@ -17,6 +17,7 @@ fn an_empty_cache_is_no_error_and_looking_at_it_makes_no_folder() {
 }
 
 #[test]
+#[cfg(unix)]
 fn control_characters_in_names_stay_text() {
     let lab = Lab::new(Runtime::Rusticl);
     let [entry] = store(&lab, ["a\x1b[2J\nb"]);
@@ -42,6 +43,7 @@ fn control_characters_in_names_stay_text() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_terminal_gets_colour_unless_no_color_is_set() {
     let lab = Lab::new(Runtime::Rusticl);
     store(&lab, ["k"]);

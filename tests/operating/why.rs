@@ -41,7 +41,10 @@ fn it_foretells_a_build_and_neither_compiles_nor_writes() {
     run.is("miss").because("-DN=4 → -DN=8");
     assert_eq!(calls, [""; 0]);
     let elsewhere = why(4).on(Runtime::Pocl).run();
-    elsewhere.because("platform rusticl → Portable Computing Language");
+    elsewhere.because(support::either(
+        "platform rusticl → Portable Computing Language",
+        " → Pocl",
+    ));
     assert_eq!(contents(&lab.cache()), before);
 
     assert_fails(&mut lab.clstash("why -DN=4"), 2, "<FILE>");

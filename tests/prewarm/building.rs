@@ -117,12 +117,14 @@ fn a_cache_that_cannot_store_is_a_failure() {
             &["nothing can be stored", mode],
         );
     }
-    let homeless = lab
-        .clstash("prewarm")
-        .env_remove("HOME")
-        .env_remove("CLSTASH_DIR")
-        .attempt();
-    assert_fails(&homeless, &["set CLSTASH_DIR"]);
+    if cfg!(unix) {
+        let homeless = lab
+            .clstash("prewarm")
+            .env_remove("HOME")
+            .env_remove("CLSTASH_DIR")
+            .attempt();
+        assert_fails(&homeless, &["set CLSTASH_DIR"]);
+    }
     let on_a_file = lab.clstash("prewarm --dir a.cl -j2").attempt();
     assert_fails(&on_a_file, &["2 of 2 programs failed"]);
     assert_eq!(on_a_file.warnings().len(), 1, "{on_a_file:#?}");
@@ -169,6 +171,7 @@ fn a_missing_device_fails_its_programs_and_the_flag_outranks_the_manifest() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs two kinds of device")]
 fn each_platform_gets_an_entry() {
     let lab = project(
         Runtime::Rusticl,

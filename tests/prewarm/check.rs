@@ -51,6 +51,7 @@ fn a_damaged_entry_and_a_bypass_fail_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs PoCL")]
 fn generic_code_is_a_warning_and_a_missing_shape_a_failure() {
     let lab = project(Runtime::Pocl, EVERY_FILE, &[("a", "1")]);
     for command in ["prewarm", "prewarm --check"] {

@@ -1,15 +1,13 @@
-//! Compilers that crash or hang, and a prewarm that is interrupted or killed.
+//! Compilers that crash or hang.
 
 use std::fs;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process};
-
-use crate::support::{Finish, Lab, Run, Runtime, probe, wait_until};
+use crate::support::{Finish, Lab, Runtime, has_ended, probe, wait_until};
 use crate::{EVERY_FILE, assert_fails, outcomes, project};
 
 /// `before` is the largest, so one worker has stored it when `stuck` hangs.
-fn project_with_a_hang() -> Lab {
+pub fn project_with_a_hang() -> Lab {
     let manifest = "[[program]]\nfile = ['before.cl', 'after.cl']\n[[program]]\nfile = 'stuck.cl'\ndefines = 'HANG'";
     project(
         Runtime::quick(),
@@ -18,7 +16,7 @@ fn project_with_a_hang() -> Lab {
     )
 }
 
-fn with_faults(lab: &Lab, args: &str) -> Command {
+pub fn with_faults(lab: &Lab, args: &str) -> Command {
     let mut command = lab.clstash(args);
     let layer = lab.compile_c("prewarm/hang.c", &["-shared", "-fPIC"]);
     command
@@ -27,7 +25,7 @@ fn with_faults(lab: &Lab, args: &str) -> Command {
     command
 }
 
-fn hung_process(lab: &Lab) -> u32 {
+pub fn hung_process(lab: &Lab) -> u32 {
     let id = || {
         fs::read_to_string(lab.path("hung"))
             .ok()?
@@ -39,26 +37,8 @@ fn hung_process(lab: &Lab) -> u32 {
     id().unwrap()
 }
 
-/// An orphan stays a zombie in a container whose first process reaps none.
-fn wait_until_gone(process: u32) {
-    let is_gone = || {
-        fs::read_to_string(format!("/proc/{process}/stat"))
-            .map_or(true, |stat| stat.contains(") Z "))
-    };
-    wait_until("the hung process ends", is_gone);
-}
-
-fn start(mut command: Command) -> Child {
-    command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
-}
-
-fn stop(prewarm: Child, signal: Signal) -> Run {
-    kill_process(Pid::from_child(&prewarm), signal).unwrap();
-    prewarm.wait_with_output().unwrap().into()
+pub fn wait_until_gone(process: u32) {
+    wait_until("the hung process ends", || has_ended(process));
 }
 
 #[test]
@@ -90,50 +70,7 @@ fn a_compiler_that_hangs_is_ended_and_the_rest_goes_on() {
 }
 
 #[test]
-fn it_resumes_after_an_interruption() {
-    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
-        let lab = project_with_a_hang();
-        let prewarm = start(with_faults(&lab, "prewarm -j1"));
-        let worker = hung_process(&lab);
-        let run = stop(prewarm, signal);
-        assert!(
-            run.code == Some(code) && run.stderr.contains("interrupted after 1 of 3"),
-            "{run:#?}"
-        );
-        wait_until_gone(worker);
-        let resumed = lab.clstash("prewarm --json").run();
-        assert_eq!(
-            outcomes(&resumed),
-            ["after miss", "before hit", "stuck miss"]
-        );
-    }
-}
-
-#[test]
-fn no_helper_outlives_the_command_and_the_next_run_finishes_the_entry() {
-    let lab = project(
-        Runtime::Pocl,
-        &format!("{EVERY_FILE}defines = 'HANG_LATE'\nshapes = '8'"),
-        &[("a", "4")],
-    );
-    for signal in [Signal::INT, Signal::KILL] {
-        lab.write("hung", "");
-        let prewarm = start(with_faults(&lab, "prewarm"));
-        let helper = hung_process(&lab);
-        stop(prewarm, signal);
-        wait_until_gone(helper);
-    }
-    lab.clstash("prewarm --json")
-        .run()
-        .is("miss")
-        .because("lacks code for shape");
-    lab.app("a.cl --options -DHANG_LATE")
-        .run()
-        .is("hit")
-        .gives(4);
-}
-
-#[test]
+#[cfg_attr(windows, ignore = "needs PoCL")]
 fn a_program_that_was_built_but_not_finished_is_a_failure() {
     let lab = project(
         Runtime::Pocl,

@@ -13,16 +13,18 @@
 static cl_int build(cl_program program, cl_uint count, const cl_device_id *devices,
                     const char *options, void (*notify)(cl_program, void *), void *data) {
   const int is_finishing = getenv("POCL_BINARY_SPECIALIZE_WG") != NULL;
+#ifdef SIGKILL
   if (is_finishing && strstr(options, "-DCRASH_LATE"))
     raise(SIGKILL);
+#endif
   if (strstr(options, "-DHANG") && (is_finishing || !strstr(options, "_LATE"))) {
     FILE *hung = fopen(getenv("HUNG"), "a");
     fprintf(hung, "%d\n", getpid());
     fclose(hung);
     /* Not for ever, so that a test that fails leaves nothing behind. */
-    alarm(120);
-    for (;;)
-      pause();
+    for (int seconds = 0; seconds < 120; seconds++)
+      sleep(1);
+    _exit(1);
   }
   return next.clBuildProgram(program, count, devices, options, notify, data);
 }

@@ -1,11 +1,14 @@
 //! `clstash prewarm`, and its `--check`.
 
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
 
 mod building;
 mod check;
 mod faults;
+#[cfg(unix)]
 mod shipping;
+#[cfg(unix)]
+mod signals;
 #[path = "../support/mod.rs"]
 mod support;
 

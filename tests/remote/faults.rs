@@ -201,3 +201,18 @@ fn an_entry_that_is_too_slow_for_a_build_arrives_through_pull() {
     });
     node.app("1.cl").run().is("hit").gives(1);
 }
+
+#[test]
+fn a_server_that_refuses_conditions_is_written_without() {
+    let ((fleet, _), objects) = (Fleet::prewarmed(), Objects::default());
+    let store = Mock::start(move |request| match request.header("if-none-match") {
+        Some(_) => reply(501, &[], ""),
+        None => objects.answer(request),
+    });
+    assert_eq!(counts(fleet.push(&store.url()).run()), [3, 0, 0]);
+    let conditional = store
+        .requests()
+        .into_iter()
+        .filter(|sent| sent.header("if-none-match") == Some("*"));
+    assert_eq!(conditional.count(), 3);
+}

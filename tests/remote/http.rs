@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use crate::fleet::{Fleet, assert_all_hit, counts, fails};
 use crate::servers::nginx::{Nginx, PASSWORD};
-use crate::support::{self, Finish, Lab, Run, Runtime, files_under, in_process};
+use crate::support::{Finish, Lab, Run, Runtime, files_under, in_process};
 use clstash::Cache;
 
 fn pushed() -> (Fleet, Vec<String>, Nginx) {
@@ -333,7 +333,7 @@ fn an_unmodified_apps_warm_up_run_serves_the_fleet() {
         let run = |lab: &Lab| {
             let mut run = lab.clstash("run");
             run.arg(&app).args(["keeps", "2.cl"]);
-            run.env("CLSTASH_LAYER", support::layer());
+            run.env("CLSTASH_LAYER", crate::support::layer());
             run
         };
         fleet

@@ -1,12 +1,15 @@
 //! Remotes: real servers on loopback, and mocks for what those cannot show.
 
 mod faults;
+#[cfg(unix)]
 mod first_release;
 #[path = "../fleet/mod.rs"]
 mod fleet;
 mod http;
+#[cfg(unix)]
 mod merging;
 mod networks;
+#[cfg(unix)]
 mod s3;
 #[path = "../servers/mod.rs"]
 mod servers;

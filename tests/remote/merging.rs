@@ -200,21 +200,6 @@ fn the_next_run_mends_what_a_killed_writer_lost() {
 }
 
 #[test]
-fn a_server_that_refuses_conditions_is_written_without() {
-    let ((fleet, _), objects) = (Fleet::prewarmed(), Objects::default());
-    let store = Mock::start(move |request| match request.header("if-none-match") {
-        Some(_) => reply(501, &[], ""),
-        None => objects.answer(request),
-    });
-    assert_eq!(counts(fleet.push(&store.url()).run()), [3, 0, 0]);
-    let conditional = store
-        .requests()
-        .into_iter()
-        .filter(|sent| sent.header("if-none-match") == Some("*"));
-    assert_eq!(conditional.count(), 3);
-}
-
-#[test]
 fn push_pull_import_and_bundles_in_place_all_merge() {
     let (fleet, nginx) = (Fleet::new(Runtime::Pocl), Nginx::start());
     let (remote, [a, b, c]) = (

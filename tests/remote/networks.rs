@@ -33,7 +33,8 @@ fn plain_http_is_forwarded_by_the_proxy_that_curl_would_use() {
     for (variable, exempt, is_used) in [
         ("ALL_PROXY", "localhost", true),
         ("http_proxy", "a.test, 127.0.0.0/8", false),
-        ("HTTP_PROXY", "", false),
+        // On Windows a name has no case.
+        ("HTTP_PROXY", "", cfg!(windows)),
         ("https_proxy", "", false),
     ] {
         let (node, before) = (fleet.node(), proxy.requests().len());
@@ -116,15 +117,13 @@ fn doctor_tells_reading_from_writing() {
     let (remote, doctor) = (nginx.url("static"), || {
         fleet.publisher.clstash("doctor --json")
     });
-    let reader = fleet
-        .reading(&remote, doctor())
-        .env("HTTP_PROXY", &remote)
-        .attempt();
-    assert_reports(
-        &reader,
-        "ok",
-        &["can be read", "nothing is written", "only in lower case"],
-    );
+    let mut reader = fleet.reading(&remote, doctor());
+    let mut facts = vec!["can be read", "nothing is written"];
+    if cfg!(unix) {
+        reader.env("HTTP_PROXY", &remote);
+        facts.push("only in lower case");
+    }
+    assert_reports(&reader.attempt(), "ok", &facts);
     assert_eq!(nginx.take_requests().len(), 1);
     let writer = fleet.writing(&remote, doctor()).attempt();
     assert_reports(

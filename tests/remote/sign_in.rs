@@ -81,6 +81,7 @@ impl Cloud {
     }
 
     /// A config file whose `credential_process` runs `script`.
+    #[cfg(unix)]
     fn config_running(&self, script: &str) -> String {
         let script = self.file("my tools/sign in", script);
         self.file(
@@ -219,6 +220,16 @@ fn a_credential_process_signs_in_and_its_output_is_never_shown() {
         cloud.config_running(script);
         cloud.assert_refused(&profile, words);
     }
+}
+
+#[cfg(windows)]
+#[test]
+fn a_credential_process_keeps_its_backslashes() {
+    let cloud = Cloud::new(Fleet::prewarmed().0);
+    let answer = cloud.file(r"my tools\answer", &grant("SessionToken", 0, 3600));
+    let line = format!(r#"credential_process = C:\windows\system32\cmd.exe /c type "{answer}""#);
+    let config = cloud.file("config", &format!("[default]\r\n{line}\r\n"));
+    cloud.assert_signs_in(&[("AWS_CONFIG_FILE", &config)], "the credential_process");
 }
 
 #[test]

@@ -121,7 +121,7 @@ impl Drop for Mock {
     }
 }
 
-fn read_request(stream: &TcpStream) -> io::Result<Request> {
+pub fn read_request(stream: impl Read) -> io::Result<Request> {
     let mut reader = BufReader::new(stream);
     let mut request = Request {
         number: 0,

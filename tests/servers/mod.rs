@@ -4,6 +4,7 @@
 
 pub mod faulty;
 pub mod mock;
+#[cfg_attr(windows, path = "nginx_windows.rs")]
 pub mod nginx;
 pub mod objects;
 pub mod proxy;
