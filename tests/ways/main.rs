@@ -1,4 +1,5 @@
-//! The ways in, as their users meet them: the C API, the Python package and the examples.
+//! The ways in, as their users meet them: the C API, the Python package, the examples and the
+//! manual.
 
 #![cfg(target_os = "linux")]
 
@@ -8,7 +9,10 @@ mod c_api;
 mod edited_loaders;
 mod examples;
 mod installed;
+mod manual;
 mod python;
+#[path = "../servers/mod.rs"]
+mod servers;
 mod shared_keys;
 #[path = "../support/mod.rs"]
 mod support;
