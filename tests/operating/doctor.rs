@@ -91,3 +91,29 @@ fn warnings_pass_and_go_once_their_fixes_are_applied() {
         .env("CLSTASH_LAYER", support::layer());
     assert_has(&doctor.run().stdout, &["1 entry,", "All is well."]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_vendor_file_that_the_loader_passes_over_is_named_with_its_fault() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let library = fs::read_to_string(Runtime::Rusticl.vendor_file()).unwrap();
+    let faults = [
+        ("a.icd", "LIBRARY\r\n", "its line ends in a carriage return"),
+        ("b.icd", "LIBRARY \n", "there is space"),
+        ("c.icd", "\u{feff}LIBRARY\n", "it starts with a byte order"),
+        ("d.ICD", "LIBRARY\n", "its extension"),
+        ("e.icd", "", "its first line is empty"),
+    ];
+    for (name, text, _) in faults {
+        let text = text.replace("LIBRARY", library.trim());
+        lab.write(format!("vendors/{name}"), text);
+    }
+    let mut doctor = lab.clstash("doctor --json");
+    let run = doctor.env("OCL_ICD_VENDORS", lab.path("vendors")).attempt();
+    assert_finds(&run, "error", "found no driver", "install");
+    for (name, _, fault) in faults {
+        assert_finds(&run, "warning", &format!("{name}: {fault}"), "ends in LF");
+    }
+    lab.write("vendors/good.icd", library);
+    assert!(!doctor.run().stdout.contains("good.icd"));
+}

@@ -10,7 +10,8 @@ use crate::model::error::Result;
 use crate::{Cache, DeviceInfo};
 
 pub(super) fn check(cache: &Cache, findings: &mut Findings) {
-    if let Err(error) = check_platforms(cache, findings.about("loader")) {
+    super::vendor_files::check(findings.about("loader"));
+    if let Err(error) = check_platforms(cache, findings) {
         // These errors say what is missing, then what to install.
         let message = error.to_string();
         let (text, fix) = message

@@ -3,6 +3,7 @@
 mod drivers;
 mod folders;
 mod sharing;
+mod vendor_files;
 
 use std::fmt::Display;
 

@@ -83,7 +83,8 @@ fn parse(text: &str) -> Result<HashMap<String, Section>, usize> {
     let mut title = String::new();
     // The last setting with no value, and its indent.
     let mut parent: Option<(String, usize)> = None;
-    for (whole, number) in text.trim_start_matches('\u{feff}').lines().zip(1_usize..) {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    for (whole, number) in text.split(['\n', '\r']).zip(1_usize..) {
         let (line, indent) = (whole.trim(), whole.len() - whole.trim_start().len());
         if line.is_empty() || line.starts_with(['#', ';']) {
             continue;
@@ -97,6 +98,11 @@ fn parse(text: &str) -> Result<HashMap<String, Section>, usize> {
         }
         let (key, value) = line.split_once(['=', ':']).ok_or(number)?;
         let (key, value) = (key.trim().to_lowercase(), value.trim());
+        // People add quotes out of habit, and no key or region holds one.
+        let value = match key.starts_with("aws_") || key == "region" {
+            true => value.trim_matches(['"', '\'']),
+            false => value,
+        };
         parent = parent.filter(|(_, own)| indent > *own);
         let key = match &parent {
             Some((parent, _)) => format!("{parent}.{key}"),
@@ -112,4 +118,26 @@ fn parse(text: &str) -> Result<HashMap<String, Section>, usize> {
         }
     }
     Ok(sections)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn line_ends_and_quotes_around_keys_change_nothing() {
+        let clean = "[default]\naws_access_key_id = id\nregion = eu-west-1\n";
+        let expected = parse(clean).unwrap();
+        assert_eq!(expected["default"]["aws_access_key_id"], "id");
+        for text in [
+            clean.replace('\n', "\r"),
+            clean.replace('\n', "\r\n"),
+            clean
+                .replace("= id", "= \"id\"")
+                .replace("eu-west-1", "'eu-west-1'"),
+        ] {
+            assert_eq!(parse(&text).unwrap(), expected, "{text:?}");
+        }
+        assert_eq!(parse("[a]\r\nb = 1\r\nwrong\r\n"), Err(3));
+    }
 }
