@@ -9,6 +9,7 @@ mod floor;
 mod headers;
 #[cfg(feature = "internals")]
 pub mod internals;
+mod job;
 mod kernel;
 mod macros;
 pub(crate) mod maintenance;

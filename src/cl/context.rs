@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut, with_exposed_provenance_mut};
 
 use opencl_sys::*;
 
-use super::{Api, Device, Handle, check};
+use super::{Api, Device, check};
 use crate::model::error::Result;
 
 pub(crate) struct Context {
@@ -51,18 +51,6 @@ impl Context {
     pub fn devices(&self) -> Result<Vec<Device>> {
         let answer = query!(self.api, clGetContextInfo(self.raw(), CL_CONTEXT_DEVICES))?;
         Ok(answer.words().into_iter().map(Device).collect())
-    }
-
-    /// The one of the `listed` devices that `device` stands for in a build. PoCL lists a
-    /// sub-device as the device that it was split from, and builds for that.
-    pub fn member(&self, listed: &[Device], device: Device) -> Option<Device> {
-        if listed.contains(&device) {
-            return Some(device);
-        }
-        // The driver is asked first, since this may not be a device at all.
-        let trial = Handle::from_source(self, b"").ok()?;
-        trial.build_info(device, CL_PROGRAM_BUILD_STATUS).ok()?;
-        device.lineage(self.api).find(|own| listed.contains(own))
     }
 }
 

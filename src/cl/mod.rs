@@ -38,6 +38,7 @@ macro_rules! query {
 
 mod context;
 mod device;
+mod device_set;
 pub(crate) mod drivers;
 mod kernels;
 #[cfg_attr(windows, path = "libraries_windows.rs")]
@@ -61,6 +62,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 
 pub(crate) use context::Context;
 pub(crate) use device::{Device, DeviceIdentity, Platform, PlatformIdentity};
+pub(crate) use device_set::DeviceSet;
 pub(crate) use libraries::compiler_libraries;
 pub(crate) use program::Handle;
 pub(crate) use target::Target;

@@ -91,9 +91,7 @@ impl StandIn {
 
     /// Where `device` is among those that it was built for.
     pub fn index_of(&self, device: cl_device_id) -> Option<usize> {
-        let Target {
-            context, devices, ..
-        } = self.target();
+        let (context, devices) = (&self.target().context, &self.target().devices);
         let place = |device| devices.iter().position(|&own| own == device);
         let device = Device::from_raw(device);
         place(device).or_else(|| place(context.member(&context.devices().ok()?, device)?))

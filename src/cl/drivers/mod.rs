@@ -21,7 +21,7 @@ pub(crate) use code_folder::{CodeFolder, DeviceBinary, Files};
 pub(crate) use compiler::Compiler;
 pub(crate) use shaders::Shaders;
 
-use crate::cl::{Api, Device, DeviceIdentity, Handle, Platform, PlatformIdentity, Target};
+use crate::cl::{Api, Device, DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity};
 use crate::model::error::Result;
 use crate::model::options::BuildOption;
 use crate::model::shape::Shape;
@@ -114,10 +114,10 @@ pub(crate) struct Launches {
     pub knows_layout: fn(Platform, &PlatformIdentity, &DeviceIdentity) -> bool,
     /// A binary without launch code for each kind of device, at no compile. The program was
     /// built with a salt of its own, and is unfit for launches afterwards.
-    pub take_bases: fn(Handle, &Target) -> Result<Vec<Vec<u8>>>,
+    pub take_bases: fn(Handle, &DeviceSet) -> Result<Vec<Vec<u8>>>,
     /// Compiles what is wanted of the variants that `variable` names. The program has a folder
     /// of its own, and is unfit for launches afterwards.
-    pub generate: fn(&Handle, &Target, Wanted) -> Result<()>,
+    pub generate: fn(&Handle, &DeviceSet, Wanted) -> Result<()>,
     /// The folder of `base` at a path that another process has told of. It needs no driver.
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub folder_at: fn(&Path, base: &[u8]) -> Found,

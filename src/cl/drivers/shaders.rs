@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::code_folder::CodeFolder;
-use crate::cl::{DeviceIdentity, Handle, Target};
+use crate::cl::{DeviceIdentity, DeviceSet, Handle};
 use crate::model::error::Result;
 
 pub(crate) struct Shaders {
@@ -22,5 +22,5 @@ pub(crate) struct Shaders {
     /// The cache in such a folder, with a flavour before each name. It lists every file.
     pub cache_in: fn(&Path, &str) -> Box<dyn CodeFolder>,
     /// Has the driver compile a kernel, which is not run. Only a child of ours may do this.
-    pub compile: fn(&Handle, &Target, &str) -> Result<()>,
+    pub compile: fn(&Handle, &DeviceSet, &str) -> Result<()>,
 }

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 
 use opencl_sys::*;
 
-use crate::cl::{Api, Device, Handle, Target, check};
+use crate::cl::{Api, Device, DeviceSet, Handle, check};
 use crate::model::error::Result;
 
 /// Rusticl drops a launch of no work-groups. llvmpipe counts these in 32 bits, which gives none,
@@ -14,7 +14,7 @@ const GROUPS: [usize; 3] = [2048, 2048, 1024];
 /// Larger than any argument that Rusticl takes.
 const ZEROS: [u8; 4096] = [0; 4096];
 
-pub(super) fn compile(program: &Handle, target: &Target, name: &str) -> Result<()> {
+pub(super) fn compile(program: &Handle, target: &DeviceSet, name: &str) -> Result<()> {
     let (api, kernel) = (target.context.api(), program.create_kernel(name)?);
     for (device, kind) in target.by_kind(target.each()) {
         if kind.is_cpu() && kind.name.starts_with("llvmpipe") {
@@ -28,7 +28,7 @@ pub(super) fn compile(program: &Handle, target: &Target, name: &str) -> Result<(
 
 /// Launches `kernel` with and without an offset, for which later releases have separate code.
 /// A kernel with an image or a sampler is left out, as its code depends on the ones it is given.
-fn launch(target: &Target, device: Device, kernel: cl_kernel) -> Result<()> {
+fn launch(target: &DeviceSet, device: Device, kernel: cl_kernel) -> Result<()> {
     let api = target.context.api();
     let count = query!(api, clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS))?.number();
     if !(0..count as u32).all(|index| set_to_nothing(api, kernel, index)) {

@@ -15,7 +15,7 @@ use super::internals::Internals;
 use super::placeholder;
 use super::variables::{keeps_its_cache, named_variants};
 use crate::cl::drivers::code_folder::{CodeFolder, DeviceBinary};
-use crate::cl::{DeviceIdentity, Handle, Platform, PlatformIdentity, Target};
+use crate::cl::{DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity};
 use crate::model::error::{Error, ErrorKind, Result};
 
 /// The releases whose exports and folders are as this module takes them to be.
@@ -69,7 +69,7 @@ pub(super) fn folder_at(root: &Path, base: &[u8]) -> Option<Box<dyn CodeFolder>>
     )))
 }
 
-pub(super) fn take_bases(program: Handle, target: &Target) -> Result<Vec<Vec<u8>>> {
+pub(super) fn take_bases(program: Handle, target: &DeviceSet) -> Result<Vec<Vec<u8>>> {
     let (binaries, folders) = ask_sparing(&program, target, &|_, _| false)?;
     drop(program);
     folders.iter().for_each(|own| _ = fs::remove_dir_all(own));
@@ -81,7 +81,7 @@ pub(super) fn take_bases(program: Handle, target: &Target) -> Result<Vec<Vec<u8>
 
 pub(super) fn generate(
     program: &Handle,
-    target: &Target,
+    target: &DeviceSet,
     is_wanted: &dyn Fn(&str, &str) -> bool,
 ) -> Result<()> {
     ask_sparing(program, target, is_wanted).map(drop)
@@ -101,7 +101,7 @@ impl Drop for Placeholders {
 /// variant compiled for that. Gives the program's folders too, which must be its alone.
 fn ask_sparing(
     program: &Handle,
-    target: &Target,
+    target: &DeviceSet,
     is_wanted: &dyn Fn(&str, &str) -> bool,
 ) -> Result<(Vec<Vec<u8>>, BTreeSet<PathBuf>)> {
     let unknown = || Error::new(ErrorKind::OpenCl, "PoCL's cache has an unknown layout");

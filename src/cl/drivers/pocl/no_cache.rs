@@ -1,7 +1,7 @@
 //! Off Linux, the layout of PoCL's cache is not known.
 
 use crate::cl::drivers::code_folder::{CodeFolder, DeviceBinary};
-use crate::cl::{DeviceIdentity, Handle, Platform, PlatformIdentity, Target};
+use crate::cl::{DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity};
 use crate::model::error::Result;
 
 pub(super) fn knows_layout(_: Platform, _: &PlatformIdentity, _: &DeviceIdentity) -> bool {
@@ -16,13 +16,13 @@ pub(super) fn folder_at(_: &std::path::Path, _: &[u8]) -> Option<Box<dyn CodeFol
     None
 }
 
-pub(super) fn take_bases(program: Handle, target: &Target) -> Result<Vec<Vec<u8>>> {
+pub(super) fn take_bases(program: Handle, target: &DeviceSet) -> Result<Vec<Vec<u8>>> {
     Ok(target.by_kind(program.binaries(&target.devices)?))
 }
 
 pub(super) fn generate(
     program: &Handle,
-    target: &Target,
+    target: &DeviceSet,
     _: &dyn Fn(&str, &str) -> bool,
 ) -> Result<()> {
     program.binaries(&target.devices).map(drop)
