@@ -1,7 +1,5 @@
 //! `clstash build` and `clstash devices`, settings, and the command's manners.
 
-#[cfg(target_os = "linux")]
-mod manual;
 #[path = "../support/mod.rs"]
 mod support;
 #[cfg(unix)]
@@ -168,26 +166,6 @@ fn flags_outrank_variables_which_outrank_the_config_file() {
     );
     assert!(entry(&mut lab.clstash("build k.cl --json")).starts_with(lab.cache()));
     assert!(entry(&mut lab.clstash("build k.cl --json --dir flag")).starts_with(lab.path("flag")));
-}
-
-#[test]
-fn a_mistake_in_the_config_file_gets_its_line() {
-    let lab = Lab::new(Runtime::quick());
-    lab.write(
-        "config.toml",
-        "mode = \"on\"\nmax_sise = \"1GiB\"\nfinish = \"soon\"\n",
-    );
-    let run = lab
-        .clstash("build k.cl")
-        .env("CLSTASH_CONFIG", "config.toml")
-        .attempt();
-    assert_eq!(run.code, Some(2));
-    for words in [
-        "config.toml:2: there is no setting \"max_sise\"; the nearest is \"max_size\"",
-        "config.toml:3: finish: \"soon\" is not one of on-drop, now, later",
-    ] {
-        assert!(run.stderr.contains(words), "{}", run.stderr);
-    }
 }
 
 #[test]

@@ -53,6 +53,7 @@ fn the_command_says_what_the_session_has() {
         shell.arg("-c").arg(format!("exec 2>&1; {line}"));
         let run = shell
             .env("PATH", &path)
+            .env("CLSTASH_LAYER", crate::support::layer())
             .env_remove("RUST_BACKTRACE")
             .attempt();
         let said = run.stdout.replace(&device.text("name"), "DEVICE");

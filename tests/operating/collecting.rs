@@ -75,7 +75,8 @@ fn clear_removes_entries_and_leaves_foreign_files_and_the_history() {
     assert_eq!(cleared.json()["removed"], json!([a.key]));
     assert_eq!(names(&lab), ["b.cl", "c.cl"]);
 
-    assert_has(&lab.clstash("clear").run().stdout, &["Removed 2 entries"]);
+    let cleared = lab.clstash("clear --json").run().json();
+    assert_eq!(cleared["removed"].as_array().unwrap().len(), 2);
     let stats = lab.clstash("stats --json").run();
     assert_eq!(rows(&stats, &["entries", "size", "misses"]), ["0 0 3"]);
     for path in foreign {

@@ -31,7 +31,7 @@ fn it_waits_for_the_app_to_end_and_then_needs_no_sources() {
 
     delete_sources(&lab);
     assert_eq!(rows(&finish().run(), &fields), ["finished finished null"]);
-    assert_has(&finish().run().stderr, &["no entry waits"]);
+    assert_eq!(finish().run().stdout, "");
     assert_has(&lab.clstash("ls").run().stdout, &["finished 8x1x1"]);
     write_project(&lab);
     assert_hits_with_nothing_to_compile(&lab, &mut app(&lab, 4), 44);

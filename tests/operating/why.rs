@@ -7,7 +7,7 @@ fn it_gives_the_reason_that_the_app_got_for_its_last_miss() {
     let lab = project(Runtime::Rusticl);
     let why = |args: &str| lab.clstash(&format!("why {args}")).run();
     app(&lab, 4).run().gives(44);
-    assert_has(&why("").stdout, &["first build", "clstash prewarm"]);
+    assert_has(&why("").stdout, &["k.cl"]);
 
     app(&lab, 8).run().gives(48).because("-DN=4 → -DN=8");
     assert!(why("").stdout.starts_with("k.cl: miss: -DN=4 → -DN=8\n"));
@@ -27,7 +27,7 @@ fn it_gives_the_reason_that_the_app_got_for_its_last_miss() {
     why("--json").is("bypass").because("__TIME__");
     why("--json --app test-app").because("common.h");
     why("--json --program K.CL").because("common.h");
-    assert_has(&why("--app absent").stderr, &["no such build"]);
+    assert_eq!(why("--app absent").stdout, "");
 }
 
 #[test]

@@ -37,7 +37,7 @@ Examples:
   clstash prewarm                 Build all that clstash.toml lists
   clstash why                     Explain the last miss
 
-Exit status: 0 for success, 1 for a failed build or check, 2 for wrong usage.";
+Exit status: 0 for success, 1 for a failed build or check, 2 for wrong usage or settings.";
 
 #[derive(Subcommand)]
 enum Command {
