@@ -112,8 +112,13 @@ unsafe fn run(
         (status, WAS_CALLED.take())
     };
     let refused = |(status, calls_back)| if calls_back { notify(status) } else { status };
+    // A call that the driver is going to refuse may still undo the earlier build, as on PoCL.
+    let pass_on_unfit = || {
+        guarded(|| hand_over(program));
+        pass_on(program, callback, data)
+    };
     let Some((request, headers)) = request else {
-        return pass_on(program, callback, data);
+        return pass_on_unfit();
     };
     if registry::program(program).is_none() {
         return own_binaries::build(program, &request, || pass_on(program, callback, data));
@@ -163,8 +168,19 @@ unsafe fn run(
             unsafe { super::programs::release(program) };
             status
         }
-        None => pass_on(program, callback, data),
+        None => pass_on_unfit(),
     }
+}
+
+/// Makes the program the driver's, as built so far, unless it has kernels or came from a link.
+fn hand_over(program: cl_program) -> Option<()> {
+    let Program { turn, .. } = registry::program(program)?;
+    let _turn = lock(&turn);
+    let earlier = registry::update(program, |tracked| {
+        let is_free = tracked.kernels == 0 && !tracked.is_linked();
+        tracked.stand_in.take_if(|_| is_free)
+    })??;
+    repeat(program, &earlier)
 }
 
 /// `None` if the program is none of ours, or the driver is going to refuse the arguments.
@@ -178,11 +194,11 @@ unsafe fn decide(program: cl_program, request: &Request, headers: Headers) -> Op
     if request.is_salted() && tracked.stand_in.is_none() {
         return Some(Verdict::Direct);
     }
-    // SAFETY: a listed program keeps its context alive.
-    let job = unsafe { request.job(tracked.context(), tracked.input.clone()) }?;
     if tracked.kernels > 0 {
         return tracked.stand_in.map(Verdict::InUse);
     }
+    // SAFETY: a listed program keeps its context alive.
+    let job = unsafe { request.job(tracked.context(), tracked.input.clone()) }?;
     if tracked.is_linked() {
         return None;
     }
@@ -209,7 +225,6 @@ unsafe fn decide(program: cl_program, request: &Request, headers: Headers) -> Op
     });
     if let Some(earlier) = earlier.filter(|_| stand_in.is_none()) {
         repeat(program, &earlier);
-        registry::update(program, |tracked| tracked.is_direct = true);
     }
     let verdict = stand_in
         .as_ref()
@@ -284,8 +299,9 @@ unsafe fn embedded((programs, names): Headers) -> Option<Embedded> {
     (embedded.len() == programs.len()).then_some(embedded)
 }
 
-/// Has the driver do for the app's own program what `earlier` stood for.
+/// Has the driver do for the app's own program what `earlier` stood for. It then stays the driver's.
 fn repeat(program: cl_program, earlier: &StandIn) -> Option<()> {
+    registry::update(program, |tracked| tracked.is_direct = true);
     let (target, recipe) = (earlier.target(), &earlier.built().job.recipe);
     let (count, devices) = (target.devices.len() as u32, target.devices.as_ptr().cast());
     let options = earlier

@@ -77,7 +77,7 @@ fn serve(
     // SAFETY: one of the parts keeps the context alive.
     let mut job = unsafe { request.job(context, Input::Parts) }?;
     let fitting = |part: &Option<Arc<StandIn>>| {
-        let built = part.as_ref()?.built();
+        let built = part.as_ref().filter(|own| own.rebuilt().is_none())?.built();
         fits(built, &job.target).then(|| built.clone() as _)
     };
     job.name = format!(

@@ -31,6 +31,7 @@ pub(super) unsafe extern "C" fn program_info(
             CL_PROGRAM_CONTEXT => return None,
             CL_PROGRAM_SOURCE | CL_PROGRAM_IL if !tracked.is_linked() => return None,
             CL_PROGRAM_REFERENCE_COUNT => reply.value(reference_count(&tracked, stand_in)),
+            _ if stand_in.rebuilt().is_some() => ask(stand_in.raw()?),
             CL_PROGRAM_NUM_DEVICES => reply.value(devices()?.len() as cl_uint),
             CL_PROGRAM_DEVICES => reply.items(&devices()?),
             CL_PROGRAM_BINARY_SIZES | CL_PROGRAM_BINARIES => {
@@ -63,30 +64,48 @@ pub(super) unsafe extern "C" fn build_info(
     size_out: *mut usize,
 ) -> cl_int {
     // SAFETY: these are the app's own arguments, but for a program that stands for the app's.
-    let ask = |program| unsafe {
+    let ask_about = |program, device| unsafe {
         next!(clGetProgramBuildInfo(
             program, device, name, size, value, size_out
         ))
     };
+    let ask = |program| ask_about(program, device);
     // SAFETY: these are the arguments of a query.
     let reply = unsafe { Reply::new(size, value, size_out) };
     let answer = guarded(|| {
-        let stand_in = registry::stand_in(program)?;
-        // PoCL 3 has one status and one set of options, whatever device it is asked about.
-        let index = match stand_in.index_of(device) {
-            Some(index) => index,
-            None if !stand_in.counts_as_built_for(device) => return None,
-            None if name == CL_PROGRAM_BUILD_LOG => return Some(ask(stand_in.raw()?)),
-            None => 0,
-        };
+        let tracked = registry::program(program)?;
+        let stand_in = tracked.stand_in.as_deref()?;
         if let Some(rebuilt) = stand_in.rebuilt() {
             return Some(ask(rebuilt.raw()));
         }
-        Some(match name {
-            CL_PROGRAM_BUILD_STATUS => reply.value::<cl_build_status>(CL_BUILD_SUCCESS),
-            CL_PROGRAM_BUILD_OPTIONS => reply.text(&stand_in.options_as_read()),
-            CL_PROGRAM_BUILD_LOG => reply.text(stand_in.built().logs()[index].text.as_bytes()),
-            CL_PROGRAM_BINARY_TYPE => reply.value(stand_in.binary_type()),
+        let index = stand_in.index_of(device);
+        let is_size = name == CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE;
+        let is_in_doubt = !tracked.is_linked() && (index.is_none() || is_size);
+        match is_in_doubt
+            .then(|| stand_in.place_in_shared_state(device))
+            .flatten()
+        {
+            // PoCL files these by the build's list of devices, and reads them by the context's.
+            Some(place) if is_size => {
+                return Some(match stand_in.target().devices.get(place) {
+                    Some(other) => ask_about(stand_in.raw()?, other.raw()),
+                    None => reply.value(0_usize),
+                });
+            }
+            Some(_) if name == CL_PROGRAM_BUILD_LOG => return Some(reply.text(b"")),
+            Some(_) => {}
+            // PoCL 3 answers for any device at all.
+            None if index.is_some() || stand_in.counts_as_built_for(device) => {}
+            None if tracked.is_linked() => return Some(ask(stand_in.raw()?)),
+            None => return None,
+        }
+        Some(match (name, index) {
+            (CL_PROGRAM_BUILD_STATUS, _) => reply.value::<cl_build_status>(CL_BUILD_SUCCESS),
+            (CL_PROGRAM_BUILD_OPTIONS, _) => reply.text(&stand_in.options_as_read()),
+            (CL_PROGRAM_BUILD_LOG, Some(index)) => {
+                reply.text(stand_in.built().logs()[index].text.as_bytes())
+            }
+            (CL_PROGRAM_BINARY_TYPE, _) => reply.value(stand_in.binary_type()),
             _ => ask(stand_in.raw()?),
         })
     });
@@ -109,9 +128,13 @@ fn ask_driver<T>(program: cl_program, name: cl_program_info) -> Option<Vec<*mut 
     })
 }
 
-/// One for each of `devices`, and empty where nothing was built.
+/// One for each of `devices`, and empty where nothing was built, unless the driver skips those.
 fn binaries<'a>(stand_in: &'a StandIn, devices: &[cl_device_id]) -> Result<Vec<&'a [u8]>, cl_int> {
     let built = stand_in.binaries()?;
+    let target = stand_in.target();
+    if (target.driver.skips_unbuilt_devices)(&target.platform_identity) {
+        return Ok(built.iter().map(Vec::as_slice).collect());
+    }
     let of = |&device| stand_in.index_of(device).map(|index| &built[index][..]);
     Ok(devices.iter().map(|d| of(d).unwrap_or_default()).collect())
 }

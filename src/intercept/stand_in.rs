@@ -97,6 +97,16 @@ impl StandIn {
         place(device).or_else(|| place(context.member(&context.devices().ok()?, device)?))
     }
 
+    /// Where `device` is in the context, if that alone gives it the build's status, options and type.
+    pub fn place_in_shared_state(&self, device: cl_device_id) -> Option<usize> {
+        let (context, driver) = (&self.target().context, self.target().driver);
+        let listed = driver
+            .has_one_build_state
+            .then(|| context.devices().ok())??;
+        let member = context.member(&listed, Device::from_raw(device))?;
+        listed.iter().position(|&own| own == member)
+    }
+
     /// Whether the driver calls it built for `device`.
     pub fn counts_as_built_for(&self, device: cl_device_id) -> bool {
         let is_built = |own: &Handle| own.is_built(Device::from_raw(device));

@@ -65,6 +65,12 @@ pub(crate) struct Driver {
     /// Whether argument info is there with no options at all, and withheld with any options
     /// but `-cl-kernel-arg-info`. We always add options, so we add that one too.
     pub options_hide_arguments: bool,
+    /// Whether a program has one status, one set of options and one type for its whole context.
+    #[cfg_attr(not(feature = "layer"), allow(dead_code))]
+    pub has_one_build_state: bool,
+    /// Whether its list of binaries has no place for the devices that were not built for.
+    #[cfg_attr(not(feature = "layer"), allow(dead_code))]
+    pub skips_unbuilt_devices: fn(&PlatformIdentity) -> bool,
     /// Whether `-I "a b"` names the folder `a b`.
     #[cfg_attr(not(feature = "layer"), allow(dead_code))]
     pub reads_quoted_folders: fn(&PlatformIdentity) -> bool,
@@ -199,6 +205,8 @@ const UNKNOWN: Driver = Driver {
     cache_variable: None,
     cache_sees_headers: false,
     options_hide_arguments: false,
+    has_one_build_state: false,
+    skips_unbuilt_devices: |_| false,
     reads_quoted_folders: |_| false,
     may_rewrite_options: |_| false,
     compiles_in_parallel: false,

@@ -29,6 +29,8 @@ pub(super) const POCL: Driver = Driver {
     cache_variable: Some("POCL_CACHE_DIR"),
     cache_sees_headers: true,
     options_hide_arguments: true,
+    has_one_build_state: true,
+    skips_unbuilt_devices: |platform| platform.version.contains("PoCL 3"),
     // PoCL 3 takes the quotes for part of the name. Those between it and 7 were not tried.
     reads_quoted_folders: |platform| platform.version.contains("PoCL 7"),
     may_rewrite_options: |text| {
