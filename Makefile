@@ -1,4 +1,5 @@
 .PHONY: bench-fleet demo test test-s3 test-spirv test-pocl7 test-release test-cuda-loader test-differential
+.PHONY: differential-rusticl differential-pocl differential-pocl7 differential-memory differential-packages
 .PHONY: test-on test-gpu test-windows test-arm test-packages package wheel
 
 # Starts a kernel with no cache, from a plain binary and with clstash, side by side.
@@ -42,16 +43,19 @@ test-cuda-loader:
 	cargo test --locked --workspace --all-features --test guest cuda_loader -- --ignored
 
 # 10,000 generated sequences each on Rusticl, PoCL 3 and PoCL 7, and some under valgrind. It takes
-# hours; tests/guest/differential/mod.rs says how to shorten it. Needs micromamba.
-test-differential:
+# 50 minutes of one core, and its parts can run side by side. Needs micromamba.
+test-differential: differential-rusticl differential-pocl differential-pocl7 differential-memory
+DIFFERENTIAL = TMPDIR=/dev/shm cargo test --locked --workspace --all-features --test guest -- \
+	--ignored --nocapture --test-threads 1
+differential-rusticl differential-pocl: differential-%: differential-packages
+	TEST_ICD=/etc/OpenCL/vendors/$*.icd $(DIFFERENTIAL) differential::many differential::as_installed
+differential-pocl7: differential-packages
+	TEST_ICD=$$(scripts/fetch pocl7)/etc/OpenCL/vendors/pocl.icd \
+	  $(DIFFERENTIAL) differential::many differential::as_installed
+differential-memory: differential-packages
+	$(DIFFERENTIAL) differential::under_a_memory_checker
+differential-packages:
 	scripts/install-packages build test memory
-	for icd in /etc/OpenCL/vendors/rusticl.icd /etc/OpenCL/vendors/pocl.icd \
-		"$$(scripts/fetch pocl7)"/etc/OpenCL/vendors/*.icd; do \
-		TEST_ICD=$$icd $(DIFFERENTIAL) differential::many || exit; \
-	done
-	$(DIFFERENTIAL) under_a_memory_checker
-test-differential: DIFFERENTIAL = cargo test --locked --workspace --all-features --test guest -- \
-	--ignored --nocapture
 
 # The tests that hold on any driver, on RUNTIME: pocl7, intel, nvidia or a vendor file.
 test-on:

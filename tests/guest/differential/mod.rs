@@ -1,24 +1,32 @@
 //! Generated sequences of calls print the same with no clstash, on a miss and on a hit.
 //!
 //! `make test-differential` makes the long runs. `SEQUENCES`, `SEED` and `POOL` (distinct sources
-//! and options) change them. A miss on PoCL takes a second or more, so `MISS_EVERY=N` starts only
-//! every Nth sequence with an empty cache. `SHRINK=0` reports a difference as it was found.
+//! and options) change them. `SHRINK=0` reports a difference as it was found, and `SEQUENCE` plays
+//! one, with commas between its lines.
 
+mod found;
+mod lean_pocl;
 mod players;
 mod sequences;
 
 use std::collections::BTreeSet;
 
-use players::{Played, Player};
+use players::{Played, Player, SetUp};
 use sequences::Generator;
 
 use crate::support::{Lab, Runtime, files_under};
+
+/// After this many sequences, the two with clstash get new processes and empty drivers' caches.
+const SEQUENCES_IN_A_PROCESS: usize = 250;
 
 struct Trial {
     bare: Player,
     miss: Player,
     hit: Player,
-    miss_every: usize,
+    /// Finds the sequences that crash the driver, where a new `bare` would take long to start.
+    scout: Option<Player>,
+    /// What the last sequence printed with no clstash.
+    wanted: String,
     tally: Tally,
     _lab: Lab,
 }
@@ -26,27 +34,56 @@ struct Trial {
 #[derive(Debug, Default)]
 struct Tally {
     compared: usize,
-    /// Those of them that were also played with an empty cache.
-    from_empty: usize,
-    /// Sequences that crash the driver, or that it answers in more than one way, with no clstash.
-    left_out: usize,
+    /// Sequences that crash the driver with no clstash.
+    crashed: usize,
+    /// Those that it answers in more than one way with no clstash.
+    unsteady: usize,
+    /// Those that differed once with clstash, and not in new processes.
+    unrepeated: usize,
+    launches: usize,
+    from_empty: Outcomes,
+    from_filled: Outcomes,
+}
+
+#[derive(Debug, Default)]
+struct Outcomes {
     misses: usize,
     hits: usize,
     bypasses: usize,
-    launches: usize,
+    /// Builds that the compiler refused, which are counted nowhere else.
+    failures: usize,
+}
+
+impl Outcomes {
+    fn add(&mut self, played: &Played) {
+        for line in played.outcomes.iter().filter(|line| line.ends_with(" ms)")) {
+            *match line {
+                _ if line.contains("build failed") => &mut self.failures,
+                _ if line.contains(": miss") => &mut self.misses,
+                _ if line.contains(": hit") => &mut self.hits,
+                _ => &mut self.bypasses,
+            } += 1;
+        }
+    }
 }
 
 impl Trial {
-    fn new(runtime: Runtime, checks_memory: bool) -> Self {
+    fn new(runtime: Runtime, set_up: &SetUp) -> Self {
         let lab = Lab::new(runtime);
         sequences::write_files(&lab);
-        let [bare, miss, hit] =
-            ["bare", "miss", "hit"].map(|name| Player::new(&lab, name, checks_memory));
+        let [bare, miss, hit] = ["bare", "miss", "hit"].map(|name| Player::new(&lab, name, set_up));
+        let unchecked = SetUp {
+            checks_memory: false,
+            ..set_up.clone()
+        };
         Self {
+            scout: set_up
+                .checks_memory
+                .then(|| Player::new(&lab, "scout", &unchecked)),
             bare,
             miss,
             hit,
-            miss_every: setting("MISS_EVERY", 1),
+            wanted: String::new(),
             tally: Tally::default(),
             _lab: lab,
         }
@@ -54,90 +91,106 @@ impl Trial {
 
     /// Fails the test with the first few differences, each in as short a sequence as shows it.
     fn run(&mut self, seed: u64, pool_size: usize, count: usize) {
-        let survives = |sequence: &[String]| !self.bare.play(sequence).has_crashed();
-        let (mut generator, mut faults) = (Generator::new(seed, pool_size, survives), Vec::new());
-        while self.tally.compared < count && faults.len() < 5 {
+        let first = self.scout.as_mut().unwrap_or(&mut self.bare);
+        let survives = |sequence: &[String]| !first.play(sequence).has_crashed();
+        let (mut generator, mut faults) = (Generator::new(seed, pool_size, survives), 0);
+        self.tally = Tally::default();
+        for played in 1.. {
             let sequence = generator.sequence();
             if let Some(seen) = self.difference(&sequence) {
-                faults.extend(
-                    self.confirm(sequence, &seen)
-                        .inspect(|fault| println!("{fault}")),
-                );
+                faults += usize::from(self.confirm(sequence, &seen));
             }
-            if self.tally.compared % 50 == 49 {
+            assert!(played < 20 + 2 * count, "{:?}", self.tally);
+            if self.tally.compared == count || faults == 10 {
+                break;
+            } else if played % SEQUENCES_IN_A_PROCESS == 0 {
                 println!("so far: {:?}", self.tally);
+                self.miss.start_afresh();
+                self.hit.start_afresh();
             }
-            assert!(self.tally.left_out <= 20 + count, "{:?}", self.tally);
         }
         println!("seed {seed}: {:?}", self.tally);
+        let journals = [self.miss.journal(), self.hit.journal()];
+        println!("hits, misses and bypasses in the two journals: {journals:?}");
+        assert!(faults == 0, "{faults} differences, shown above");
+        assert!(self.tally.from_filled.hits > 0 && self.tally.launches > 0);
+    }
+
+    /// Plays a sequence that has commas between its lines.
+    fn replay(&mut self, text: &str) {
+        let (sequence, before) = (text.split(',').map(String::from), self.tally.compared);
+        assert_eq!(self.difference(&Vec::from_iter(sequence)), None, "{text}");
         assert!(
-            faults.is_empty(),
-            "{} differences, shown above",
-            faults.len()
+            self.tally.compared > before,
+            "it crashes the driver: {text}"
         );
-        assert!(self.tally.hits > 0 && self.tally.launches > 0);
     }
 
     fn difference(&mut self, sequence: &[String]) -> Option<String> {
-        let bare = self.bare.play(sequence);
+        let crash = self
+            .scout
+            .as_mut()
+            .map(|own| own.play(sequence))
+            .filter(Played::has_crashed);
+        let bare = crash.unwrap_or_else(|| self.bare.play(sequence));
         if bare.has_crashed() {
-            self.tally.left_out += 1;
+            self.tally.crashed += 1;
             return None;
         }
-        let is_from_empty = self.tally.compared.is_multiple_of(self.miss_every);
-        let miss = is_from_empty.then(|| self.miss.play(sequence));
+        self.wanted.clone_from(&bare.printed);
+        let miss = self.miss.play(sequence);
         self.miss.give_entries_to(&self.hit);
         let hit = self.hit.play(sequence);
-        let is_compile = |line: &&String| line.contains(": miss") && !line.contains("build failed");
-        let compiled_again = hit
-            .outcomes
-            .iter()
-            .find(is_compile)
-            .filter(|_| is_from_empty);
-        let fault = miss
-            .as_ref()
-            .and_then(|miss| compare(&bare, miss, "miss"))
+        // The binary that a sequence saves is seldom the same twice.
+        let is_excused = |line: &str| line.contains("build failed") || line.contains("own binary");
+        let mut misses = hit.outcomes.iter().filter(|line| line.contains(": miss"));
+        let fault = compare(&bare, &miss, "miss")
             .or_else(|| compare(&bare, &hit, "hit"))
-            .or_else(|| compiled_again.map(|line| format!("no hit: {line}")));
+            .or_else(|| {
+                Some(format!(
+                    "no hit: {}",
+                    misses.find(|line| !is_excused(line))?
+                ))
+            });
         if fault.is_none() {
-            let count = |played: &Played, word| played.outcomes.join("\n").matches(word).count();
             self.tally.compared += 1;
-            self.tally.from_empty += usize::from(is_from_empty);
-            self.tally.misses += count(miss.as_ref().unwrap_or(&hit), ": miss");
-            self.tally.hits += count(&hit, ": hit");
-            self.tally.bypasses += count(&hit, ": bypass");
             self.tally.launches += bare.printed.matches("  values").count();
+            self.tally.from_empty.add(&miss);
+            self.tally.from_filled.add(&hit);
         }
         fault
     }
 
     /// Tries again in new processes, since a driver can be left damaged by an invalid call.
-    fn confirm(&mut self, mut sequence: Vec<String>, seen: &str) -> Option<String> {
+    fn confirm(&mut self, mut sequence: Vec<String>, seen: &str) -> bool {
         let tally = std::mem::take(&mut self.tally);
         for player in [&mut self.bare, &mut self.miss, &mut self.hit] {
             player.stop();
         }
-        let [first, second] = [(); 2].map(|()| self.bare.play(&sequence).printed);
-        let mut fault = (first == second)
-            .then(|| self.difference(&sequence))
-            .flatten();
-        for index in (1..sequence.len() - 1)
-            .rev()
-            .filter(|_| setting("SHRINK", 1) > 0)
-        {
+        let agrees = |bare: &mut Player| bare.play(&sequence).printed == self.wanted;
+        // What it says may also depend on what other programs have left in its cache.
+        let is_steady = agrees(&mut self.bare) && agrees(&mut self.bare) && {
+            self.bare.start_afresh();
+            agrees(&mut self.bare)
+        };
+        let mut fault = is_steady.then(|| self.difference(&sequence)).flatten();
+        let shrinks = fault.is_some() && setting("SHRINK", 1) > 0;
+        for index in (1..sequence.len() - 1).rev().filter(|_| shrinks) {
             let mut shorter = sequence.clone();
             shorter.remove(index);
-            self.tally.compared = 0;
-            if let Some(same) = fault.as_ref().and_then(|_| self.difference(&shorter)) {
+            if let Some(same) = self.difference(&shorter) {
                 (sequence, fault) = (shorter, Some(same));
             }
         }
         self.tally = tally;
-        if fault.is_none() {
-            self.tally.left_out += 1;
-            println!("not seen again: {seen}");
+        self.tally.unsteady += usize::from(!is_steady);
+        self.tally.unrepeated += usize::from(is_steady && fault.is_none());
+        match &fault {
+            Some(fault) => println!("differs: {fault}\n  {}", sequence.join(",")),
+            None if is_steady => println!("not seen again: {seen}\n  {}", sequence.join(",")),
+            None => println!("the driver is unsteady: {seen}"),
         }
-        Some(format!("{}\n=> {}\n", sequence.join("\n"), fault?))
+        fault.is_some()
     }
 }
 
@@ -145,7 +198,8 @@ fn compare(bare: &Played, cached: &Played, state: &str) -> Option<String> {
     let mut got = cached.printed.lines();
     let mut call = "";
     for wanted in bare.printed.lines() {
-        call = if wanted.starts_with([' ']) || wanted.contains(" = ") {
+        call = if wanted.starts_with(' ') || wanted.contains(") = ") || wanted.starts_with("status")
+        {
             call
         } else {
             wanted
@@ -168,48 +222,90 @@ fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
 
+/// Spares a runtime the work that would make a sequence take seconds.
+fn quick(runtime: Runtime) -> SetUp {
+    let (installed, mut set_up) = (runtime.vendor_file(), SetUp::default());
+    if let Some(lean) = lean_pocl::variables(&installed) {
+        set_up.variables.extend(lean);
+    } else if installed.ends_with("rusticl.icd") {
+        set_up.variables.push(("CLSTASH_NATIVE_CODE", "off".into()));
+    }
+    set_up
+}
+
+fn a_few(runtime: Runtime, found: &[&str]) {
+    let mut trial = Trial::new(runtime, &quick(runtime));
+    found.iter().for_each(|text| trial.replay(text));
+    trial.run(1, 12, 40);
+}
+
 #[test]
 fn a_few_on_rusticl() {
-    Trial::new(Runtime::Rusticl, false).run(1, 12, 40);
+    a_few(Runtime::Rusticl, found::ON_RUSTICL);
 }
 
 #[test]
 fn a_few_on_pocl() {
-    let mut trial = Trial::new(Runtime::Pocl, false);
-    let once_failed = "context 0,create 3 plain.cl 1,compile 3 - - -,link 0 - - - 3,\
-        build 0 - f =-DN=9,ask-build 0 0,kernel 0 0 probe,ask-program 0,ask-context,\
-        create 1 plain.cl 1,build 1 - - -,ask-build 1 1,end";
-    let found = Vec::from_iter(once_failed.split(',').map(String::from));
-    assert_eq!(trial.difference(&found), None);
-    assert_eq!(trial.tally.compared, 1);
-    trial.run(1, 2, 4);
+    a_few(Runtime::Pocl, found::ON_POCL);
+}
+
+fn on_chosen(set_up: &SetUp, count: usize) {
+    let (mut trial, count) = (
+        Trial::new(Runtime::Chosen, set_up),
+        setting("SEQUENCES", count),
+    );
+    match std::env::var("SEQUENCE") {
+        Ok(text) => trial.replay(&text),
+        Err(_) => trial.run(
+            setting("SEED", 2) as u64,
+            setting("POOL", count.isqrt().max(6)),
+            count,
+        ),
+    }
 }
 
 #[test]
 #[ignore = "takes long: make test-differential"]
 fn many() {
-    let (seed, count) = (setting("SEED", 2) as u64, setting("SEQUENCES", 10_000));
-    Trial::new(Runtime::Chosen, false).run(seed, setting("POOL", count.isqrt()), count);
+    on_chosen(&quick(Runtime::Chosen), 10_000);
+}
+
+#[test]
+#[ignore = "takes long: make test-differential"]
+fn as_installed() {
+    on_chosen(&SetUp::default(), 10);
 }
 
 /// Drivers have errors of their own, so only those that come with the layer count.
 #[test]
 #[ignore = "takes long, and needs valgrind: make test-differential"]
 fn under_a_memory_checker() {
-    let mut trial = Trial::new(Runtime::Rusticl, true);
-    trial.run(setting("SEED", 2) as u64, 12, setting("SEQUENCES", 100));
+    let mut trial = Trial::new(
+        Runtime::Chosen,
+        &SetUp {
+            checks_memory: true,
+            ..quick(Runtime::Chosen)
+        },
+    );
+    trial.run(setting("SEED", 2) as u64, 12, setting("SEQUENCES", 30));
     let [bare, miss, hit] = [&mut trial.bare, &mut trial.miss, &mut trial.hit].map(memory_errors);
     let ours = Vec::from_iter(miss.union(&hit).filter(|error| !bare.contains(*error)));
+    println!(
+        "{} kinds of error with no clstash, {} more with it",
+        bare.len(),
+        ours.len()
+    );
     assert!(ours.is_empty(), "{ours:#?}");
 }
 
 /// Each kind of error, with the two functions that it came from.
 fn memory_errors(player: &mut Player) -> BTreeSet<String> {
     player.stop();
-    let mut errors = BTreeSet::new();
+    let (mut errors, mut has_verdict) = (BTreeSet::new(), false);
     let is_report = |path: &std::path::PathBuf| path.file_stem().is_some_and(|s| s == "memory");
     for report in files_under(&player.folder).into_iter().filter(is_report) {
         let text = std::fs::read_to_string(report).unwrap();
+        has_verdict |= text.contains("ERROR SUMMARY");
         let lines = text
             .lines()
             .filter_map(|line| Some(line.split_once("== ")?.1));
@@ -225,5 +321,6 @@ fn memory_errors(player: &mut Player) -> BTreeSet<String> {
             }
         }
     }
+    assert!(has_verdict, "valgrind did not reach the end");
     errors
 }

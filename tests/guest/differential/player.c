@@ -10,7 +10,7 @@
 
 struct slot {
   void *handle;
-  int references, builds, is_loaded;
+  int references, builds, is_loaded, is_object;
 };
 
 static struct slot programs[SLOTS], kernels[SLOTS];
@@ -86,13 +86,13 @@ static void empty(struct slot *slot) {
     int is_program = slot >= programs && slot < programs + SLOTS;
     printf("  released %d\n", is_program ? clReleaseProgram(slot->handle) : clReleaseKernel(slot->handle));
   }
-  slot->handle = NULL;
+  *slot = (struct slot){0};
 }
 
 static void fill(struct slot *slot, void *handle, cl_int status) {
   printf("  made %d, %s\n", status, handle ? "a handle" : "null");
   empty(slot);
-  *slot = (struct slot){handle, handle != NULL, 0, 0};
+  *slot = (struct slot){handle, handle != NULL};
 }
 
 /* A handle by its place, since addresses differ. */
@@ -158,20 +158,21 @@ static void create(void) {
   fill(slot, program, status);
 }
 
-static cl_program to_build(void) {
+static cl_program to_build(int is_object) {
   struct slot *slot = program_slot();
+  slot->is_object |= is_object;
   return slot->builds++ && is_rusticl && has_cloned ? NULL : slot->handle;
 }
 
 static void build(void) {
-  cl_program program = to_build();
+  cl_program program = to_build(0);
   struct list list = device_list();
   struct notice n = notice();
   report_build(clBuildProgram(program, list.count, list.pointer, options(), n.function, n.data), n);
 }
 
 static void compile(void) {
-  cl_program program = to_build();
+  cl_program program = to_build(1);
   struct list list = device_list();
   struct notice n = notice();
   const char *text = options(), *name = word();
@@ -276,7 +277,10 @@ static void ask_context(void) { ASK(NUMBERS, CL_CONTEXT_REFERENCE_COUNT, clGetCo
 
 static void make_kernel(void) {
   struct slot *slot = kernel_slot();
-  cl_program program = program_slot()->handle;
+  struct slot *from = program_slot();
+  /* Rusticl 22 makes a kernel of an object that was once built. It has arguments only if some
+     other build has left the same code in the driver's cache. */
+  cl_program program = is_rusticl && from->is_object && from->builds > 1 ? NULL : from->handle;
   cl_int status;
   cl_kernel kernel = clCreateKernel(program, rest, &status);
   fill(slot, kernel, status);
@@ -368,7 +372,7 @@ static void end(void) {
   puts("ended");
 }
 
-static void serve(char **unused) {
+static void serve(char **arguments) {
   static const struct {
     const char *name;
     void (*run)(void);
@@ -396,8 +400,9 @@ static void serve(char **unused) {
     for (char *name = word(); strcmp(calls[index].name, name);)
       NEED(++index < COUNT(calls));
     /* A hang ends the process, as a crash does. */
-    alarm(300), calls[index].run(), alarm(0);
+    alarm(atoi(arguments[0])), calls[index].run(), alarm(0);
   }
 }
 
-int main(void) { return play(&(struct scenario){"", serve}, 1, (char *[]){"", ""}); }
+/* The one argument is the seconds that a call may take. */
+int main(int argc, char **argv) { return play(&(struct scenario){"", serve}, 1, (char *[]){"", "", argv[1]}); }

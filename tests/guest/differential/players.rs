@@ -1,14 +1,21 @@
 //! Three live processes of `player.c`: one with no clstash, one that misses and one that hits.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::LazyLock;
 
+use clstash::internals::RawStore;
+
 use crate::support::{Lab, files_under, layer};
 
-static PLAYER: LazyLock<PathBuf> = LazyLock::new(|| crate::compile("guest/differential/player.c"));
+/// `TEST_PLAYER` names one that is built already, for a machine with no compiler.
+static PLAYER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let compile = || crate::compile("guest/differential/player.c");
+    std::env::var_os("TEST_PLAYER").map_or_else(compile, PathBuf::from)
+});
 
 /// What a sequence printed, and the lines that clstash logged meanwhile.
 pub struct Played {
@@ -22,6 +29,12 @@ impl Played {
     }
 }
 
+#[derive(Clone, Default)]
+pub struct SetUp {
+    pub checks_memory: bool,
+    pub variables: Vec<(&'static str, OsString)>,
+}
+
 pub struct Player {
     command: Command,
     process: Option<(Child, BufReader<ChildStdout>)>,
@@ -31,16 +44,17 @@ pub struct Player {
 }
 
 impl Player {
-    pub fn new(lab: &Lab, name: &str, checks_memory: bool) -> Self {
+    pub fn new(lab: &Lab, name: &str, set_up: &SetUp) -> Self {
         let folder = lab.root().join(name);
         fs::create_dir(&folder).unwrap();
         let mut command = lab.command(&*PLAYER);
-        if checks_memory {
+        if set_up.checks_memory {
             command = lab.command("valgrind");
             command.arg(format!("--log-file={}/memory.%p", folder.display()));
-            command.args(["--child-silent-after-fork=yes", "-q"]);
+            command.args(["--child-silent-after-fork=yes", "--error-limit=no"]);
             command.arg(&*PLAYER);
         }
+        command.arg(if set_up.checks_memory { "600" } else { "30" });
         // PoCL 7 has other names for its two kinds of device, and takes these as well.
         command.env("POCL_DEVICES", "pthread basic");
         for variable in ["POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "CUDA_CACHE_PATH"] {
@@ -53,6 +67,7 @@ impl Player {
             .env("CLSTASH_DIR", folder.join("cache"))
             .env("CLSTASH_LOG", "info")
             .env("POCL_MAX_PTHREAD_COUNT", "2")
+            .envs(set_up.variables.clone())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(File::create(folder.join("log")).unwrap());
@@ -91,6 +106,21 @@ impl Player {
         if let Some((mut child, _output)) = self.process.take() {
             child.wait().unwrap();
         }
+    }
+
+    /// The hits, misses and bypasses in its cache's journal. Failed builds are among them.
+    pub fn journal(&mut self) -> [u64; 3] {
+        self.stop();
+        let stats = RawStore::new(self.folder.join("cache"), u64::MAX)
+            .stats()
+            .unwrap();
+        [stats.hits, stats.misses, stats.bypasses]
+    }
+
+    /// As in a fresh container, but for clstash's folder.
+    pub fn start_afresh(&mut self) {
+        self.stop();
+        let _ = fs::remove_dir_all(self.folder.join("driver"));
     }
 
     /// Empties its cache into `other`'s. That keeps the entries which it has, so a key that two

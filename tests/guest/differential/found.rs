@@ -1,0 +1,22 @@
+//! Sequences that once differed, each in its shortest form.
+
+pub const ON_POCL: &[&str] = &[
+    "context 0,create 3 plain.cl 1,compile 3 - - -,link 0 - - - 3,build 0 - f =-DN=9,ask-build 0 0,\
+     kernel 0 0 probe,ask-program 0,ask-context,create 1 plain.cl 1,build 1 - - -,ask-build 1 1,end",
+    // A library that is built is no longer one.
+    "context 0,create 3 caller.cl 0,create 4 callee.cl 0,create 5 given.cl 1,compile 3 0 - - given.h 5,\
+     compile 4 0 - -,link 4 0 - =-create-library 4,build 4 0 - -,ask-program 4,link 2 0 - = 3 4,end",
+    // A call that is refused undoes the build.
+    "context 0,create 2 plain.cl 1,build 2 - - -,build 2 1 - -,kernel 2 2 probe,ask-build 2 0,end",
+    "context 0,create 2 plain.cl 1,build 2 0 f =,kernel 2 2 probe,build 2 1 - -,end",
+    // Built for one of two devices, it is asked about the other.
+    "context 01,create 0 variables.cl 1,build 0 1 - =-cl-std=CL3.0,ask-build 0 0,ask-build 0 1,\
+     ask-build 0 2,reload 1 0,end",
+    "context 01,create 3 plain.cl 1,compile 3 - - -,link 0 0 - - 3,ask-build 0 1,end",
+];
+
+pub const ON_RUSTICL: &[&str] = &[
+    // The app's own program is built, compiled and built again.
+    "context 0,create 0 kernels.cl 2,build 0 - - =,compile 0 - - =-DN=9,ask-build 0 0,build 0 - - -,\
+     ask-build 0 0,end",
+];
