@@ -91,6 +91,66 @@ fn what_nohup_ignores_stays_ignored() {
     assert_eq!(child.wait().unwrap().code(), Some(0));
 }
 
+/// `clstash run` of `app`, started by `env` with `flags`.
+fn after_env(lab: &Lab, flags: &[&str], app: &[&str]) -> Command {
+    let mut command = lab.command("env");
+    command.args(flags).env("CLSTASH_LAYER", layer());
+    command
+        .args([env!("CARGO_BIN_EXE_clstash"), "run"])
+        .args(app);
+    command
+}
+
+#[test]
+fn the_app_starts_with_the_signals_that_run_was_given() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let show = ["grep", "^Sig[IB]", "/proc/self/status"];
+    for flag in [
+        "--default-signal",
+        "--ignore-signal=PIPE,CHLD,INT,XFSZ",
+        "--block-signal=TERM",
+    ] {
+        let bare = lab.command("env").arg(flag).args(show).run();
+        assert_eq!(after_env(&lab, &[flag], &show).run().stdout, bare.stdout);
+    }
+}
+
+#[test]
+fn a_signal_that_was_ignored_or_blocked_reaches_an_app_that_wants_it() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let script = "from signal import *\n\
+        pthread_sigmask(SIG_BLOCK, [SIGTERM]); signal(SIGTERM, SIG_DFL); print(flush=True)\n\
+        exit(9 if sigtimedwait([SIGTERM], 60) else 1)";
+    for flag in ["--ignore-signal=TERM", "--block-signal=TERM"] {
+        let mut child = start(&mut after_env(&lab, &[flag], &["python3", "-c", script]));
+        kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(9), "{flag}");
+    }
+}
+
+#[test]
+fn killing_run_kills_the_app() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let mut child = start(&mut shell(&lab, "echo; read line; echo alive"));
+    let mut input = child.stdin.take().unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let _ = writeln!(input);
+    assert_eq!(child.wait_with_output().unwrap().stdout, b"");
+}
+
+#[test]
+fn a_summary_past_the_size_limit_leaves_the_status_alone() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let script = "ulimit -f 0; exec \"$0\" run sh -c 'exit 42' 2>errors";
+    let mut command = lab.command("sh");
+    command.args(["-c", script, env!("CARGO_BIN_EXE_clstash")]);
+    assert_eq!(
+        command.env("CLSTASH_LAYER", layer()).attempt().code,
+        Some(42)
+    );
+}
+
 #[test]
 fn the_summary_is_one_line_on_standard_error() {
     let lab = lab_with_probe(Runtime::Rusticl);

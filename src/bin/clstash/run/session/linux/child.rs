@@ -12,6 +12,8 @@ use signal_hook::consts::*;
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+use super::signals::{self, was_ignored};
+
 const PASSED_ON: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 
 const STOPPING: [i32; 5] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGKILL];
@@ -19,14 +21,11 @@ const STOPPING: [i32; 5] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGKILL];
 /// Runs the app to its end, passing on the signals that this process is sent. Says too whether
 /// somebody wanted it stopped.
 pub fn run(app: &mut Command) -> io::Result<(ExitStatus, bool)> {
-    // A handler would undo what `nohup` did, for the app too.
-    let ignored = ignored_signals();
-    let handled = PASSED_ON
-        .into_iter()
-        .filter(|n| ignored >> (n - 1) & 1 == 0);
     // Were SIGCHLD ignored, the app's status would be lost.
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new(handled.clone().chain([SIGCHLD]))?;
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(PASSED_ON.into_iter().chain([SIGCHLD]))?;
+    signals::hand_down(app);
     let mut child = app.spawn()?;
+    signals::unblock(&PASSED_ON);
     let (pid, stop) = (Pid::from_child(&child), signals.handle());
     let mut was_stopped = false;
     std::thread::scope(|scope| {
@@ -37,7 +36,7 @@ pub fn run(app: &mut Command) -> io::Result<(ExitStatus, bool)> {
             stop.close();
         });
         for info in signals.forever().filter(|info| info.si_signo != SIGCHLD) {
-            was_stopped |= STOPPING.contains(&info.si_signo);
+            was_stopped |= STOPPING.contains(&info.si_signo) && !was_ignored(info.si_signo);
             // The terminal sends its keys' signals to the app as well.
             let is_key =
                 info.si_code == libc::SI_KERNEL && matches!(info.si_signo, SIGINT | SIGQUIT);
@@ -47,7 +46,7 @@ pub fn run(app: &mut Command) -> io::Result<(ExitStatus, bool)> {
         }
     });
     // From here on a signal is meant for us, and stops the finishing.
-    for signal in handled {
+    for signal in PASSED_ON.into_iter().filter(|&own| !was_ignored(own)) {
         let always = Arc::new(true.into());
         let _ = match is_init() {
             true => signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, always),
@@ -64,14 +63,6 @@ pub fn run(app: &mut Command) -> io::Result<(ExitStatus, bool)> {
 /// A container's first process cannot be ended by a signal of its own.
 fn is_init() -> bool {
     std::process::id() == 1
-}
-
-/// One bit for each signal, from the lowest.
-fn ignored_signals() -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
-        .unwrap_or(0)
 }
 
 /// The app's status. If a signal ended the app, the same one ends this process.

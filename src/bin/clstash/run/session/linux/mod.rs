@@ -5,6 +5,7 @@ mod child;
 mod loader;
 mod scratch;
 mod search;
+mod signals;
 mod stand_in;
 
 use std::fs::{File, Permissions};
