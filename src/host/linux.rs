@@ -15,17 +15,27 @@ static BEFORE_MAIN: extern "C" fn() = {
     note
 };
 
-/// Gives this thread a table of descriptors of its own, with only the standard streams.
+/// Gives this thread a table of descriptors of its own, with only standard error. A copy of
+/// the output would keep its reader waiting after the app has closed it.
 pub(super) fn leave_descriptors() {
     // SAFETY: this thread gets its table first, and has no use for what is closed.
     unsafe {
-        libc::syscall(
-            libc::SYS_close_range,
-            3,
-            u32::MAX,
-            libc::CLOSE_RANGE_UNSHARE,
-        )
+        let apart = libc::CLOSE_RANGE_UNSHARE;
+        if libc::syscall(libc::SYS_close_range, 3, u32::MAX, apart) != 0 {
+            return;
+        }
+        libc::syscall(libc::SYS_close_range, 0, 1, 0);
+    }
+    // A file of ours that took a stream's number would be written to as that stream.
+    let nothing = || {
+        File::options()
+            .read(true)
+            .write(true)
+            .open("/dev/null")
+            .ok()
     };
+    let fillers = std::iter::from_fn(nothing).take_while(|file| file.as_raw_fd() < 3);
+    fillers.for_each(std::mem::forget);
 }
 
 /// A path for the open `folder` that holds only a descriptor's number: `wanted`, or the next free.

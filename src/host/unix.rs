@@ -74,7 +74,7 @@ pub(crate) fn write_stderr(text: &str) {
 /// Does `work` where the files that it opens are its own, for work that the app did not ask for.
 /// An app may close every descriptor at any moment, and ours would then name its next files.
 ///
-/// `work` has the standard streams and no other descriptor of the process, so it must not call
+/// `work` has standard error and no other descriptor of the process, so it must not call
 /// a driver. Where the system cannot do this, `work` is done as it is.
 pub(crate) fn with_own_descriptors(work: impl Fn() + Sync) {
     // An app's subscriber would be without its files. Such an app is in Rust, and closes only its own.

@@ -17,6 +17,8 @@ fn each(mut visit: &mut dyn FnMut(&libc::dl_phdr_info) -> bool) {
         // SAFETY: the C library passes a valid description, and `visit` is the closure below.
         unsafe { (*visit)(&*info).into() }
     }
+    // `fork` waits for this lock. A child would inherit the C library's, and never get it.
+    let _no_fork = super::registry::lock();
     // SAFETY: the closure outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
 }

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -231,6 +232,50 @@ static void forks(char **arguments) {
   SHOW(wait(&status));
 }
 
+static void *keep_allocating(void *unused) {
+  while (!is_over)
+    OK(clReleaseMemObject(clCreateBuffer(context, 0, 4, NULL, NULL)));
+  return NULL;
+}
+
+static int stop_at_first(struct dl_phdr_info *library, size_t size, void *unused) { return 1; }
+
+/* A child lists its libraries whenever it throws, or loads one. */
+static void forks_beside_buffers(char **arguments) {
+  pthread_t thread;
+  int status = 0;
+  pthread_create(&thread, NULL, keep_allocating, NULL);
+  for (int i = 0; i < 300 && status == 0; i++) {
+    if (fork() == 0)
+      alarm(20), _exit(!dl_iterate_phdr(stop_at_first, NULL));
+    wait(&status);
+  }
+  is_over = 1, pthread_join(thread, NULL);
+  SHOW(status);
+}
+
+/* Once a line comes, a thread of ours is waiting for the remote. The app then forks, and closes
+   its output. It leaves only when its input ends. */
+static void leaves_home(char **arguments) {
+  alarm(120);
+  cl_program program = built(text, "");
+  SHOW(value_of(program));
+  NEED(getchar() == '\n');
+  int status, sockets = 0;
+  if (fork() == 0) {
+    struct stat own;
+    for (int number = 3; number < 256; number++)
+      sockets += !fstat(number, &own) && S_ISSOCK(own.st_mode);
+    SHOW(sockets);
+    exit(0);
+  }
+  wait(&status);
+  SHOW(status);
+  fclose(stdout);
+  getchar();
+  _exit(0);
+}
+
 static void plain(char **arguments) { once(""); }
 
 static void unlaunched(char **arguments) { built(text, ""); }
@@ -259,7 +304,8 @@ int main(int argc, char **argv) {
       {"forks", forks},             {"plain", plain},
       {"drops-early", plain},       {"drops-late", drops_late},
       {"unlaunched", unlaunched},   {"descriptors-always", descriptors_always},
-      {"sub-device", sub_device}};
+      {"sub-device", sub_device},   {"forks-beside-buffers", forks_beside_buffers},
+      {"leaves-home", leaves_home}};
   size_t size;
   text = read_file(argv[2], &size);
   if (!strcmp(argv[1], "drops-early"))

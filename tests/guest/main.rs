@@ -9,9 +9,12 @@ mod fake_driver;
 mod loaders;
 mod options;
 mod process;
+mod remote;
 #[path = "../layer/runs.rs"]
 #[allow(dead_code, reason = "the layer's own tests use the rest")]
 mod runs;
+#[path = "../servers/mod.rs"]
+mod servers;
 #[path = "../support/mod.rs"]
 mod support;
 mod users;
@@ -27,10 +30,13 @@ static HOST: LazyLock<PathBuf> = LazyLock::new(|| compile("guest/host.c"));
 
 fn compile(source: &str) -> PathBuf {
     let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(source.replace(['/', '.'], "-"));
+    // Another run may be using the last one.
+    let new = built.with_extension(std::process::id().to_string());
     Command::new("cc")
         .arg(Path::new("tests").join(source))
         .args(["-g", "-pthread", "-lOpenCL", "-ldl", "-o"])
-        .arg(&built)
+        .arg(&new)
         .run();
+    std::fs::rename(new, &built).unwrap();
     built
 }

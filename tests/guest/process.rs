@@ -118,6 +118,13 @@ fn our_thread_takes_no_signal_and_survives_forks() {
 }
 
 #[test]
+fn a_child_can_list_its_libraries_whatever_call_the_fork_fell_in() {
+    let lab = lab_with_probe(Runtime::Pocl);
+    let run = by_hand(&lab, "forks-beside-buffers").run();
+    assert_eq!(run.stdout, "status = 0\n");
+}
+
+#[test]
 fn a_hit_and_its_release_wait_for_no_other_process() {
     let lab = lab_with_probe(Runtime::Pocl);
     by_hand(&lab, "unlaunched").run();
