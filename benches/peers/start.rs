@@ -9,6 +9,7 @@ use std::time::Instant;
 use anyhow::Context as _;
 use clstash::opencl3::command_queue::CommandQueue;
 use clstash::opencl3::context::Context;
+use clstash::opencl3::device::{CL_DEVICE_TYPE_ALL, Device, get_all_devices};
 use clstash::opencl3::kernel::Kernel;
 use clstash::opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR};
 use clstash::opencl3::program::Program;
@@ -31,15 +32,17 @@ struct Launch<'a> {
 
 /// `way` is `source`, `plain` or `clstash`; or `describe`, which prints the driver and the device.
 pub fn start(way: &str, arguments: &[String]) -> anyhow::Result<()> {
-    let device = DeviceInfo::all()?.into_iter().next().context("no device")?;
     let [file, folder, launch @ ..] = arguments else {
+        let device = DeviceInfo::all()?.into_iter().next().context("no device")?;
         println!(
             "{} {} on {}",
             device.driver, device.driver_version, device.name
         );
         return Ok(());
     };
-    let context = Context::from_device(&device.device())?;
+    // Not through clstash, which would learn about the driver before the clock runs.
+    let device = get_all_devices(CL_DEVICE_TYPE_ALL)?.first().copied();
+    let context = Context::from_device(&Device::new(device.context("no device")?))?;
     let launch = Launch::new(&context, launch)?;
     let saved = std::env::var_os(PLAIN_FILE).filter(|_| way == "plain");
 
