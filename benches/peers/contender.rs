@@ -136,6 +136,12 @@ impl Contender {
         if self.name != DRIVER {
             self.start(case, State::Empty, may_seed.then_some(&seed))?;
         }
+        if self.name == CLSTASH {
+            // As a deployment would. Only on Mesa is anything left for it.
+            let mut finish = case.runtime.command(env!("CARGO_BIN_EXE_clstash"));
+            finish.arg("finish").env(self.home, &home);
+            succeed(finish.envs(DRIVER_CACHES.map(|name| (name, home.join("driver")))))?;
+        }
         self.start(case, State::Filled, None)?;
         Ok(fs::write(mark, build)?)
     }
