@@ -28,6 +28,7 @@ mod replay;
 mod serve;
 mod staging;
 mod taint;
+mod waking;
 
 pub(crate) use crate::cl::Target;
 pub(crate) use built::{BuildResult, BuiltProgram};

@@ -56,6 +56,8 @@ pub(crate) struct Driver {
     pub variable_prefixes: &'static [&'static str],
     /// Compiler libraries that the driver opens only once it has something to compile.
     pub late_libraries: &'static [&'static str],
+    /// A binary with no code, if the first one that a process creates is slow whatever it holds.
+    pub wakes_for: Option<&'static [u8]>,
     /// Adds what else the compiler reads: configuration files, programs and built-ins.
     pub describe_compiler: fn(&mut Compiler),
     /// The variable that moves the driver's own cache, if it has one.
@@ -201,6 +203,7 @@ const UNKNOWN: Driver = Driver {
     system_folders: clang_system_folders,
     variable_prefixes: &[],
     late_libraries: &[],
+    wakes_for: None,
     describe_compiler: |_| (),
     cache_variable: None,
     cache_sees_headers: false,

@@ -26,6 +26,8 @@ pub(super) const NVIDIA: Driver = Driver {
     },
     variable_prefixes: &["CUDA_CACHE_", "CUDA_VISIBLE_DEVICES"],
     late_libraries: &["libnvidia-nvvm.so.4", ptx_compiler::LIBRARY],
+    // It opens NVVM for any binary, which takes longer than all the rest of a hit.
+    wakes_for: Some(b".version 6.0\n.target sm_30\n.address_size 64\n\0"),
     cache_variable: Some("CUDA_CACHE_PATH"),
     compiles_in_parallel: true,
     code_folder: cache::code_folder,
