@@ -67,8 +67,7 @@ fn identify(
 /// LLVM takes tens of milliseconds, so a note keeps the answer for that size and time.
 fn content_id(tiers: &Tiers, path: &Path) -> io::Result<String> {
     const PREFIX: &str = "content ";
-    let mut file = std::fs::File::open(path)?;
-    let metadata = file.metadata()?;
+    let metadata = path.metadata()?;
     // Whole seconds, because container images keep no more.
     let modified = metadata
         .modified()?
@@ -87,6 +86,7 @@ fn content_id(tiers: &Tiers, path: &Path) -> io::Result<String> {
     if let Some(id) = noted {
         return Ok(id);
     }
+    let mut file = std::fs::File::open(path)?;
     let (mut hasher, mut buffer) = (twox_hash::XxHash3_128::new(), vec![0; 128 << 10]);
     while let count @ 1.. = file.read(&mut buffer)? {
         hasher.write(&buffer[..count]);

@@ -63,7 +63,8 @@ impl DeviceIdentity {
     }
 
     pub fn has_extension(&self, name: &str) -> bool {
-        self.extensions.split_whitespace().any(|own| own == name)
+        // The search spares splitting a long list that lacks it.
+        self.extensions.contains(name) && self.extensions.split_whitespace().any(|own| own == name)
     }
 }
 

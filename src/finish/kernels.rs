@@ -25,8 +25,12 @@ use crate::storage::tiers::Tiers;
 /// A pending record lists under this variant the kernels that it waits for.
 pub(crate) const WANTED: &str = "machine code";
 
+fn markers(flavour: &str) -> String {
+    format!("{flavour}/kernels/")
+}
+
 fn marker(flavour: &str, kernel: &str) -> String {
-    format!("{flavour}/kernels/{:.16}", Digest::of(kernel))
+    format!("{}{:.16}", markers(flavour), Digest::of(kernel))
 }
 
 /// The kernels that `entry` has no code for, in the flavour of this process.
@@ -46,10 +50,16 @@ pub(crate) fn lacking(entry: &Entry, target: &Target, shaders: &Shaders) -> BTre
 /// `outcome`, with the reason if `entry` brings the driver no machine code at all.
 pub(crate) fn remark(outcome: Outcome, entry: &Entry, target: &Target) -> Outcome {
     let none = "the entry has no machine code for this machine; `clstash run` or `prewarm` adds it";
-    let why = |shaders: &Shaders| match entry.kernels().ok()?.len() {
-        0 => None,
-        all if all == lacking(entry, target, shaders).len() => Some(none),
-        _ => (shaders.objection)(),
+    let why = |shaders: &Shaders| {
+        let has_code = |(index, kind)| {
+            let mut names = entry.launch_files(index).map(|(name, _)| name).peekable();
+            let start = names.peek().map(|_| markers(&(shaders.flavour)(kind)));
+            start.is_some_and(|start| names.any(|name| name.starts_with(&start)))
+        };
+        match target.kinds.iter().enumerate().all(has_code) {
+            true => (shaders.objection)(),
+            false => (!entry.kernels().ok()?.is_empty()).then_some(none),
+        }
     };
     match target.driver.shaders().and_then(why) {
         Some(why) => outcome.and(format_args!("the driver may compile, because {why}")),

@@ -105,8 +105,12 @@ pub(crate) fn restore_all(
     reporter: Reporter,
 ) -> Vec<Place> {
     let place = |(index, binary): (usize, &[u8])| {
-        let folder = target.code_folder(index, binary)?;
         let files = files(entry, target, index, binary);
+        // A shader cache is only restored to, and finding it takes a while.
+        if files.is_empty() && target.driver.shaders().is_some() {
+            return None;
+        }
+        let folder = target.code_folder(index, binary)?;
         let needed = files.iter().filter(|(name, _)| folder.is_needed(name));
         if let Err(error) = restore(&*folder, needed.copied()) {
             let root = folder.root().display();

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use object::{Object, loaded_objects};
+use object::{Image, Object, find_loaded};
 
 use super::{Library, Platform};
 
@@ -25,9 +25,8 @@ const SYSTEM_FOLDERS: [&str; 4] = ["/usr/local/lib", "/usr/lib64", "/usr/lib", "
 /// opens only when it compiles, and the compiler libraries that any of these link. The order is
 /// part of the key. A name in `late` that ends in `*` stands for all that begin so.
 pub(crate) fn compiler_libraries(platform: Platform, is_icd: bool, late: &[&str]) -> Vec<Library> {
-    let loaded = loaded_objects();
     let entry = is_icd.then(|| platform.entry_point());
-    let is_driver = |object: &&Object| match entry {
+    let is_driver = |object: &Image| match entry {
         Some(entry) => object.contains(entry),
         // No loader takes such a driver, so it is installed in the loader's place.
         None => {
@@ -35,26 +34,25 @@ pub(crate) fn compiler_libraries(platform: Platform, is_icd: bool, late: &[&str]
             object.path.to_string_lossy().contains("libOpenCL.so") && !is_our_stand_in
         }
     };
-    let Some(driver) = loaded.iter().find(is_driver) else {
+    let Some(driver) = find_loaded(is_driver) else {
         return Vec::new();
     };
     let find = |name: &OsStr, user: &Object| {
-        let by_file = loaded.iter().find(|o| o.path.file_name() == Some(name));
-        let in_memory =
-            by_file.or_else(|| loaded.iter().find(|o| o.soname.as_deref() == Some(name)));
+        let by_file = find_loaded(|image| image.path.file_name() == Some(name));
+        let in_memory = by_file.or_else(|| find_loaded(|image| image.has_soname(name)));
         let on_disk = || folders(&user.path).find_map(|folder| Object::read(folder.join(name)));
-        in_memory.cloned().or_else(on_disk)
+        in_memory.or_else(on_disk)
     };
     let linked_by = |user: &Object| {
         let names = user.needed.iter().filter(|name| is_of_a_compiler(name));
         Vec::from_iter(names.filter_map(|name| find(name, user)))
     };
     let mut found = vec![driver.clone()];
-    found.extend(linked_by(driver));
+    found.extend(linked_by(&driver));
     for pattern in late {
         let mut named = Vec::new();
-        let names = names_for(pattern, &driver.path, &loaded);
-        add_new(&mut named, names.iter().filter_map(|n| find(n, driver)));
+        let names = names_for(pattern, &driver.path);
+        add_new(&mut named, names.iter().filter_map(|n| find(n, &driver)));
         found.extend(named);
     }
     let mut next = 1;
@@ -90,14 +88,16 @@ fn folders(user: &Path) -> impl Iterator<Item = PathBuf> {
         .chain(SYSTEM_FOLDERS.map(PathBuf::from))
 }
 
-fn names_for(pattern: &str, driver: &Path, loaded: &[Object]) -> BTreeSet<OsString> {
+fn names_for(pattern: &str, driver: &Path) -> BTreeSet<OsString> {
     let Some(start) = pattern.strip_suffix('*') else {
         return [pattern.into()].into();
     };
     let files = folders(driver).flat_map(std::fs::read_dir).flatten();
-    let in_memory = loaded.iter().filter_map(|object| object.path.file_name());
-    let names = (files.flatten().map(|file| file.file_name())).chain(in_memory.map(Into::into));
+    let mut names = BTreeSet::from_iter(files.flatten().map(|file| file.file_name()));
+    find_loaded(|image| {
+        names.extend(image.path.file_name().map(Into::into));
+        false
+    });
+    names.retain(|name| name.as_encoded_bytes().starts_with(start.as_bytes()));
     names
-        .filter(|name| name.as_encoded_bytes().starts_with(start.as_bytes()))
-        .collect()
 }

@@ -4,7 +4,7 @@ use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use elf::ElfStream;
 use elf::endian::NativeEndian;
@@ -27,9 +27,7 @@ type Segment = libc::Elf32_Phdr;
 #[derive(Clone)]
 pub(super) struct Object {
     pub path: PathBuf,
-    readable: Vec<Range<usize>>,
     pub build_id: Option<String>,
-    pub soname: Option<OsString>,
     pub needed: Vec<OsString>,
 }
 
@@ -42,14 +40,8 @@ impl Object {
         Some(Self {
             build_id: notes.find_map(|s| build_id(elf.segment_data_as_notes(s).ok()?)),
             needed: needed_by(&mut elf).unwrap_or_default(),
-            readable: Vec::new(),
-            soname: None,
             path,
         })
-    }
-
-    pub fn contains(&self, address: usize) -> bool {
-        self.readable.iter().any(|range| range.contains(&address))
     }
 
     /// Whether the two are one library, under whatever names.
@@ -70,50 +62,63 @@ fn needed_by(elf: &mut ElfStream<NativeEndian, File>) -> Option<Vec<OsString>> {
     offsets.into_iter().map(name).collect()
 }
 
-/// Another thread may close any library at any time, but not while it is being visited. So all
-/// that is wanted of it is copied then.
-pub(super) fn loaded_objects() -> Vec<Object> {
+/// The first library in memory that `is_wanted`. Another thread may close any library at any
+/// time, but not while it is being visited, so all that is needed of it is copied then.
+pub(super) fn find_loaded(mut is_wanted: impl FnMut(&Image) -> bool) -> Option<Object> {
+    type Visitor<'a> = &'a mut dyn FnMut(&Image) -> bool;
     unsafe extern "C" fn visit(
         info: *mut libc::dl_phdr_info,
         _: usize,
-        list: *mut c_void,
+        visitor: *mut c_void,
     ) -> c_int {
-        // SAFETY: the C library passes a valid description, and `list` is the vector below.
+        // SAFETY: the C library passes a valid description, and `visitor` is the one below.
         unsafe {
             let info = &*info;
-            if !info.dlpi_name.is_null() && !info.dlpi_phdr.is_null() {
-                let image = Image {
-                    base: info.dlpi_addr as usize,
-                    segments: std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
-                };
-                (*list.cast::<Vec<Object>>()).push(image.copy(CStr::from_ptr(info.dlpi_name)));
+            if info.dlpi_name.is_null() || info.dlpi_phdr.is_null() {
+                return 0;
             }
+            let image = Image {
+                path: OsStr::from_bytes(CStr::from_ptr(info.dlpi_name).to_bytes()).as_ref(),
+                base: info.dlpi_addr as usize,
+                segments: std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
+            };
+            (*visitor.cast::<Visitor>())(&image).into()
         }
-        0
     }
-    let mut objects = Vec::<Object>::with_capacity(64);
-    // SAFETY: `visit` only appends to `objects`, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut objects).cast()) };
-    objects
+    let mut found = None;
+    let mut visitor: Visitor = &mut |image| {
+        found = is_wanted(image).then(|| image.copy());
+        found.is_some()
+    };
+    // SAFETY: `visit` only calls `visitor`, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast()) };
+    found
 }
 
-/// A library that stays mapped for `'a`.
-struct Image<'a> {
+/// A library that stays mapped for `'a`. Only its path can be had without touching its pages.
+pub(super) struct Image<'a> {
+    pub path: &'a Path,
     base: usize,
     segments: &'a [Segment],
 }
 
 impl<'a> Image<'a> {
-    fn copy(&self, path: &CStr) -> Object {
+    pub fn contains(&self, address: usize) -> bool {
+        self.readable().any(|range| range.contains(&address))
+    }
+
+    pub fn has_soname(&self, name: &OsStr) -> bool {
+        self.names(elf::abi::DT_SONAME) == [name]
+    }
+
+    fn copy(&self) -> Object {
         let mut notes = self.contents(libc::PT_NOTE);
         Object {
-            path: OsStr::from_bytes(path.to_bytes()).into(),
-            readable: self.readable().collect(),
+            path: self.path.into(),
             build_id: notes.find_map(|(bytes, segment)| {
                 let align = segment.p_align as usize;
                 build_id(NoteIterator::new(NativeEndian, Class::ELF64, align, bytes))
             }),
-            soname: self.names(elf::abi::DT_SONAME).pop(),
             needed: self.names(elf::abi::DT_NEEDED),
         }
     }

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Cursor, Read, Write};
 
 use flate2::bufread::GzDecoder;
 use flate2::{Compression, GzBuilder};
+use zip::read::{ZipReadOptions, read_zipfile_from_stream_with_options};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
@@ -99,6 +100,7 @@ pub(super) struct Reader<R> {
     gzip: GzDecoder<R>,
     names: std::collections::BTreeSet<String>,
     size: u64,
+    checks_members: bool,
 }
 
 impl<R: BufRead> Reader<R> {
@@ -107,19 +109,27 @@ impl<R: BufRead> Reader<R> {
             gzip: GzDecoder::new(input),
             names: Default::default(),
             size: 0,
+            checks_members: true,
         }
+    }
+
+    /// For a caller that checks each member against a digest, which makes its CRC needless.
+    pub fn without_member_crcs(mut self) -> Self {
+        self.checks_members = false;
+        self
     }
 
     pub fn comment(&self) -> Option<&[u8]> {
         self.gzip.header()?.comment()
     }
 
-    /// The next member, checked against its CRC. `None` says that the whole archive is sound.
+    /// The next member. `None` says that the whole archive is sound.
     pub fn next_member(&mut self) -> Result<Option<(String, Vec<u8>)>, Damage> {
         // A zip member reads on to its end when dropped. Closing this gate first stops it.
         let open = std::cell::Cell::new(true);
         let mut gate = Gate(&mut self.gzip, &open);
-        let member = zip::read::read_zipfile_from_stream(&mut gate)?.map(|mut file| {
+        let options = ZipReadOptions::new().ignore_crc32(!self.checks_members);
+        let member = read_zipfile_from_stream_with_options(&mut gate, options)?.map(|mut file| {
             let member = read_member(&mut file, &mut self.names, &mut self.size);
             open.set(false);
             member

@@ -73,7 +73,7 @@ impl Entry {
     }
 
     fn unpack(input: impl BufRead, key: Option<Key>) -> Result<Self, Damage> {
-        let mut reader = Reader::new(input);
+        let mut reader = Reader::new(input).without_member_crcs();
         let signature = first_member(&mut reader, key)?;
         Self::unpack_rest(reader, signature)
     }

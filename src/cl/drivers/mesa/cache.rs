@@ -11,6 +11,7 @@
 
 use std::env::var_os;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -82,10 +83,11 @@ pub(super) fn isolate(child: &mut Command, folder: &Path) {
 /// layout, but each maps the folder's index. `None` if its cache is off, or is a database.
 fn root_in_use() -> Option<&'static Path> {
     static ROOT: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-        let maps = fs::read("/proc/self/maps").ok()?;
-        let lines = maps.split(|byte| *byte == b'\n');
+        // The system writes each line only as it is read, and the index comes early.
+        let maps = BufReader::new(fs::File::open("/proc/self/maps").ok()?);
+        let lines = maps.split(b'\n').map_while(Result::ok);
         let mut paths = lines.filter_map(|line| {
-            let path = str::from_utf8(&line[memchr::memchr(b'/', line)?..]).ok()?;
+            let path = str::from_utf8(&line[memchr::memchr(b'/', &line)?..]).ok()?;
             path.strip_suffix("/index").map(PathBuf::from)
         });
         paths.find(|folder| folder.ends_with(FOLDER))
