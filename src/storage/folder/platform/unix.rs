@@ -45,6 +45,7 @@ pub(crate) fn anyone_can_write(metadata: &Metadata) -> bool {
     metadata.mode() & 0o002 != 0
 }
 
+#[cfg(feature = "signing")]
 pub(crate) fn anyone_has_access(metadata: &Metadata) -> bool {
     metadata.mode() & 0o006 != 0
 }

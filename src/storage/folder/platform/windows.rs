@@ -49,6 +49,7 @@ pub(crate) fn anyone_can_write(_: &Metadata) -> bool {
     false
 }
 
+#[cfg(feature = "signing")]
 pub(crate) fn anyone_has_access(_: &Metadata) -> bool {
     false
 }

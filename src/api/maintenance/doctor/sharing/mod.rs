@@ -6,6 +6,7 @@ mod remote;
 use std::path::Path;
 
 use super::Findings;
+#[cfg(feature = "signing")]
 use crate::storage::folder::platform;
 use crate::{Cache, Setting};
 
