@@ -1,6 +1,6 @@
 //! From the recipe in an entry back to a job.
 
-use std::path::Path;
+use std::path::{Component, Path};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -70,9 +70,9 @@ impl Engine {
         );
         for option in &mut job.recipe.options {
             if let (BuildOption::IncludeDir(folder), Some(tree)) = (option, replay.tree)
-                && Path::new(folder).is_absolute()
+                && starts_elsewhere(Path::new(folder))
             {
-                *folder = within(tree, Path::new(folder))
+                *folder = within(tree, &Path::new(&stored.working_dir).join(&folder))
                     .to_string_lossy()
                     .into_owned();
             }
@@ -145,6 +145,12 @@ impl Engine {
             format!("its device and driver are not here: {devices}"),
         ))
     }
+}
+
+/// Whether `path` starts at a root or a drive. Windows calls it absolute only if it has both.
+fn starts_elsewhere(path: &Path) -> bool {
+    let start = path.components().next();
+    matches!(start, Some(Component::RootDir | Component::Prefix(_)))
 }
 
 /// Why copies of the headers did not give the program that `stored` describes.

@@ -76,6 +76,20 @@ fn an_entry_with_headers_on_two_drives_is_rebuilt() {
 }
 
 #[test]
+fn a_folder_with_only_a_root_or_only_a_drive_is_rebuilt_without_its_headers() {
+    let lab = lab_including("<x.h>");
+    let full = lab.path("inc").display().to_string();
+    for (value, folder) in [(1, full[2..].to_owned()), (2, format!("{}inc", &full[..2]))] {
+        lab.write(r"inc\x.h", format!("#define VALUE {value}"));
+        lab.app("k.cl -I").arg(folder).run().is("miss").gives(value);
+    }
+    fs::remove_dir_all(lab.path("inc")).unwrap();
+    let verified = lab.clstash("verify --recompile --json").run().lines();
+    let results = Vec::from_iter(verified.iter().map(|line| &line["result"]));
+    assert_eq!(results, ["same-code"; 2]);
+}
+
+#[test]
 fn lists_of_folders_are_split_at_semicolons() {
     let lab = lab_with_kernel(Runtime::Chosen);
     let shipped = lab.path("shipped");
