@@ -111,7 +111,11 @@ fn a_header_named_by_options_follows_edits() {
     let folder = lab.path("far").display().to_string().replace('\\', "/");
     let options = format!("-D XM2S(x)=#x -D M2S(x)=XM2S(x) -D INCLUDE_PATH={folder}");
     follows_edits(&lab, lab.app("k.cl --options").arg(options), "far/x.h");
+}
 
+#[test]
+#[cfg_attr(windows, ignore = "needs a driver that takes -include")]
+fn a_header_that_options_include_follows_edits() {
     let lab = Lab::new(Runtime::Rusticl);
     lab.write("k.cl", kernel(""));
     follows_edits(

@@ -46,7 +46,13 @@ fn the_self_check_finds_nothing_left_and_leaves_the_users_caches_alone() {
         let device = checked(&run);
         assert_eq!(device["right_after_hit"], true, "{device:#}");
         assert_eq!(device["left_to_compile"], false, "{device:#}");
-        assert_has(&device["signature"].to_string(), &["compiler lib"]);
+        assert_has(
+            &device["signature"].to_string(),
+            &[support::either(
+                "compiler lib",
+                "compiler common_clang64.dll",
+            )],
+        );
         assert!(!run.stdout.contains(lab.root().to_str().unwrap()));
         assert!(lab.entries().is_empty());
         assert_eq!(fs::read_dir(lab.path("")).unwrap().count(), 0);
@@ -59,9 +65,17 @@ fn the_self_check_never_clears_an_unknown_driver_whose_cache_it_did_not_see() {
     let mut doctor = posing_as(&lab, "Acme", lab.clstash("doctor --drivers --json"));
     assert_ne!(checked(&doctor.run())["left_to_compile"], false);
 
+    // The driver for Windows keeps no cache that could be seen.
     let mut doctor = posing_as(&lab, "Acme", lab.clstash("doctor --drivers"));
     let run = doctor.env_remove("MESA_SHADER_CACHE_DIR").run();
-    assert_has(&run.stdout, &["right", "added code", "plain binaries"]);
+    assert_has(
+        &run.stdout,
+        &[
+            "right",
+            support::either("added code", "may have helped"),
+            "plain binaries",
+        ],
+    );
 }
 
 #[test]

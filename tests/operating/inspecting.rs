@@ -14,12 +14,13 @@ fn it_shows_an_entry_by_its_key_or_its_file_and_prints_its_parts() {
     let (key, file) = (built.text("key"), built.text("entry"));
     let inspect = |args: String| lab.clstash(&format!("inspect {args}")).run();
 
+    let header = support::either("inc/common.h", r"inc\common.h");
     let report = inspect(format!("{key} --json")).json();
     assert_eq!(inspect(format!("{file} --json")).text("key"), key);
-    assert_eq!(report["headers"], json!(["inc/common.h"]));
+    assert_eq!(report["headers"], json!([header]));
     assert_eq!(report["kernels"], built.json()["kernels"]);
     assert_eq!(report["logs"], built.json()["logs"]);
-    let facts = ["k.cl", "-DN=4", "inc/common.h", "probe(int* out)", &file];
+    let facts = ["k.cl", "-DN=4", header, "probe(int* out)", &file];
     assert_has(&inspect(key.clone()).stdout, &facts);
 
     let part = |name: &str| inspect(format!("{key} --{name}")).stdout;

@@ -10,7 +10,7 @@ use crate::servers::mock::{Mock, reply};
 use crate::servers::nginx::Nginx;
 use crate::servers::objects::{Objects, aws_error};
 use crate::servers::proxy;
-use crate::support::{Finish, Lab, Runtime};
+use crate::support::{Finish, Lab, Runtime, either};
 
 fn with_user(proxy: &Mock, user: &str) -> String {
     proxy.url().replace("//", &format!("//{user}@"))
@@ -55,9 +55,10 @@ fn https_is_tunnelled_and_the_proxys_password_is_never_shown() {
         command.env("HTTPS_PROXY", with_user(&proxy, user));
         command
     };
+    let variable = either("HTTPS_PROXY", "https_proxy");
     let push = || fleet.publisher.clstash("push");
     let refused = fails(&mut through("fleet:hunter2", push()), 1, "407");
-    assert!(refused.stderr.contains("HTTPS_PROXY"), "{refused:?}");
+    assert!(refused.stderr.contains(variable), "{refused:?}");
     through(proxy::USER, push()).run();
     through(proxy::USER, node.app("1.cl"))
         .run()
@@ -71,7 +72,7 @@ fn https_is_tunnelled_and_the_proxys_password_is_never_shown() {
     );
 
     let doctor = through(proxy::USER, node.clstash("doctor --json")).attempt();
-    let way = format!("through the proxy {}, from HTTPS_PROXY", proxy.url());
+    let way = format!("through the proxy {}, from {variable}", proxy.url());
     let facts = [
         &way,
         "credentials: none",

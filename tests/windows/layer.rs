@@ -36,11 +36,16 @@ fn an_app_hits_however_its_first_run_ended_and_keeps_its_status() {
 
 #[test]
 fn the_layer_answers_as_the_driver_does() {
-    for scenario in ["whole", "all-kernels", "rebuilds", "references"] {
+    for (scenario, printed) in [
+        ("whole", "value_of("),
+        ("all-kernels", "value_of("),
+        ("rebuilds", "value_of("),
+        ("references", "owner == program = 1"),
+    ] {
         let lab = Lab::new(Runtime::Chosen);
         let app = lab.compile_c("layer/apps/answers.c", &[]);
         let runs = Runs::of(&lab, app, |app| app.arg(scenario)).agree();
-        assert!(counts(&runs.print("value_of(").warm)[0] > 0, "{scenario}");
+        assert!(counts(&runs.print(printed).warm)[0] > 0, "{scenario}");
     }
 }
 
