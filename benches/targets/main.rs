@@ -55,7 +55,7 @@ fn main() -> anyhow::Result<ExitCode> {
         }
     }
     let mut verdicts = all.iter().flat_map(|measured| &measured.verdicts);
-    Ok(u8::from(verdicts.any(Verdict::is_missed_target)).into())
+    Ok(u8::from(verdicts.any(|verdict| !verdict.holds)).into())
 }
 
 fn measure(rig: &Rig, runtime: &Runtime) -> anyhow::Result<Measured> {
@@ -74,7 +74,7 @@ fn measure(rig: &Rig, runtime: &Runtime) -> anyhow::Result<Measured> {
         measured.darktable = rig.bench(runtime, &files, &flags)?;
         let basic = files.iter().find(|file| rig::stem(file) == "basic");
         if let Some(basic) = basic.filter(|_| runtime.name == "nvidia") {
-            let kinds = "cold,miss,finish,driver-warm,plain,hit";
+            let kinds = "cold,miss,finish,driver-warm,plain,hit,floor";
             measured.basic = one(basic, format!("{counts} --only {kinds}"))?;
         }
     }

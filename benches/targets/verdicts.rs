@@ -18,9 +18,7 @@ pub struct Verdict {
     measure: String,
     measured: String,
     wanted: String,
-    holds: bool,
-    /// Missing an aim does not fail the benchmark.
-    is_aim: bool,
+    pub holds: bool,
 }
 
 impl Verdict {
@@ -30,20 +28,11 @@ impl Verdict {
             measured,
             wanted: wanted.into(),
             holds,
-            is_aim: false,
         }
     }
 
-    pub fn is_missed_target(&self) -> bool {
-        !self.holds && !self.is_aim
-    }
-
     pub fn row(&self) -> [String; 4] {
-        let verdict = match (self.holds, self.is_aim) {
-            (true, _) => "holds",
-            (false, true) => "short of the aim",
-            (false, false) => "MISSED",
-        };
+        let verdict = if self.holds { "holds" } else { "MISSED" };
         [&self.measure, &self.measured, &self.wanted, verdict].map(String::from)
     }
 }
@@ -53,12 +42,11 @@ pub fn of(measured: &Measured) -> Vec<Verdict> {
     let total = Report::total(darktable);
     for ((hit, floor, state), factor) in STATES.into_iter().zip([2.5, 6.0]) {
         if measured.runtime.starts_with("pocl") {
-            all.extend(mean_over_floor(darktable, hit, floor, state));
             let measure = format!("darktable, {state}: faster than driver-warm");
             let (warm, hit) = (total.median_ms(DriverWarm), total.median_ms(hit));
             all.extend(faster(measure, warm, hit, factor));
         }
-        all.extend(each_over_floor(darktable, hit, floor, state));
+        all.extend(over_floor(darktable, hit, floor, state));
     }
     if let Some(basic) = &measured.basic {
         all.extend(on_the_gpu(basic));
@@ -80,29 +68,21 @@ pub fn gap(report: &Report, hit: Kind, floor: Kind) -> Option<f64> {
     Some(report.median_ms(hit)? - report.median_ms(floor)?)
 }
 
-fn mean_over_floor(reports: &[Report], hit: Kind, floor: Kind, state: &str) -> Option<Verdict> {
-    let gaps: Vec<_> = reports.iter().filter_map(|r| gap(r, hit, floor)).collect();
-    let mean = gaps.iter().copied().reduce(|a, b| a + b)? / gaps.len() as f64;
-    let measure = format!("darktable, {state}: sum of hits over the floor");
-    let measured = format!("{} a program", time(mean));
-    Some(Verdict::new(measure, measured, "at most 1 ms", mean <= 1.0))
-}
-
-fn each_over_floor(reports: &[Report], hit: Kind, floor: Kind, state: &str) -> Option<Verdict> {
-    let named = |report| Some((gap(report, hit, floor)?, &report.name));
-    let gaps: Vec<_> = reports.iter().filter_map(named).collect();
-    let (worst, name) = gaps.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
-    let within = gaps.iter().filter(|(gap, _)| *gap <= 0.5).count();
-    let measure = format!("darktable, {state}: each hit over the floor");
-    let measured = format!(
-        "{within} of {} within; {name}: {}",
-        gaps.len(),
-        time(*worst)
-    );
-    Some(Verdict {
-        is_aim: true,
-        ..Verdict::new(measure, measured, "at most 0.5 ms", *worst <= 0.5)
-    })
+/// A hit may take 0.3 ms more than the floor, and 0.5 ms more for each MiB of its entry.
+fn over_floor(reports: &[Report], hit: Kind, floor: Kind, state: &str) -> Option<Verdict> {
+    let gap_and_allowance = |report: &Report| {
+        let mebibytes = report.unpacked_entry_bytes? as f64 / f64::from(1 << 20);
+        Some((gap(report, hit, floor)?, 0.3 + 0.5 * mebibytes))
+    };
+    let (gaps, allowances): (Vec<_>, Vec<_>) = reports.iter().filter_map(gap_and_allowance).unzip();
+    let mean = |all: &[f64]| Some(all.iter().copied().reduce(|a, b| a + b)? / all.len() as f64);
+    let (gap, allowed) = (mean(&gaps)?, mean(&allowances)?);
+    Some(Verdict::new(
+        format!("darktable, {state}: a hit over the floor"),
+        format!("{} a program", time(gap)),
+        format!("at most {}", time(allowed)),
+        gap <= allowed,
+    ))
 }
 
 fn faster(measure: String, other: Option<f64>, hit: Option<f64>, factor: f64) -> Option<Verdict> {
@@ -124,8 +104,12 @@ fn on_the_gpu(basic: &Report) -> impl Iterator<Item = Verdict> {
         let measure = measure(&format!("faster than {}", kind.label()));
         faster(measure, basic.median_ms(kind), hit, factor)
     };
-    let alone = hit.map(|ms| Verdict::new(measure("hit"), time(ms), "at most 8 ms", ms <= 8.0));
-    let all = [alone, against(Plain, 200.0), against(DriverWarm, 1.0)];
+    let near_floor = hit.zip(basic.median_ms(Floor)).map(|(hit, floor)| {
+        let measured = format!("{:.2}× ({} to {})", hit / floor, time(hit), time(floor));
+        let measure = measure("a hit to the floor");
+        Verdict::new(measure, measured, "at most 1.15×", hit <= 1.15 * floor)
+    });
+    let all = [near_floor, against(Plain, 200.0), against(DriverWarm, 1.0)];
     all.into_iter().flatten()
 }
 
