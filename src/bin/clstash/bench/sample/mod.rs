@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, ensure};
 use clstash::opencl3::context::Context;
+use clstash::opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
+use clstash::opencl3::platform::{Platform, get_platforms};
 use clstash::plumbing::child;
 use clstash::{CacheBuilder, DeviceInfo, OutcomeKind, Program};
 use serde::{Deserialize, Serialize};
@@ -24,6 +26,8 @@ use super::subject::Subject;
 use crate::output::milliseconds;
 use launcher::Launcher;
 use raw::Input;
+
+const GONE: &str = "the device has gone";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Setup {
@@ -59,23 +63,27 @@ pub fn serve() -> anyhow::Result<()> {
 
 struct Bench {
     setup: Setup,
-    device: DeviceInfo,
     launcher: Option<Launcher>,
     context: Context,
 }
 
 impl Bench {
     fn new(setup: Setup) -> anyhow::Result<Self> {
-        let device = DeviceInfo::all()?.into_iter().nth(setup.device);
-        let device = device.context("the device has gone")?;
-        let context = DeviceInfo::contexts(std::slice::from_ref(&device))?.remove(0);
+        // Not from `DeviceInfo`, which would do some of a hit's work before the clock runs.
+        let devices = |own: &Platform| own.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
+        let device = get_platforms()?.iter().flat_map(devices).nth(setup.device);
+        let context = Context::from_device(&Device::new(device.context(GONE)?))?;
         let launcher = setup.launch.clone().map(|l| Launcher::new(&context, l));
         Ok(Self {
             launcher: launcher.transpose()?,
             setup,
-            device,
             context,
         })
+    }
+
+    fn device(&self) -> anyhow::Result<DeviceInfo> {
+        let device = DeviceInfo::all()?.into_iter().nth(self.setup.device);
+        device.context(GONE)
     }
 
     fn run(&self, task: Task, empty_cache: PathBuf) -> anyhow::Result<Sample> {
@@ -110,7 +118,7 @@ impl Bench {
         bytes: impl FnOnce() -> std::io::Result<Vec<u8>>,
     ) -> anyhow::Result<Sample> {
         let options = self.setup.primed.facts()?.options;
-        let options = raw::Options::new(&options, input, &self.device)?;
+        let options = raw::Options::new(&options, input, &self.device()?)?;
         let started = Instant::now();
         let bytes = bytes()?;
         let program = raw::build(&self.context, input, &bytes, &options)?;

@@ -50,7 +50,7 @@ pub(super) fn prime(bench: &Bench) -> anyhow::Result<()> {
 /// entry would collect that code, which no app's entry has.
 pub(super) fn save_plain_binary(bench: &Bench) -> anyhow::Result<()> {
     let (primed, facts) = (&bench.setup.primed, bench.setup.primed.facts()?);
-    let options = raw::Options::new(&facts.options, facts.input(), &bench.device)?;
+    let options = raw::Options::new(&facts.options, facts.input(), &bench.device()?)?;
     let program = raw::build(
         &bench.context,
         facts.input(),
