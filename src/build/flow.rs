@@ -9,7 +9,6 @@ use super::job::{Job, Part};
 use super::ledger::Record;
 use super::lookup::{Lookup, Shapes};
 use super::miss::Failed;
-use super::waking::while_driver_wakes;
 use crate::finish::plan::{Action, Event};
 use crate::model::error::Result;
 use crate::model::outcome::{Cause, OutcomeKind};
@@ -21,7 +20,7 @@ impl Engine {
     /// Builds `job`, which was asked for at `started`. Fails only as an uncached build would.
     pub fn build(&self, job: Job, started: Instant) -> Result<BuildResult> {
         let job = Arc::new(job);
-        match while_driver_wakes(&job.target, || self.obtain(&job, Wait::WhileAlive)) {
+        match self.obtain(&job, Wait::WhileAlive) {
             Ok(build) => Ok(self.record(build, started)),
             Err(Failed { error, outcome }) => {
                 let outcome = outcome.and("the build failed");
