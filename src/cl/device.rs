@@ -75,7 +75,8 @@ impl Platform {
         let found =
             list(|count, ids, found| unsafe { checked!(api, clGetPlatformIDs(count, ids, found)) });
         let missing = "the OpenCL loader found no driver; install your GPU's, or one for the CPU \
-                       (on Debian or Ubuntu, `apt install pocl-opencl-icd`)";
+                       (on Debian or Ubuntu, `apt install pocl-opencl-icd`); if one is \
+                       installed, `clstash doctor` checks its vendor file";
         match found {
             Ok(ids) if !ids.is_empty() => Ok(ids.into_iter().map(Self).collect()),
             Err(error) if error.code() != Some(CL_PLATFORM_NOT_FOUND_KHR) => Err(error),

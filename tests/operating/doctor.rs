@@ -111,6 +111,7 @@ fn a_vendor_file_that_the_loader_passes_over_is_named_with_its_fault() {
     let mut doctor = lab.clstash("doctor --json");
     let run = doctor.env("OCL_ICD_VENDORS", lab.path("vendors")).attempt();
     assert_finds(&run, "error", "found no driver", "install");
+    assert!(!run.stdout.contains("clstash doctor"), "{}", run.stdout);
     for (name, _, fault) in faults {
         assert_finds(&run, "warning", &format!("{name}: {fault}"), "ends in LF");
     }

@@ -7,17 +7,17 @@ use super::folders::check_writable;
 use crate::cl::drivers::{self, Driver, Launches, Support};
 use crate::cl::{Api, Platform};
 use crate::model::error::Result;
+use crate::model::system::DRIVERS_RUN_A_LINKER;
 use crate::{Cache, DeviceInfo};
 
 pub(super) fn check(cache: &Cache, findings: &mut Findings) {
     super::vendor_files::check(findings.about("loader"));
     if let Err(error) = check_platforms(cache, findings) {
-        // These errors say what is missing, then what to install.
+        // These errors say what is missing, then what to install. The rest sends the reader here.
         let message = error.to_string();
-        let (text, fix) = message
-            .split_once("; ")
-            .unwrap_or((&message, "reinstall the driver"));
-        findings.error(text, fix);
+        let mut clauses = message.split("; ");
+        let text = clauses.next().unwrap_or_default();
+        findings.error(text, clauses.next().unwrap_or("reinstall the driver"));
     }
 }
 
@@ -142,7 +142,9 @@ fn check_launches(driver: &Driver, launches: &Launches, findings: &mut Findings)
         findings,
     );
     let path = std::env::var_os("PATH").unwrap_or_default();
-    if cfg!(unix) && !std::env::split_paths(&path).any(|folder| folder.join(linker).is_file()) {
+    if DRIVERS_RUN_A_LINKER
+        && !std::env::split_paths(&path).any(|folder| folder.join(linker).is_file())
+    {
         findings.warning(
             format_args!("{name}: `{linker}` is not on the PATH, and is needed for any shape that an entry lacks"),
             "install binutils, or prewarm every shape that the app launches",
