@@ -6,7 +6,9 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use clstash::opencl3::context::Context;
-use clstash::{Archive, Argument, Cache, Cause, DeviceInfo, ErrorKind, OutcomeKind, Program};
+use clstash::{
+    Archive, Argument, Cache, Cause, DeviceInfo, ErrorKind, Object, OutcomeKind, Program,
+};
 use support::{Finish, Runtime, fixture, in_process, probe, value_of};
 
 fn build(context: &Context, source: &str) -> Program {
@@ -131,6 +133,42 @@ fn objects_and_libraries_are_linked_through_the_cache() {
                 start().link(&[]).unwrap_err().kind(),
                 ErrorKind::InvalidInput
             );
+        }
+    });
+}
+
+/// Rusticl 22 takes an object's binary and then cannot link it, so the object is compiled again.
+#[test]
+fn an_object_that_hit_links_as_one_that_was_compiled() {
+    in_process(&[Runtime::Rusticl], |context| {
+        let cache = Cache::new();
+        let start = || cache.program(context);
+        let write = |value| std::fs::write("n.h", format!("#define N {value}\n")).unwrap();
+        let part = || {
+            let source = "#include \"n.h\"\nint part(void) { return N; }";
+            start().source(source).include_dir(".").compile().unwrap()
+        };
+        let link = |part: &Object, sum: &str| {
+            let main = start().source("int part(void);").source(probe(sum));
+            start().link(&[&main.compile().unwrap(), part])
+        };
+        write(7);
+        drop(part());
+        let part = part();
+        assert_eq!(part.outcome().kind(), OutcomeKind::Hit);
+
+        let beside_a_bypass = link(&part, "part() + 0 * sizeof(__TIME__)").unwrap();
+        assert_eq!(beside_a_bypass.outcome().kind(), OutcomeKind::Bypass);
+        assert_eq!(value_of(&beside_a_bypass, context), 7);
+
+        // Apps unpack their headers anew for each object.
+        write(7);
+        assert_eq!(value_of(&link(&part, "part() + 1").unwrap(), context), 8);
+
+        write(100);
+        match link(&part, "part() + 2") {
+            Ok(program) => assert_eq!(value_of(&program, context), 9),
+            Err(error) => assert!(error.to_string().contains("changed"), "{error}"),
         }
     });
 }

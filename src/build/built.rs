@@ -261,17 +261,17 @@ impl Part for BuiltProgram {
 
     fn compile_again(&self) -> Result<Handle> {
         let (job, key_maker) = (&self.job, &self.key_maker);
+        let changed = || {
+            let why = format!("the headers of {} changed before it was linked", job.name);
+            Error::invalid(why)
+        };
+        // A header that was written again since the build, with the same text, does no harm.
+        let now = key_maker.make_key(job).ok();
+        let now = now.filter(|now| Some(now.key()) == self.key());
+        let now = now.ok_or_else(changed)?;
         let handle = compile(&key_maker.tiers, job, Some(&nonce()))?.handle;
-        match self
-            .keyed()
-            .is_some_and(|own| key_maker.has_same_key(job, own))
-        {
-            true => Ok(handle),
-            false => Err(Error::invalid(format!(
-                "the headers of {} changed before it was linked",
-                job.name
-            ))),
-        }
+        let has_held_still = key_maker.has_same_key(job, &now);
+        has_held_still.then_some(handle).ok_or_else(changed)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Handing a recipe to the driver's compiler.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::clock;
-use super::job::Job;
+use super::job::{Job, Part};
 use super::staging::Staging;
 use crate::cl::Handle;
 use crate::model::digest::{Digest, nonce};
@@ -112,14 +113,26 @@ fn link(job: &Job, salt: Option<&str>) -> Result<Linked> {
         .options_after(&Vec::from_iter(ours.into_iter().flatten().flatten()));
     let link = |parts: &[&Handle]| Handle::link(&target.context, &target.devices, &options, parts);
     let parts = job.parts.iter().map(|part| part.handle());
-    let linked = link(&parts.collect::<Result<Vec<_>>>()?);
-    if linked.is_ok() || !job.parts.iter().any(|part| part.is_hit()) {
-        return Ok(linked);
-    }
-    // A driver may take an object's binary, and refuse it only now.
-    let fresh = job.parts.iter().map(|part| part.compile_again());
-    let fresh = fresh.collect::<Result<Vec<_>>>();
-    Ok(fresh.map_or(linked, |fresh| link(&Vec::from_iter(&fresh))))
+    let parts = parts.collect::<Result<Vec<_>>>()?;
+    let (error, failed) = match link(&parts) {
+        Err(failure) if job.parts.iter().any(|part| part.is_hit()) => failure,
+        linked => return Ok(linked),
+    };
+    // A driver may take an object's binary, and refuse it only now. Those that it compiled stay.
+    let again = |part: &Arc<dyn Part>| part.is_hit().then(|| part.compile_again()).transpose();
+    let fresh = job.parts.iter().map(again).collect::<Result<Vec<_>>>();
+    Ok(match fresh {
+        Ok(fresh) => {
+            let both = fresh.iter().zip(parts);
+            link(&Vec::from_iter(
+                both.map(|(new, old)| new.as_ref().unwrap_or(old)),
+            ))
+        }
+        Err(why) => {
+            let (kind, message) = (error.kind(), format!("{error}, and {why}"));
+            Err((error.reworded(kind, message), failed))
+        }
+    })
 }
 
 fn run_step(job: &Job, handle: &Handle, options: &str, embedded: &Embedded) -> Result<()> {
@@ -127,7 +140,7 @@ fn run_step(job: &Job, handle: &Handle, options: &str, embedded: &Embedded) -> R
     if job.recipe.step == Step::Build {
         return handle.build(&target.devices, options);
     }
-    let header = |(name, text): (&'_ String, &std::sync::Arc<[u8]>)| {
+    let header = |(name, text): (&'_ String, &Arc<[u8]>)| {
         Handle::from_source(&target.context, text).map(|header| (name.clone(), header))
     };
     let headers = embedded.iter().map(header).collect::<Result<Vec<_>>>()?;
