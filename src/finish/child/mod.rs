@@ -16,7 +16,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, IsTerminal, PipeReader, Read, Write};
 use std::process::{self, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::thread::{self, JoinHandle};
+use std::thread::Builder;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -29,6 +29,8 @@ pub use group::Family;
 const GREETING: &str = concat!("clstash ", env!("CARGO_PKG_VERSION"), " ");
 /// How soon a wait notices that it should stop.
 const TICK: Duration = Duration::from_millis(50);
+/// How long the thread that reads a child's output gets to start.
+const TIME_TO_BEGIN: Duration = Duration::from_secs(5);
 /// How long a child gets to end in good order.
 const TIME_TO_EXIT: Duration = Duration::from_secs(10);
 /// A crash report quotes this many of the child's last lines, each cut to a length.
@@ -39,7 +41,6 @@ const LONGEST_KEPT: u64 = 1000;
 pub struct Child {
     process: process::Child,
     lines: Receiver<Line>,
-    reader: Option<JoinHandle<Option<()>>>,
     status: Option<String>,
 }
 
@@ -76,15 +77,17 @@ impl Child {
         let mut child = Self {
             process: process?,
             lines,
-            reader: None,
             status: None,
         };
         let mark = format!("{:016x}", RandomState::new().hash_one(0));
         child.send(format!("{GREETING}{mark}"));
-        let read = move || forward(output, &mark, &sender);
-        child.reader = Some(host::without_signals(|| {
-            thread::Builder::new().spawn(read)
-        })?);
+        let (begin, has_begun) = mpsc::channel();
+        host::spawn(Builder::new(), move || {
+            begin.send(()).ok()?;
+            forward(output, &mark, &sender)
+        })?;
+        let stuck = |_| io::Error::other("no thread can start while a library is loaded or closed");
+        has_begun.recv_timeout(TIME_TO_BEGIN).map_err(stuck)?;
         Ok(child)
     }
 
@@ -161,9 +164,7 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.end();
         // Only a process that has left the group can still hold the pipe. It must not hold us up.
-        if self.output_ends_within(Duration::from_secs(1)) {
-            self.reader.take().map(JoinHandle::join);
-        }
+        self.output_ends_within(Duration::from_secs(1));
     }
 }
 
@@ -189,9 +190,10 @@ fn forward(output: PipeReader, mark: &str, sender: &SyncSender<Line>) -> Option<
 
 /// The child's side: answers each request until the parent dismisses it.
 pub fn serve<Q: DeserializeOwned, A: Serialize>(mut answer: impl FnMut(Q) -> A) -> io::Result<()> {
-    let mut greeting = String::new();
-    if !io::stdin().is_terminal() {
-        io::stdin().read_line(&mut greeting)?;
+    let (mut greeting, is_typed) = (String::new(), io::stdin().is_terminal());
+    let mut input = BufReader::new(group::take_input()?);
+    if !is_typed {
+        input.read_line(&mut greeting)?;
     }
     let misused =
         || io::Error::other("only clstash itself, of the same release, runs this command");
@@ -199,8 +201,8 @@ pub fn serve<Q: DeserializeOwned, A: Serialize>(mut answer: impl FnMut(Q) -> A) 
     group::begin();
     // A thread of its own notices in the middle of a compile that the parent has gone.
     let (sender, lines) = mpsc::channel();
-    thread::Builder::new().spawn(move || {
-        for line in io::stdin().lines().map_while(Result::ok) {
+    Builder::new().spawn(move || {
+        for line in input.lines().map_while(Result::ok) {
             let _ = sender.send(line);
         }
         group::end(process::id());

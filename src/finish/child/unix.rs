@@ -1,4 +1,4 @@
-//! A child's process group.
+//! A child's process group and its input.
 
 use std::os::unix::process::CommandExt;
 
@@ -10,6 +10,10 @@ pub(super) fn lead(command: &mut std::process::Command) {
 
 /// The child's side of [`lead`].
 pub(super) fn begin() {}
+
+pub(super) fn take_input() -> std::io::Result<std::io::Stdin> {
+    Ok(std::io::stdin())
+}
 
 /// Ends the group that the process `leader` leads, if it leads one.
 pub(super) fn end(leader: u32) {

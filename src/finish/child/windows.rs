@@ -1,12 +1,19 @@
-//! What stands for a process group on Windows.
+//! What stands for a process group on Windows, and a child's input.
 
+use std::ffi::{c_char, c_int};
+use std::fs::File;
+use std::io;
+use std::os::windows::io::{AsHandle, IntoRawHandle};
 use std::os::windows::process::CommandExt;
 use std::process::Command;
 use std::ptr::null;
 
 use windows_sys::Win32::Foundation::HANDLE;
+use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::JobObjects::*;
-use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, GetCurrentProcess};
+use windows_sys::Win32::System::Threading::{
+    CREATE_NO_WINDOW, GetCurrentProcess, TerminateProcess,
+};
 
 /// A console of its own keeps Ctrl-C from the child, and a window from opening for it.
 pub(super) fn lead(command: &mut Command) {
@@ -17,8 +24,31 @@ pub(super) fn begin() {
     Family::found();
 }
 
-/// The leader's family ends when it does.
-pub(super) fn end(_leader: u32) {}
+/// Leaves `NUL` in its place. While we wait to read a pipe, every other use of it waits too, and
+/// the C library in a driver's DLL looks at the standard input as it loads.
+pub(super) fn take_input() -> io::Result<File> {
+    unsafe extern "C" {
+        fn _open(path: *const c_char, flags: c_int, ...) -> c_int;
+        fn _dup2(from: c_int, to: c_int) -> c_int;
+    }
+    let input = io::stdin().as_handle().try_clone_to_owned()?;
+    let nothing = File::open("NUL")?.into_raw_handle();
+    // SAFETY: the name ends in a NUL, and nothing else reads the standard input.
+    unsafe {
+        _dup2(_open(c"NUL".as_ptr(), 0), 0);
+        SetStdHandle(STD_INPUT_HANDLE, nothing);
+    }
+    Ok(input.into())
+}
+
+/// The leader's family ends when it does. An orderly exit would run the driver's `DllMain` in the
+/// middle of a compile, which can hang.
+pub(super) fn end(leader: u32) {
+    if leader == std::process::id() {
+        // SAFETY: the handle stands for this process.
+        unsafe { TerminateProcess(GetCurrentProcess(), 1) };
+    }
+}
 
 /// This process and all that it starts from now on, which end when it does, however that is.
 pub struct Family(HANDLE);

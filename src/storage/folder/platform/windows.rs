@@ -100,7 +100,7 @@ pub(crate) fn is_deleted(file: &File, _: &Metadata, path: &Path) -> bool {
 }
 
 pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    patiently(|| match fs::rename(from, to) {
+    patiently(is_in_use, || match fs::rename(from, to) {
         Err(error) if is_in_use(&error) && to.is_file() => {
             let aside = match move_aside(to) {
                 Err(gone) if gone.kind() == io::ErrorKind::NotFound => return Err(error),
@@ -121,7 +121,9 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
     if path.is_dir() {
         return Err(io::ErrorKind::IsADirectory.into());
     }
-    fs::remove_file(patiently(|| move_aside(path))?)
+    // Access is denied for good to another user's file, and eviction may meet hundreds of those.
+    let is_passing = |error: &io::Error| code_of(error) == Some(ERROR_SHARING_VIOLATION);
+    fs::remove_file(patiently(is_passing, || move_aside(path))?)
 }
 
 fn move_aside(path: &Path) -> io::Result<PathBuf> {
@@ -130,10 +132,13 @@ fn move_aside(path: &Path) -> io::Result<PathBuf> {
     fs::rename(path, &aside).map(|()| aside)
 }
 
-fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+fn patiently<T>(
+    is_passing: fn(&io::Error) -> bool,
+    mut attempt: impl FnMut() -> io::Result<T>,
+) -> io::Result<T> {
     for pause in PAUSES_MS.map(Duration::from_millis) {
         match attempt() {
-            Err(error) if is_in_use(&error) => std::thread::sleep(pause),
+            Err(error) if is_passing(&error) => std::thread::sleep(pause),
             result => return result,
         }
     }
@@ -141,8 +146,14 @@ fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
 }
 
 fn is_in_use(error: &io::Error) -> bool {
-    let code = error.raw_os_error().map(i32::cast_unsigned);
-    matches!(code, Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION))
+    matches!(
+        code_of(error),
+        Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION)
+    )
+}
+
+fn code_of(error: &io::Error) -> Option<u32> {
+    error.raw_os_error().map(i32::cast_unsigned)
 }
 
 pub(crate) fn try_lock(file: &File) -> Result<(), TryLockError> {
@@ -161,7 +172,7 @@ fn lock(file: &File, flags: u32) -> Result<(), TryLockError> {
         return Ok(());
     }
     let error = io::Error::last_os_error();
-    Err(match error.raw_os_error().map(i32::cast_unsigned) {
+    Err(match code_of(&error) {
         Some(ERROR_LOCK_VIOLATION) => TryLockError::WouldBlock,
         _ => TryLockError::Error(error),
     })
