@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::job::MadeFrom;
 use super::{Object, Program, ProgramBuilder};
-use crate::build::{BuildResult, Target, Waking};
+use crate::build::{BuildResult, Target, wake_driver};
 use crate::model::digest::Key;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::outcome::Outcome;
@@ -165,7 +165,7 @@ impl ProgramBuilder {
 
     fn run(self, made_from: MadeFrom) -> Result<BuildResult> {
         let started = Instant::now();
-        let _waking = self.context.as_ref().ok().and_then(Waking::start);
+        let _waking = self.context.as_ref().ok().and_then(wake_driver);
         let (engine, job) = self.into_job(made_from)?;
         engine.build(job, started)
     }

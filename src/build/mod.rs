@@ -37,4 +37,4 @@ pub(crate) use job::{Job, Part};
 pub(crate) use key_maker::scan;
 pub use ledger::Counters;
 pub(crate) use serve::serve;
-pub(crate) use waking::Waking;
+pub(crate) use waking::wake_driver;

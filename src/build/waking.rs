@@ -2,33 +2,19 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{Builder, JoinHandle};
 
 use crate::cl::{Context, Handle, drivers};
-use crate::host;
+use crate::host::SideWork;
 
-/// A thread that hands the driver an empty binary. Dropping this waits for it, so it never
-/// outlives the app's call.
-pub(crate) struct Waking(Option<JoinHandle<()>>);
-
-impl Waking {
-    /// `None` unless this is the first program for a driver that is slow to take its first.
-    pub fn start(context: &Arc<Context>) -> Option<Self> {
-        static IS_AWAKE: AtomicBool = AtomicBool::new(false);
-        let (api, device) = (context.api(), *context.devices().ok()?.first()?);
-        let empty = drivers::of(&device.platform(api).ok()?.identity(api).ok()?).wakes_for?;
-        if IS_AWAKE.swap(true, Ordering::Relaxed) {
-            return None;
-        }
-        let context = context.clone();
-        let wake = move || drop(Handle::from_binaries(&context, &[(device, empty)]));
-        let thread = host::without_signals(|| Builder::new().spawn(wake));
-        Some(Self(thread.ok()))
+/// Hands the driver an empty binary, if it is slow to take its first program and has had none.
+pub(crate) fn wake_driver(context: &Arc<Context>) -> Option<SideWork> {
+    static IS_AWAKE: AtomicBool = AtomicBool::new(false);
+    let (api, device) = (context.api(), *context.devices().ok()?.first()?);
+    let empty = drivers::of(&device.platform(api).ok()?.identity(api).ok()?).wakes_for?;
+    if IS_AWAKE.swap(true, Ordering::Relaxed) {
+        return None;
     }
-}
-
-impl Drop for Waking {
-    fn drop(&mut self) {
-        self.0.take().map(JoinHandle::join);
-    }
+    let context = context.clone();
+    let wake = move || drop(Handle::from_binaries(&context, &[(device, empty)]));
+    SideWork::start("clstash", wake).ok()
 }

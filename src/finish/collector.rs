@@ -1,7 +1,7 @@
 //! The thread that collects while an app runs, and the last look at drop and at exit.
 //!
 //! The thread exists only while some program can gain code, takes no signal, and is joined at
-//! exit or unload. All collecting passes one gate, which `fork` waits at, so a child inherits no
+//! exit. All collecting passes one gate, which `fork` waits at, so a child inherits no
 //! lock of ours. The child has no thread until its next build, and collects at drop and exit.
 
 use std::cell::Cell;
@@ -99,14 +99,9 @@ pub(crate) fn watch(watch: Watch) -> WatchHandle {
     };
     state.watched.insert(id, watched);
     if is_open && !state.is_collecting && !state.is_exiting {
-        state.collector.take().map(JoinHandle::join);
         // Without a thread there is still the drop and the exit.
-        state.collector = host::without_signals(|| {
-            Builder::new()
-                .name("clstash".into())
-                .spawn(collect_while_watched)
-        })
-        .ok();
+        let builder = Builder::new().name("clstash".into());
+        state.collector = host::spawn(builder, collect_while_watched).ok();
         state.is_collecting = state.collector.is_some();
     }
     WatchHandle { id, watch }
@@ -123,9 +118,7 @@ pub(crate) fn generate_behind(work: impl FnOnce() + Send + 'static) {
         let builder = Builder::new()
             .name("clstash".into())
             .stack_size(GENERATOR_STACK);
-        state
-            .generators
-            .extend(host::without_signals(|| builder.spawn(work)));
+        state.generators.extend(host::spawn(builder, work));
     }
 }
 
@@ -206,7 +199,7 @@ fn set_hooks() {
 
 /// Stops our threads and takes a last look. It may run several times.
 pub(crate) extern "C" fn end() {
-    if IS_INSIDE.get() {
+    if IS_INSIDE.get() || !host::can_work_at_exit() {
         return;
     }
     let _ = catch_unwind(|| {
@@ -222,13 +215,6 @@ pub(crate) extern "C" fn end() {
         }
     });
     remote_sync::end();
-}
-
-/// Lets threads start again, in a layer that a loader has shut down and now opens anew.
-#[cfg(feature = "layer")]
-pub(crate) fn resume() {
-    lock(&STATE).is_exiting = false;
-    remote_sync::resume();
 }
 
 fn lock_for_fork() -> Option<Locks> {

@@ -85,8 +85,6 @@ type Locks = (RwLockWriteGuard<'static, ()>, MutexGuard<'static, State>);
 
 thread_local! {
     static IS_VISITING: Cell<bool> = const { Cell::new(false) };
-    /// glibc does not unload a library while a thread has a destructor in it, and ours may outlive [`end`].
-    static KEEPS_US_LOADED: Vec<u8> = const { Vec::new() };
 }
 
 /// Plans a visit for `key` if one is due. `entry` is what a build has just found or stored.
@@ -228,10 +226,9 @@ pub(crate) fn wake() {
     if state.is_running {
         state.thread.iter().for_each(|own| own.thread().unpark());
     } else if state.next_time().is_some() {
-        state.thread.take().map(JoinHandle::join);
         // Without a thread there is still the drop and the exit.
         let builder = Builder::new().name("clstash".into());
-        state.thread = host::without_signals(|| builder.spawn(visit_while_planned)).ok();
+        state.thread = host::spawn(builder, visit_while_planned).ok();
         state.is_running = state.thread.is_some();
     }
 }
@@ -248,7 +245,6 @@ impl State {
 }
 
 fn visit_while_planned() {
-    KEEPS_US_LOADED.with(|_| ());
     loop {
         let mut state = lock(&STATE);
         let Some(next) = state.next_time() else {
@@ -282,7 +278,7 @@ fn visit_some() {
 
 /// Sends what is new, and stays to see that it was kept. It may run several times.
 pub(crate) extern "C" fn end() {
-    if IS_VISITING.get() {
+    if IS_VISITING.get() || !host::can_work_at_exit() {
         return;
     }
     let _ = catch_unwind(|| {
@@ -336,12 +332,6 @@ fn give_up(plan: &Plan) {
                        the next run or `clstash push` sends it";
         plan.tiers.reporter.warn("leaving the remote", warning);
     }
-}
-
-/// Lets the thread start again, in a layer that a loader has shut down and now opens anew.
-#[cfg(feature = "layer")]
-pub(crate) fn resume() {
-    lock(&STATE).exit_began = None;
 }
 
 /// Sets the handlers for exit and `fork`. The collector calls this before it sets its own, which

@@ -128,11 +128,10 @@ impl Watch {
         let compiled = found
             .iter()
             .filter(|(_, time)| *time + CLOCK_TICK >= self.started);
-        if let Some(what) = self.describe(compiled.map(|(file, _)| file)) {
-            self.listener
-                .take()
-                .map(|tell| tell(what))
-                .unwrap_or_default();
+        if let Some(what) = self.describe(compiled.map(|(file, _)| file))
+            && let Some(tell) = self.listener.take()
+        {
+            tell(what);
         }
         let files: Vec<_> = found.into_iter().map(|(file, _)| file).collect();
         let stored = match files.is_empty() || self.tiers.writable().is_none() {

@@ -11,6 +11,8 @@ use std::path::Path;
 static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn note() {
         super::note_lists();
+        // Set up first, so that `fork` takes it after every other lock of ours.
+        super::libraries::guard_fork();
     }
     note
 };

@@ -1,8 +1,11 @@
 //! Manners in the app's process, whose descriptors, signals and environment are its own.
 
+mod background;
 mod environment;
 mod fork;
 mod kept_file;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+mod libraries;
 #[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
 mod linux;
 #[cfg_attr(unix, path = "unix.rs")]
@@ -10,18 +13,23 @@ mod linux;
 mod system;
 mod threads;
 
+pub(crate) use background::{SideWork, spawn};
 pub use environment::command;
 pub(crate) use environment::note_lists;
 pub(crate) use fork::hold_over_fork;
 pub(crate) use kept_file::KeptFile;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub(crate) use libraries::each_library;
 pub use linux::name_by_number;
 pub(crate) use linux::populate;
+#[cfg(feature = "layer")]
+pub(crate) use system::keep_loaded;
 pub(crate) use system::{
-    at_fork, can_work_at_exit, is_own, quietly, with_own_descriptors, without_signals, write_stderr,
+    at_fork, can_work_at_exit, is_own, quietly, with_own_descriptors, write_stderr,
 };
 pub use threads::wait_for_other_threads;
 
-/// Has `handler` run at exit, or when the library that holds this code is unloaded. It runs
+/// Has `handler` run at exit, or when a library that has started no thread is unloaded. It runs
 /// before every handler that was registered earlier. In a DLL on Windows it never runs.
 pub(crate) fn at_exit(handler: extern "C" fn()) {
     unsafe extern "C" {

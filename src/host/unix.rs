@@ -1,14 +1,16 @@
 //! Signals, descriptors and start-up on Unix.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::FromRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::ptr::null_mut;
 
 use libc::sigset_t;
+use libloading::os::unix::Library;
 use tracing::subscriber::NoSubscriber;
 
 pub(super) type FileId = (u64, u64);
@@ -31,6 +33,23 @@ pub(crate) fn is_own(file: &std::fs::Metadata) -> bool {
 pub(crate) fn at_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
     // SAFETY: the C library forgets the handlers of a library that is unloaded.
     unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) };
+}
+
+/// Keeps the library that holds `address` in memory, even after the app has closed it.
+pub(crate) fn keep_loaded(address: *const c_void) {
+    let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+    // SAFETY: the address is only compared. Its library is in use, so its name lives, and nothing
+    // is loaded.
+    unsafe {
+        let mut info = std::mem::zeroed();
+        if libc::dladdr(address, &mut info) != 0 {
+            let path = CStr::from_ptr(info.dli_fname).to_bytes();
+            // Only the program itself has a bare name, which would be searched for.
+            if path.contains(&b'/') {
+                let _ = Library::open(Some(OsStr::from_bytes(path)), flags);
+            }
+        }
+    }
 }
 
 /// What a write raises on a pipe with no reader, and past `ulimit -f`. Either ends a C program.
@@ -56,7 +75,7 @@ pub(crate) fn quietly<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T>
 
 /// Does `spawn`, whose thread then takes none of the app's signals. An app that blocks one later,
 /// to wait for it, would otherwise be killed through ours.
-pub(crate) fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
+pub(super) fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
     let mut all = set_of(&[]);
     // SAFETY: the set is initialised.
     unsafe { libc::sigfillset(&mut all) };

@@ -1,10 +1,11 @@
 //! On Windows a write raises no signal, no app closes handles that it did not open, and a loader
 //! gets a copy of a variable.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::fs::File;
 use std::io;
 
+use windows_sys::Win32::Foundation::HMODULE;
 use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
     GetModuleHandleW,
@@ -24,7 +25,7 @@ pub(crate) fn quietly<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T>
     write()
 }
 
-pub(crate) fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
+pub(super) fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
     spawn()
 }
 
@@ -44,15 +45,24 @@ pub(crate) fn with_own_descriptors(work: impl Fn() + Sync) {
     work();
 }
 
-/// Not in a DLL, whose handlers run under the system's loader lock, once every other thread has
-/// been killed with whatever locks it held. Asking keeps that DLL loaded, for its threads' sake.
-pub(crate) fn can_work_at_exit() -> bool {
-    static IN_THIS_MODULE: u16 = 0;
+/// Keeps the module that holds `address` in memory, even after the app has freed it.
+pub(crate) fn keep_loaded(address: *const c_void) -> HMODULE {
     let flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN;
-    let mut own = std::ptr::null_mut();
-    // SAFETY: the address is only compared, and no name asks for the program's own module.
-    unsafe {
-        GetModuleHandleExW(flags, &IN_THIS_MODULE, &mut own);
-        own == GetModuleHandleW(std::ptr::null())
+    let mut module = std::ptr::null_mut();
+    // SAFETY: the address is only compared.
+    unsafe { GetModuleHandleExW(flags, address.cast(), &mut module) };
+    module
+}
+
+/// Not in a DLL, nor after `ExitProcess`. Handlers then run under the system's loader lock, once
+/// every other thread has been killed with whatever locks it held.
+pub(crate) fn can_work_at_exit() -> bool {
+    #[link(name = "ntdll")]
+    unsafe extern "system" {
+        safe fn RtlDllShutdownInProgress() -> u8;
     }
+    static IN_THIS_MODULE: u8 = 0;
+    // SAFETY: no name asks for the program's own module.
+    let program = unsafe { GetModuleHandleW(std::ptr::null()) };
+    keep_loaded((&raw const IN_THIS_MODULE).cast()) == program && RtlDllShutdownInProgress() == 0
 }

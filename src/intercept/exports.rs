@@ -124,9 +124,7 @@ pub unsafe fn start_layer_with_properties(
 /// The loader makes no more calls.
 pub unsafe fn stop_layer() -> cl_int {
     // Khronos's loader calls this from its own exit handler.
-    if crate::host::can_work_at_exit() {
-        crate::finish::collector::end();
-    }
+    crate::finish::collector::end();
     CL_SUCCESS
 }
 
@@ -140,6 +138,8 @@ pub(super) fn intercept(target: cl_icd_dispatch) -> Option<cl_icd_dispatch> {
             return None;
         }
         process::watch();
+        // Our threads call through this table, also after the app has closed its loader.
+        crate::host::keep_loaded(target.clGetProgramInfo? as _);
         let mut ours = target;
         macro_rules! replace {
             ($($own:path = $function:ident $arguments:tt -> $result:ty;)*) => {

@@ -1,32 +1,17 @@
 //! The shared libraries that the process has loaded.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use libloading::os::unix::Library;
 
-/// Calls `visit` for each library, until it gives true. It must not load or unload one.
-fn each(mut visit: &mut dyn FnMut(&libc::dl_phdr_info) -> bool) {
-    unsafe extern "C" fn step(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        visit: *mut c_void,
-    ) -> c_int {
-        let visit = visit.cast::<&mut dyn FnMut(&libc::dl_phdr_info) -> bool>();
-        // SAFETY: the C library passes a valid description, and `visit` is the closure below.
-        unsafe { (*visit)(&*info).into() }
-    }
-    // `fork` waits for this lock. A child would inherit the C library's, and never get it.
-    let _no_fork = super::registry::lock();
-    // SAFETY: the closure outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
-}
+use crate::host::each_library;
 
 /// How many times a library has been loaded. Asking costs about as much as taking a lock.
 pub(super) fn count() -> u64 {
     let mut count = 0;
-    each(&mut |info| {
+    each_library(&mut |info| {
         count = info.dlpi_adds;
         true
     });
@@ -36,7 +21,7 @@ pub(super) fn count() -> u64 {
 /// The paths that they were loaded by.
 pub(super) fn paths() -> Vec<PathBuf> {
     let mut paths = Vec::new();
-    each(&mut |info| {
+    each_library(&mut |info| {
         // SAFETY: a library stays loaded while it is visited.
         paths.push(unsafe { path_at(info.dlpi_name) });
         false

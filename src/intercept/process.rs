@@ -8,8 +8,6 @@ use super::registry::{self, Registry};
 pub(super) fn watch() {
     type Guard = MutexGuard<'static, Registry>;
     crate::host::hold_over_fork!(Guard, || Some(registry::lock()), drop);
-    // A loader that is opened again has shut the layer down before.
-    crate::finish::collector::resume();
 }
 
 /// The command has a cache of its own, and measures builds that must not be cached.

@@ -9,7 +9,7 @@ use opencl_sys::*;
 
 use super::stand_in::StandIn;
 use super::{ENGINE, table};
-use crate::build::{Job, Target, Waking};
+use crate::build::{Job, Target, wake_driver};
 use crate::cl::{Api, Context, Device};
 use crate::model::options::{self, BuildOption, SALT_MACRO};
 use crate::model::outcome::{Cause, Reason};
@@ -142,7 +142,7 @@ impl<'a> Request<'a> {
         if self.options.is_some_and(|text| text.to_str().is_err()) {
             return decline(&job, "the options are not UTF-8");
         }
-        let _waking = Waking::start(&job.target.context);
+        let _waking = wake_driver(&job.target.context);
         let build = ENGINE.build(job, self.started).ok()?;
         Some(StandIn::new(build.built, self.options))
     }

@@ -15,3 +15,18 @@ pub(crate) const HOME_IS_A_VARIABLE: bool = cfg!(unix);
 
 /// A process knows its working folder by its real path, however it came there.
 pub(crate) const WORKING_FOLDER_IS_RESOLVED: bool = cfg!(unix);
+
+/// Otherwise a driver's compiler is known by the names of its libraries.
+pub(crate) const COMPILER_IS_FOUND_BY_PLACE: bool = cfg!(windows);
+
+/// PoCL runs a linker from the `PATH` for each kernel.
+pub(crate) const DRIVERS_RUN_A_LINKER: bool = cfg!(unix);
+
+/// Whether the GPU tests have passed on this system.
+pub(crate) const NATIVE_CODE_IS_CHECKED: bool = cfg!(target_os = "linux");
+
+/// A variable, and the folder in it where NVIDIA's driver has its cache.
+pub(crate) const NVIDIA_CACHE: (&str, &str) = match cfg!(windows) {
+    true => ("APPDATA", "NVIDIA/ComputeCache"),
+    false => ("HOME", ".nv/ComputeCache"),
+};

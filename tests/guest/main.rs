@@ -8,6 +8,7 @@ mod eviction;
 mod fake_driver;
 mod loaders;
 mod options;
+mod plugins;
 mod process;
 mod remote;
 #[path = "../layer/runs.rs"]

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::cl::Library;
+use crate::model::system::COMPILER_IS_FOUND_BY_PLACE;
 
 /// The files that make up a driver's compiler. A driver's `describe_compiler` completes it.
 #[derive(Default)]
@@ -28,8 +29,8 @@ impl Compiler {
             late.iter()
                 .any(|name| file.starts_with(name.trim_end_matches('*')))
         };
-        // The names are those of Linux. On Windows a compiler is found by its place.
-        let has_late = libraries.iter().any(is_late) || (cfg!(windows) && libraries.len() > 1);
+        let has_late =
+            libraries.iter().any(is_late) || (COMPILER_IS_FOUND_BY_PLACE && libraries.len() > 1);
         let doubt = if libraries.is_empty() {
             Some("the driver's library was not found")
         } else if !late.is_empty() && !has_late {

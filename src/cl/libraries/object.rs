@@ -1,6 +1,6 @@
 //! Reading a shared library's id and names, from memory or from its file.
 
-use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
+use std::ffi::{CStr, OsStr, OsString};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -65,33 +65,22 @@ fn needed_by(elf: &mut ElfStream<NativeEndian, File>) -> Option<Vec<OsString>> {
 /// The first library in memory that `is_wanted`. Another thread may close any library at any
 /// time, but not while it is being visited, so all that is needed of it is copied then.
 pub(super) fn find_loaded(mut is_wanted: impl FnMut(&Image) -> bool) -> Option<Object> {
-    type Visitor<'a> = &'a mut dyn FnMut(&Image) -> bool;
-    unsafe extern "C" fn visit(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        visitor: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the C library passes a valid description, and `visitor` is the one below.
-        unsafe {
-            let info = &*info;
-            if info.dlpi_name.is_null() || info.dlpi_phdr.is_null() {
-                return 0;
-            }
-            let image = Image {
+    let mut found = None;
+    crate::host::each_library(&mut |info| {
+        if info.dlpi_name.is_null() || info.dlpi_phdr.is_null() {
+            return false;
+        }
+        // SAFETY: the name and the segments are valid while the library is visited.
+        let image = unsafe {
+            Image {
                 path: OsStr::from_bytes(CStr::from_ptr(info.dlpi_name).to_bytes()).as_ref(),
                 base: info.dlpi_addr as usize,
                 segments: std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
-            };
-            (*visitor.cast::<Visitor>())(&image).into()
-        }
-    }
-    let mut found = None;
-    let mut visitor: Visitor = &mut |image| {
-        found = is_wanted(image).then(|| image.copy());
+            }
+        };
+        found = is_wanted(&image).then(|| image.copy());
         found.is_some()
-    };
-    // SAFETY: `visit` only calls `visitor`, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast()) };
+    });
     found
 }
 

@@ -113,7 +113,7 @@ impl<R: BufRead> Reader<R> {
         }
     }
 
-    /// For a caller that checks each member against a digest, which makes its CRC needless.
+    /// For a caller that checks members against digests. gzip's CRC still covers every byte.
     pub fn without_member_crcs(mut self) -> Self {
         self.checks_members = false;
         self

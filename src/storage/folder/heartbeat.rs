@@ -1,54 +1,41 @@
 //! Tells waiters a long compile from a stopped process, by touching the lock file now and then.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
+use std::{fmt, io, thread};
 
 use super::platform;
-use crate::host::{self, KeptFile};
+use crate::host::{KeptFile, SideWork};
 
-/// A beating thread. Dropping it joins the thread: our code may be unloaded right after.
-#[derive(Debug)]
+/// It beats until it is dropped.
 pub(super) struct Heartbeat {
     stop: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
-    process: u32,
+    _beating: SideWork,
 }
 
 impl Heartbeat {
     pub fn start(file: Arc<KeptFile>, interval: Duration) -> io::Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
         let stopped = Arc::clone(&stop);
-        let beat = move || {
+        let _beating = SideWork::start("clstash-lock", move || {
             while !stopped.load(Ordering::Acquire) {
                 let _ = file.get().and_then(platform::touch);
                 thread::park_timeout(interval);
             }
-        };
-        let builder = thread::Builder::new().name("clstash-lock".into());
-        let thread = host::without_signals(|| builder.spawn(beat))?;
-        Ok(Self {
-            stop,
-            thread: Some(thread),
-            process: std::process::id(),
-        })
+        })?;
+        Ok(Self { stop, _beating })
     }
 }
 
 impl Drop for Heartbeat {
     fn drop(&mut self) {
-        let Some(thread) = self.thread.take() else {
-            return;
-        };
-        if self.process == std::process::id() {
-            self.stop.store(true, Ordering::Release);
-            thread.thread().unpark();
-            let _ = thread.join();
-        } else {
-            // A forked child has no such thread to join or detach.
-            std::mem::forget(thread);
-        }
+        self.stop.store(true, Ordering::Release);
+    }
+}
+
+impl fmt::Debug for Heartbeat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Heartbeat")
     }
 }

@@ -1,6 +1,8 @@
 //! Two changes to the way that ureq reaches a server.
 
 use std::net::Ipv4Addr;
+use std::sync::mpsc;
+use std::thread::Builder;
 
 use ureq::Error;
 use ureq::config::Config;
@@ -8,7 +10,8 @@ use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
 
-/// ureq bounds a lookup by starting a thread, which an address in numbers does not need.
+/// Bounds a lookup with a thread of ours. ureq's would take the app's signals, panic at a limit on
+/// threads, and be started for an address in numbers too.
 #[derive(Debug)]
 pub(super) struct Lookup;
 
@@ -22,12 +25,15 @@ impl Resolver for Lookup {
         let is_numeric = uri
             .host()
             .is_some_and(|host| host.parse::<Ipv4Addr>().is_ok());
-        let timeout = if is_numeric {
-            NextTimeout::default()
-        } else {
-            timeout
-        };
-        DefaultResolver::default().resolve(uri, config, timeout)
+        let (uri, config) = (uri.clone(), config.clone());
+        let look_up = move || DefaultResolver::default().resolve(&uri, &config, Default::default());
+        if is_numeric {
+            return look_up();
+        }
+        let (sender, answer) = mpsc::channel();
+        crate::host::spawn(Builder::new(), move || sender.send(look_up()).is_ok())?;
+        let answer = answer.recv_timeout(*timeout.after);
+        answer.unwrap_or(Err(Error::Timeout(timeout.reason)))
     }
 }
 

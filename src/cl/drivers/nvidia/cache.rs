@@ -13,6 +13,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::cl::drivers::code_folder::{CodeFolder, DeviceBinary};
+use crate::model::system::NVIDIA_CACHE;
 
 const HEADER_SIZE: usize = 28;
 /// More than the rest of any key, beside its PTX.
@@ -71,10 +72,8 @@ pub(super) fn code_folder(binary: &DeviceBinary) -> Option<Box<dyn CodeFolder>> 
     if is_off || ptx.is_empty() || binary.bytes.starts_with(b"\x7fELF") {
         return None;
     }
-    let usual = || match cfg!(windows) {
-        true => Some(Path::new(&named("APPDATA")?).join("NVIDIA/ComputeCache")),
-        false => Some(Path::new(&named("HOME")?).join(".nv/ComputeCache")),
-    };
+    let (home, folder) = NVIDIA_CACHE;
+    let usual = || Some(Path::new(&named(home)?).join(folder));
     let root = named("CUDA_CACHE_PATH").map(PathBuf::from).or_else(usual)?;
     let ptx = ptx.to_vec();
     Some(Box::new(Cache { root, ptx }))

@@ -12,6 +12,7 @@ use opencl_sys::{CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, CL_DEVICE_COMPUTE_CAPABI
 use super::{Driver, FinalCode, Jit, JitInput, JitRefusal, Support, UNKNOWN};
 use crate::cl::DeviceIdentity;
 use crate::model::options::BuildOption;
+use crate::model::system::NATIVE_CODE_IS_CHECKED;
 
 pub(super) const NVIDIA: Driver = Driver {
     name: "NVIDIA",
@@ -44,7 +45,7 @@ const CHECKED_BRANCHES: &[&str] = &["580"];
 
 fn objection(device: &DeviceIdentity) -> Option<String> {
     let branch = device.driver_version.split('.').next().unwrap_or_default();
-    if !CHECKED_BRANCHES.contains(&branch) || cfg!(not(target_os = "linux")) {
+    if !CHECKED_BRANCHES.contains(&branch) || !NATIVE_CODE_IS_CHECKED {
         return Some(format!(
             "native code is unchecked on driver branch {branch} on this system"
         ));

@@ -65,7 +65,7 @@ impl Process {
             let _ = pipe.read_to_end(&mut output);
             sender.send(output)
         };
-        let _ = crate::host::without_signals(|| thread::Builder::new().spawn(read));
+        let _ = crate::host::spawn(thread::Builder::new(), read);
         let output = receiver.recv_timeout(wait);
         let mut status = child.try_wait();
         while matches!(status, Ok(None)) && output.is_ok() && Instant::now() < end {
