@@ -19,10 +19,10 @@ pub enum Command {
     /// it has hits, hits_that_compiled, misses, bypasses, saved_ms, finished, pending,
     /// layer_loaded and unreached.
     ///
-    /// HUP, INT, QUIT, TERM, USR1, USR2 and ALRM are passed on. An app that is not found gives
-    /// 127, and one that cannot be started 126. PYOPENCL_NO_CACHE is set unless you set it, since
-    /// PyOpenCL's own cache would answer first. The layer is the file that CLSTASH_LAYER names,
-    /// or else lies beside this command or in ../lib/clstash.
+    /// On Unix, HUP, INT, QUIT, TERM, USR1, USR2 and ALRM are passed on. An app that is not found
+    /// gives 127, and one that cannot be started 126. PYOPENCL_NO_CACHE is set unless you set it,
+    /// since PyOpenCL's own cache would answer first. The layer is the file that CLSTASH_LAYER
+    /// names, or else lies beside this command or in ../lib/clstash.
     Run(Args),
     /// Build the layer that `run` needs, after `cargo install`
     ///
