@@ -161,12 +161,13 @@ fn an_object_that_hit_links_as_one_that_was_compiled() {
         assert_eq!(beside_a_bypass.outcome().kind(), OutcomeKind::Bypass);
         assert_eq!(value_of(&beside_a_bypass, context), 7);
 
-        // Apps unpack their headers anew for each object.
+        // Apps unpack their headers anew for each object. A signed sum would make an object of a
+        // newer SPIR-V version, which this driver links with no other.
         write(7);
-        assert_eq!(value_of(&link(&part, "part() + 1").unwrap(), context), 8);
+        assert_eq!(value_of(&link(&part, "part() + 1u").unwrap(), context), 8);
 
         write(100);
-        match link(&part, "part() + 2") {
+        match link(&part, "part() + 2u") {
             Ok(program) => assert_eq!(value_of(&program, context), 9),
             Err(error) => assert!(error.to_string().contains("changed"), "{error}"),
         }
