@@ -121,7 +121,9 @@ unsafe fn run(
         return pass_on_unfit();
     };
     if registry::program(program).is_none() {
-        return own_binaries::build(program, &request, || pass_on(program, callback, data));
+        let build = || own_binaries::build(program, &request, || pass_on(program, callback, data));
+        // SAFETY: this is the app's own argument.
+        return unsafe { retaining(program, callback, build) };
     }
     // Drivers differ on whether a linked program can be built, so a real one is asked. PoCL
     // aborts on one that it loaded.
@@ -157,19 +159,37 @@ unsafe fn run(
         Some(Verdict::Direct) => {
             let mark = |tracked: &mut Program| std::mem::replace(&mut tracked.is_direct, true);
             let was_direct = registry::update(program, mark);
-            // The callback may release the program, and it is still wanted after that.
+            let build = || {
+                let status = pass_on(program, callback, data);
+                if status != CL_SUCCESS && was_direct == Some(false) {
+                    registry::update(program, |tracked| tracked.is_direct = false);
+                }
+                status
+            };
             // SAFETY: a listed program is live.
-            unsafe { super::programs::retain(program) };
-            let status = pass_on(program, callback, data);
-            if status != CL_SUCCESS && was_direct == Some(false) {
-                registry::update(program, |tracked| tracked.is_direct = false);
-            }
-            // SAFETY: this gives back the reference taken above.
-            unsafe { super::programs::release(program) };
-            status
+            unsafe { retaining(program, callback, build) }
         }
         None => pass_on_unfit(),
     }
+}
+
+/// Keeps `program` alive to the end of `build`, though the app's callback may release it.
+///
+/// # Safety
+/// The app has passed `program` to the driver as one.
+unsafe fn retaining(
+    program: cl_program,
+    callback: Callback,
+    build: impl FnOnce() -> cl_int,
+) -> cl_int {
+    // SAFETY: the caller vouches for it.
+    let is_held = callback.is_some() && unsafe { super::programs::retain(program) } == CL_SUCCESS;
+    let status = build();
+    if is_held {
+        // SAFETY: this gives back the reference taken above.
+        unsafe { super::programs::release(program) };
+    }
+    status
 }
 
 /// Makes the program the driver's, as built so far, unless it has kernels or came from a link.

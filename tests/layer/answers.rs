@@ -65,6 +65,18 @@ fn callbacks_come_once_and_may_release_the_program() {
     quickly("callbacks", "calls_after(5) = 5", [4, 1, 0]);
 }
 
+#[test]
+fn a_callback_may_drop_the_last_reference_to_the_apps_own_binary() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let runs = Runs::of(&lab, app("answers"), |app| {
+        // Memory that is freed is overwritten at once.
+        let tunables = "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0";
+        app.env("GLIBC_TUNABLES", tunables)
+            .arg("callback_on_own_binary")
+    });
+    runs.agree().print("value_of(source) = 8");
+}
+
 /// Rusticl 22 cannot link a library, nor a part that was a binary.
 #[test]
 fn objects_libraries_and_links_hit() {

@@ -207,6 +207,16 @@ static void callbacks(char **arguments) {
   ASK(clGetProgramInfo, CL_PROGRAM_REFERENCE_COUNT, program);
 }
 
+static void callback_on_own_binary(char **arguments) {
+  cl_program source = built(PROBE, "-DVALUE=8");
+  for (int round = 1; round <= 4; round++) {
+    int seen = 1;
+    SHOW(clBuildProgram(through_binary(source), 0, NULL, NULL, use_and_release, &seen));
+    SHOW(calls_after(round) + seen);
+  }
+  SHOW(value_of(source));
+}
+
 #define CALLER "#include \"twice.h\"\n" PROBE
 #define CALLEE "int twice(int x) { return 2 * x; }"
 
@@ -272,6 +282,7 @@ int main(int argc, char **argv) {
       {"whole", whole},           {"all-kernels", all_kernels},
       {"mistakes", mistakes},     {"rebuilds", rebuilds},
       {"references", references}, {"callbacks", callbacks},
+      {"callback_on_own_binary", callback_on_own_binary},
       {"links", links},           {"odd-links", odd_links},
       {"binaries", binaries},     {"second-device", second_device},
       {"module", module},         {"device-by-device", device_by_device},
