@@ -3,6 +3,7 @@
 use std::num::NonZero;
 
 use super::{Program, ProgramBuilder};
+use crate::host::threads_can_start;
 use crate::model::error::Result;
 use crate::model::pool;
 
@@ -18,7 +19,8 @@ impl ProgramBuilder {
                 .target()
                 .is_ok_and(|t| t.driver.compiles_in_parallel)
         };
-        let jobs = (!programs.iter().all(gains)).then_some(NonZero::<usize>::MIN);
+        let has_threads = programs.len() > 1 && programs.iter().all(gains) && threads_can_start();
+        let jobs = (!has_threads).then_some(NonZero::<usize>::MIN);
         pool::map(jobs, programs, Self::build)
     }
 }

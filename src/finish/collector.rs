@@ -99,10 +99,14 @@ pub(crate) fn watch(watch: Watch) -> WatchHandle {
     };
     state.watched.insert(id, watched);
     if is_open && !state.is_collecting && !state.is_exiting {
-        // Without a thread there is still the drop and the exit.
+        state.is_collecting = true;
+        drop(state);
         let builder = Builder::new().name("clstash".into());
-        state.collector = host::spawn(builder, collect_while_watched).ok();
-        state.is_collecting = state.collector.is_some();
+        match host::spawn(builder, collect_while_watched) {
+            Ok(thread) => lock(&STATE).collector = Some(thread),
+            // Without a thread there is still the drop and the exit.
+            Err(_) => lock(&STATE).is_collecting = false,
+        }
     }
     WatchHandle { id, watch }
 }
@@ -115,10 +119,10 @@ pub(crate) fn generate_behind(work: impl FnOnce() + Send + 'static) {
     let mut state = lock(&STATE);
     state.generators.retain(|thread| !thread.is_finished());
     if !state.is_exiting {
-        let builder = Builder::new()
-            .name("clstash".into())
-            .stack_size(GENERATOR_STACK);
-        state.generators.extend(host::spawn(builder, work));
+        drop(state);
+        let builder = Builder::new().name("clstash".into());
+        let thread = host::spawn(builder.stack_size(GENERATOR_STACK), work);
+        lock(&STATE).generators.extend(thread);
     }
 }
 
@@ -208,7 +212,9 @@ pub(crate) extern "C" fn end() {
         let mut threads = std::mem::take(&mut state.generators);
         threads.extend(state.collector.take().inspect(|own| own.thread().unpark()));
         drop(state);
-        threads.into_iter().for_each(|thread| _ = thread.join());
+        if !threads.is_empty() && host::threads_can_start() {
+            threads.into_iter().for_each(|thread| _ = thread.join());
+        }
         let watched = Vec::from_iter(lock(&STATE).watched.values().cloned());
         for own in watched.iter().filter(|own| own.is_open) {
             inside(|| lock(&own.watch).collect_or_warn(Wait::WhileAlive));

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockWriteGuard};
-use std::thread::{self, Builder, JoinHandle};
+use std::thread::{self, Builder, Thread};
 use std::time::{Duration, Instant};
 
 use crate::host;
@@ -53,7 +53,8 @@ struct State {
     plans: Vec<Plan>,
     /// How often each entry has gained code from the remote.
     gains: BTreeMap<Key, u64>,
-    thread: Option<JoinHandle<()>>,
+    /// Set by that thread, before it first reads the plans.
+    thread: Option<Thread>,
     /// False once that thread has decided to end.
     is_running: bool,
     /// Whether one of the visits under way has code to give.
@@ -224,12 +225,14 @@ fn add(plan: Plan) {
 pub(crate) fn wake() {
     let mut state = lock(&STATE);
     if state.is_running {
-        state.thread.iter().for_each(|own| own.thread().unpark());
+        state.thread.iter().for_each(Thread::unpark);
     } else if state.next_time().is_some() {
-        // Without a thread there is still the drop and the exit.
-        let builder = Builder::new().name("clstash".into());
-        state.thread = host::spawn(builder, visit_while_planned).ok();
-        state.is_running = state.thread.is_some();
+        state.is_running = true;
+        drop(state);
+        if host::spawn(Builder::new().name("clstash".into()), visit_while_planned).is_err() {
+            // Without a thread there is still the drop and the exit.
+            lock(&STATE).is_running = false;
+        }
     }
 }
 
@@ -245,6 +248,7 @@ impl State {
 }
 
 fn visit_while_planned() {
+    lock(&STATE).thread = Some(thread::current());
     loop {
         let mut state = lock(&STATE);
         let Some(next) = state.next_time() else {
@@ -283,13 +287,17 @@ pub(crate) extern "C" fn end() {
     }
     let _ = catch_unwind(|| {
         let began = *lock(&STATE).exit_began.get_or_insert_with(Instant::now);
-        let is_alive = |state: &State| state.thread.as_ref().is_some_and(|own| !own.is_finished());
         let wait_while = |holds: &dyn Fn(&State) -> bool| {
-            while Some(lock(&STATE)).is_some_and(|state| is_alive(&state) && holds(&state)) {
+            while Some(lock(&STATE)).is_some_and(|state| state.is_running && holds(&state)) {
                 thread::sleep(Duration::from_micros(200));
             }
         };
         wake();
+        let owes = |state: &State| state.is_giving || state.plans.iter().any(|plan| plan.gives);
+        if owes(&lock(&STATE)) && !host::threads_can_start() {
+            let plans = std::mem::take(&mut lock(&STATE).plans);
+            return plans.iter().filter(|plan| plan.gives).for_each(give_up);
+        }
         wait_while(&|state| state.is_giving);
         give_what_is_owed(began);
         wait_while(&|state| began.elapsed() < state.deadline / GRACE);

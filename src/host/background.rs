@@ -2,17 +2,23 @@
 //!
 //! While the app loads or closes a plugin, the dynamic linker's lock keeps new threads from
 //! starting, and on Windows from ending too. A plugin may build and release programs just then,
-//! so none of the app's calls may join a thread.
+//! or exit, so none of the app's calls may join a thread without asking [`threads_can_start`].
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{Builder, JoinHandle, Thread};
+use std::time::Duration;
 
 use super::system::{keep_loaded, without_signals};
 use crate::model::mutex::lock;
 
+/// A thread that has not begun by then is taken to wait for the caller's own library.
+const TIME_TO_BEGIN: Duration = Duration::from_secs(5);
+
 /// Starts a thread that takes none of the app's signals. Our code stays loaded from then on.
+///
+/// This takes the linker's lock, so hold none that a plugin's constructor could be waiting for.
 pub(crate) fn spawn<T: Send + 'static>(
     builder: Builder,
     work: impl FnOnce() -> T + Send + 'static,
@@ -22,6 +28,13 @@ pub(crate) fn spawn<T: Send + 'static>(
         keep_loaded((&raw const IS_KEPT).cast());
     }
     without_signals(|| builder.spawn(work))
+}
+
+/// False if a new thread is kept waiting, as in a plugin's constructor. Finding that out is slow.
+pub(crate) fn threads_can_start() -> bool {
+    let (begin, has_begun) = mpsc::channel();
+    let trial = spawn(Builder::new(), move || begin.send(()));
+    trial.is_err() || has_begun.recv_timeout(TIME_TO_BEGIN).is_ok()
 }
 
 /// Optional work on a thread of its own. Dropping this waits for the work if it has begun, and

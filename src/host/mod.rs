@@ -13,7 +13,7 @@ mod linux;
 mod system;
 mod threads;
 
-pub(crate) use background::{SideWork, spawn};
+pub(crate) use background::{SideWork, spawn, threads_can_start};
 pub use environment::command;
 pub(crate) use environment::note_lists;
 pub(crate) use fork::hold_over_fork;

@@ -138,8 +138,6 @@ pub(super) fn intercept(target: cl_icd_dispatch) -> Option<cl_icd_dispatch> {
             return None;
         }
         process::watch();
-        // Our threads call through this table, also after the app has closed its loader.
-        crate::host::keep_loaded(target.clGetProgramInfo? as _);
         let mut ours = target;
         macro_rules! replace {
             ($($own:path = $function:ident $arguments:tt -> $result:ty;)*) => {

@@ -28,6 +28,7 @@ static SEEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 /// `table`, with a look for other loaders in the calls that give out contexts, queues and buffers.
 pub(super) fn watch(mut table: cl_icd_dispatch) -> cl_icd_dispatch {
     use std::ffi::{c_char, c_void};
+    guarded(|| keep_loaded(&table));
     type Notify = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
     macro_rules! look_in {
         ($($function:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$({
@@ -54,6 +55,15 @@ pub(super) fn watch(mut table: cl_icd_dispatch) -> cl_icd_dispatch {
             status: *mut cl_int) -> cl_mem;
     }
     table
+}
+
+/// Our threads call through `table`, also after the app has closed its loader. The table may be
+/// another layer's, so the loader is found by its name too.
+fn keep_loaded(table: &cl_icd_dispatch) -> Option<()> {
+    let held = loaders().into_iter().filter_map(|path| loaded::hold(&path));
+    held.for_each(std::mem::forget);
+    crate::host::keep_loaded(table.clGetProgramInfo? as _);
+    Some(())
 }
 
 /// No lock is held while the dynamic linker is called: a library's initialiser may call us.

@@ -8,5 +8,9 @@ pub(super) fn note_start() {
 }
 
 pub(super) fn watch_loaders(table: cl_icd_dispatch) -> cl_icd_dispatch {
+    // Our threads call through this table, also after the app has freed its loader.
+    if let Some(function) = table.clGetProgramInfo {
+        crate::host::keep_loaded(function as _);
+    }
     table
 }

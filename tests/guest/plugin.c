@@ -9,6 +9,8 @@ static void build(char **arguments) { program = built(PROBE, "-DVALUE=7"); }
 
 __attribute__((constructor)) static void loaded(void) {
   play(&(struct scenario){"build", build}, 1, (char *[]){NULL, "build"});
+  if (getenv("GIVES_UP"))
+    exit(7 + status_of(program));
 }
 
 void use(void) { SHOW(value_of(program)); }

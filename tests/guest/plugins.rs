@@ -19,13 +19,26 @@ fn a_plugin_builds_while_it_is_loaded_and_releases_while_it_is_closed() {
 }
 
 #[test]
-fn the_loader_is_closed_while_a_program_is_still_watched() {
+fn a_plugin_ends_the_process_while_it_is_loaded() {
     let lab = Lab::new(Runtime::Pocl);
     let [host, plugin] = host_and_plugin(&lab);
     let mut app = lab.command(host);
-    app.arg(plugin).args(["use", "leak_a_kernel"]);
-    app.env("OPENCL_LAYERS", layer());
-    assert_eq!(app.env("POCL_KERNEL_CACHE", "0").run().stdout, GIVES_SEVEN);
-    let entry = lab.clstash("ls --json").run().json();
-    assert!(entry["shapes"].to_string().contains("8x1x1"), "{entry}");
+    app.arg(plugin).env("OPENCL_LAYERS", layer());
+    assert_eq!(app.env("GIVES_UP", "1").attempt().code, Some(7));
+}
+
+#[test]
+fn the_loader_is_closed_while_a_program_is_still_watched() {
+    for has_layer_below in [false, true] {
+        let lab = Lab::new(Runtime::Pocl);
+        let [host, plugin] = host_and_plugin(&lab);
+        let below = has_layer_below.then(|| lab.compile_c("support/spy.c", &["-shared", "-fPIC"]));
+        let layers = std::env::join_paths(below.into_iter().chain([layer()])).unwrap();
+        let mut app = lab.command(host);
+        app.arg(plugin).args(["use", "leak_a_kernel"]);
+        app.env("OPENCL_LAYERS", layers).env("SPY_LOG", "spy.log");
+        assert_eq!(app.env("POCL_KERNEL_CACHE", "0").run().stdout, GIVES_SEVEN);
+        let entry = lab.clstash("ls --json").run().json();
+        assert!(entry["shapes"].to_string().contains("8x1x1"), "{entry}");
+    }
 }

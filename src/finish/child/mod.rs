@@ -29,8 +29,6 @@ pub use group::Family;
 const GREETING: &str = concat!("clstash ", env!("CARGO_PKG_VERSION"), " ");
 /// How soon a wait notices that it should stop.
 const TICK: Duration = Duration::from_millis(50);
-/// How long the thread that reads a child's output gets to start.
-const TIME_TO_BEGIN: Duration = Duration::from_secs(5);
 /// How long a child gets to end in good order.
 const TIME_TO_EXIT: Duration = Duration::from_secs(10);
 /// A crash report quotes this many of the child's last lines, each cut to a length.
@@ -66,6 +64,10 @@ pub enum NoAnswer {
 impl Child {
     /// Starts `command`, whose streams it takes over.
     pub fn start(command: &mut Command) -> io::Result<Self> {
+        if !host::threads_can_start() {
+            let why = "no thread can start while a library is loaded or closed";
+            return Err(io::Error::other(why));
+        }
         let (output, writer) = io::pipe()?;
         command.stdin(Stdio::piped());
         command.stdout(writer.try_clone()?).stderr(writer);
@@ -81,13 +83,7 @@ impl Child {
         };
         let mark = format!("{:016x}", RandomState::new().hash_one(0));
         child.send(format!("{GREETING}{mark}"));
-        let (begin, has_begun) = mpsc::channel();
-        host::spawn(Builder::new(), move || {
-            begin.send(()).ok()?;
-            forward(output, &mark, &sender)
-        })?;
-        let stuck = |_| io::Error::other("no thread can start while a library is loaded or closed");
-        has_begun.recv_timeout(TIME_TO_BEGIN).map_err(stuck)?;
+        host::spawn(Builder::new(), move || forward(output, &mark, &sender))?;
         Ok(child)
     }
 
