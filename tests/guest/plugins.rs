@@ -37,7 +37,15 @@ fn the_loader_is_closed_while_a_program_is_still_watched() {
         let mut app = lab.command(host);
         app.arg(plugin).args(["use", "leak_a_kernel"]);
         app.env("OPENCL_LAYERS", layers).env("SPY_LOG", "spy.log");
-        assert_eq!(app.env("POCL_KERNEL_CACHE", "0").run().stdout, GIVES_SEVEN);
+        app.env("POCL_KERNEL_CACHE", "0").env("LD_DEBUG", "files");
+        let run = app.run();
+        assert_eq!(run.stdout, GIVES_SEVEN);
+        let closed = run.stderr.lines().filter(|l| l.contains("destroying link"));
+        let closed = String::from_iter(closed);
+        assert!(
+            closed.contains("plugin") && !closed.contains("libOpenCL"),
+            "{closed}"
+        );
         let entry = lab.clstash("ls --json").run().json();
         assert!(entry["shapes"].to_string().contains("8x1x1"), "{entry}");
     }

@@ -72,6 +72,7 @@ fn a_callback_may_drop_the_last_reference_to_the_apps_own_binary() {
         // Memory that is freed is overwritten at once.
         let tunables = "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0";
         app.env("GLIBC_TUNABLES", tunables)
+            .env("CLSTASH_NATIVE_CODE", "on")
             .arg("callback_on_own_binary")
     });
     runs.agree().print("value_of(source) = 8");
