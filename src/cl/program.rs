@@ -226,10 +226,11 @@ impl Handle {
         log.map(Answer::text).unwrap_or_default()
     }
 
+    /// `None` if the driver does not answer for `device`.
     #[cfg(feature = "layer")]
-    pub fn is_built(&self, device: Device) -> bool {
-        let status = self.build_info(device, CL_PROGRAM_BUILD_STATUS);
-        status.is_ok_and(|status| status.number() == CL_BUILD_SUCCESS as u64)
+    pub fn is_built(&self, device: Device) -> Option<bool> {
+        let status = self.build_info(device, CL_PROGRAM_BUILD_STATUS).ok()?;
+        Some(status.number() == CL_BUILD_SUCCESS as u64)
     }
 
     /// The options of its latest build, as the driver gives them back.

@@ -105,6 +105,8 @@ pub(super) unsafe extern "C" fn build_info(
             (CL_PROGRAM_BUILD_LOG, Some(index)) => {
                 reply.text(stand_in.built().logs()[index].text.as_bytes())
             }
+            // PoCL gives no log of an object that it has only loaded.
+            (CL_PROGRAM_BUILD_LOG, None) => ask(stand_in.kernel_source()?.raw()),
             (CL_PROGRAM_BINARY_TYPE, _) => reply.value(stand_in.binary_type()),
             _ => ask(stand_in.raw()?),
         })

@@ -109,8 +109,10 @@ impl StandIn {
 
     /// Whether the driver calls it built for `device`.
     pub fn counts_as_built_for(&self, device: cl_device_id) -> bool {
-        let is_built = |own: &Handle| own.is_built(Device::from_raw(device));
-        self.built.handle().is_ok_and(is_built)
+        let handle = self.built.handle().ok();
+        let is_built = handle.and_then(|own| own.is_built(Device::from_raw(device)));
+        // An object that was loaded has not been built, but the app's one state says otherwise.
+        is_built.is_some_and(|is_built| is_built || self.target().driver.has_one_build_state)
     }
 
     /// The options as a source build would give them back. Where the driver may rewrite them, it

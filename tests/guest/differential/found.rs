@@ -13,6 +13,10 @@ pub const ON_POCL: &[&str] = &[
     "context 01,create 0 variables.cl 1,build 0 1 - =-cl-std=CL3.0,ask-build 0 0,ask-build 0 1,\
      ask-build 0 2,reload 1 0,end",
     "context 01,create 3 plain.cl 1,compile 3 - - -,link 0 0 - - 3,ask-build 0 1,end",
+    // An object and a library are asked about a device that is not in their context.
+    "context 0,create 3 plain.cl 1,compile 3 0 - -,ask-build 3 1,link 4 0 - =-create-library 3,\
+     ask-build 4 1,end",
+    "context 01,create 3 plain.cl 1,compile 3 - - -,link 4 0 - =-create-library 3,ask-build 4 1,end",
 ];
 
 pub const ON_RUSTICL: &[&str] = &[
