@@ -51,7 +51,7 @@ differential-rusticl differential-pocl: differential-%: differential-packages
 	TEST_ICD=/etc/OpenCL/vendors/$*.icd $(DIFFERENTIAL) differential::many differential::as_installed
 differential-pocl7: differential-packages
 	TEST_ICD=$$(scripts/fetch pocl7)/etc/OpenCL/vendors/pocl.icd \
-	  $(DIFFERENTIAL) differential::many differential::as_installed
+	  $(DIFFERENTIAL) differential::many differential::as_installed differential::a_few_on_pocl_7
 differential-memory: differential-packages
 	$(DIFFERENTIAL) differential::under_a_memory_checker
 differential-packages:

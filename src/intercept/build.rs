@@ -112,13 +112,9 @@ unsafe fn run(
         (status, WAS_CALLED.take())
     };
     let refused = |(status, calls_back)| if calls_back { notify(status) } else { status };
-    // A call that the driver is going to refuse may still undo the earlier build, as on PoCL.
-    let pass_on_unfit = || {
-        guarded(|| hand_over(program));
-        pass_on(program, callback, data)
-    };
+    // A malformed call is refused at once, and leaves the earlier build and its variables alone.
     let Some((request, headers)) = request else {
-        return pass_on_unfit();
+        return pass_on(program, callback, data);
     };
     if registry::program(program).is_none() {
         let build = || own_binaries::build(program, &request, || pass_on(program, callback, data));
@@ -169,7 +165,11 @@ unsafe fn run(
             // SAFETY: a listed program is live.
             unsafe { retaining(program, callback, build) }
         }
-        None => pass_on_unfit(),
+        // Another call that the driver refuses may still undo the earlier build, as on PoCL.
+        None => {
+            guarded(|| hand_over(program));
+            pass_on(program, callback, data)
+        }
     }
 }
 

@@ -1,6 +1,14 @@
 //! Sequences that once differed, each in its shortest form.
 
+/// Malformed calls leave a program as it was. Only PoCL 7 has the variables that show it all.
+const MALFORMED: &str = "context 0,create 2 variables.cl 1,build 2 - - =-cl-std=CL3.0,\
+     kernel 2 2 probe,launch 2 0 8,release k 2,build 2 0 d -,build 2 c - -,build 2 p - -,\
+     compile 2 0 d -,compile 2 c - -,compile 2 p - -,ask-build 2 0,kernel 2 2 probe,launch 2 0 8,end";
+
+pub const ON_POCL_7: &[&str] = &[MALFORMED];
+
 pub const ON_POCL: &[&str] = &[
+    MALFORMED,
     "context 0,create 3 plain.cl 1,compile 3 - - -,link 0 - - - 3,build 0 - f =-DN=9,ask-build 0 0,\
      kernel 0 0 probe,ask-program 0,ask-context,create 1 plain.cl 1,build 1 - - -,ask-build 1 1,end",
     // A library that is built is no longer one.
@@ -20,6 +28,7 @@ pub const ON_POCL: &[&str] = &[
 ];
 
 pub const ON_RUSTICL: &[&str] = &[
+    MALFORMED,
     // The app's own program is built, compiled and built again.
     "context 0,create 0 kernels.cl 2,build 0 - - =,compile 0 - - =-DN=9,ask-build 0 0,build 0 - - -,\
      ask-build 0 0,end",

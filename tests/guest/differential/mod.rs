@@ -249,6 +249,12 @@ fn a_few_on_pocl() {
     a_few(Runtime::Pocl, found::ON_POCL);
 }
 
+#[test]
+#[ignore = "needs PoCL 7: make test-differential"]
+fn a_few_on_pocl_7() {
+    a_few(Runtime::Chosen, found::ON_POCL_7);
+}
+
 fn on_chosen(set_up: &SetUp, count: usize) {
     let (mut trial, count) = (
         Trial::new(Runtime::Chosen, set_up),
