@@ -12,7 +12,7 @@
 //! Both store what the driver returns straight after the build, so priming them with the plain
 //! binary saves minutes of code generation and changes nothing in what they load.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -134,7 +134,9 @@ impl Contender {
         let _ = fs::remove_dir_all(&home);
         fs::create_dir_all(home.join("driver"))?;
         if self.name != DRIVER {
-            self.start(case, State::Empty, may_seed.then_some(&seed))?;
+            let seed = may_seed.then_some(("PEER_SEED", seed.as_os_str()));
+            let later = (case.launches).then_some(("CLSTASH_FINISH", "later".as_ref()));
+            self.start(case, State::Empty, seed.into_iter().chain(later))?;
         }
         if self.name == CLSTASH {
             // As a deployment would. Only on Mesa is anything left for it.
@@ -142,11 +144,16 @@ impl Contender {
             finish.arg("finish").env(self.home, &home);
             succeed(finish.envs(DRIVER_CACHES.map(|name| (name, home.join("driver")))))?;
         }
-        self.start(case, State::Filled, None)?;
+        self.start(case, State::Filled, [])?;
         Ok(fs::write(mark, build)?)
     }
 
-    pub fn start(&self, case: &Case, state: State, seed: Option<&Path>) -> anyhow::Result<Start> {
+    pub fn start<'a>(
+        &self,
+        case: &Case,
+        state: State,
+        variables: impl IntoIterator<Item = (&'a str, &'a OsStr)>,
+    ) -> anyhow::Result<Start> {
         let (scratch, kept) = (
             tempfile::tempdir_in(&case.folder)?,
             case.folder.join(self.name),
@@ -168,7 +175,7 @@ impl Contender {
         command.args(case.file.parent()).env(self.home, home);
         command.env(start::PLAIN_FILE, home.join("binary"));
         command.envs(DRIVER_CACHES.map(|name| (name, &driver)));
-        command.envs(seed.map(|seed| ("PEER_SEED", seed)));
+        command.envs(variables);
         let output = scratch.path().join("output");
         if case.launches {
             let sizes = [HEAVY_ITEMS, HEAVY_GROUP].map(|size| size.to_string());

@@ -208,7 +208,7 @@ fn hold(
                     continue;
                 }
                 let (started, own) = (Instant::now(), contenders[*row]);
-                let start = own.start(case, *state, None).context(own.name)?;
+                let start = own.start(case, *state, []).context(own.name)?;
                 *spent += started.elapsed().as_secs_f64();
                 let samples = &mut contest.rows[*row].1[*state as usize];
                 samples.resize(round + 1, 0.0);
