@@ -83,11 +83,8 @@ impl Contest {
         let mut bars: Vec<_> = self.rows.iter().zip(medians).map(bar).collect();
         bars.sort_by(|a, b| b.value.total_cmp(&a.value));
         Panel {
-            title: self.title(),
-            subtitle: format!(
-                "{}, in a new process with the driver's cache empty",
-                self.platform
-            ),
+            title: format!("{}, with the driver's cache empty", self.title()),
+            subtitle: self.platform.clone(),
             bars,
         }
     }
