@@ -101,8 +101,9 @@ pub use storage::signing::SigningKey;
 #[doc(hidden)]
 pub mod plumbing {
     pub use crate::finish::child;
+    pub use crate::host::mutex;
     pub use crate::host::{name_by_number, wait_for_other_threads};
-    pub use crate::model::{duration, mutex, pool};
+    pub use crate::model::{duration, pool};
 
     /// Collects what the processes that wrote `account` left, and gives the entries that grew.
     pub fn collect_leftovers(cache: &crate::Cache, account: &std::path::Path) -> Vec<crate::Key> {

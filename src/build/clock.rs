@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 
 static CLOCK: Mutex<Clock> = Mutex::new(Clock {
     running: 0,

@@ -7,9 +7,9 @@ use std::sync::{LazyLock, Mutex};
 use std::time::UNIX_EPOCH;
 
 use crate::cl::{Library, Platform, Target};
+use crate::host::mutex::lock;
 use crate::keying::signature::{Field, machine_fields};
 use crate::model::digest::Key;
-use crate::model::mutex::lock;
 use crate::model::outcome::{Cause, Reason};
 use crate::storage::folder::Kind;
 use crate::storage::tiers::Tiers;

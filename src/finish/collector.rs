@@ -15,7 +15,7 @@ use super::remote_sync;
 use super::watch::Watch;
 use crate::cl::Handle;
 use crate::host;
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 use crate::storage::folder::Wait;
 
 /// The pause between two looks is 100 times their length, within these bounds.

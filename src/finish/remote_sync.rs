@@ -17,8 +17,8 @@ use std::thread::{self, Builder, Thread};
 use std::time::{Duration, Instant};
 
 use crate::host;
+use crate::host::mutex::lock;
 use crate::model::digest::Key;
-use crate::model::mutex::lock;
 use crate::model::pool;
 use crate::storage::archive::Entry;
 use crate::storage::folder::Kind;

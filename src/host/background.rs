@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{Builder, JoinHandle, Thread};
 use std::time::Duration;
 
+use super::mutex::lock;
 use super::system::{keep_loaded, without_signals};
-use crate::model::mutex::lock;
 
 /// A thread that has not begun by then is taken to wait for the caller's own library.
 const TIME_TO_BEGIN: Duration = Duration::from_secs(5);

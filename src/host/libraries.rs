@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::{Mutex, MutexGuard};
 
-use crate::model::mutex::lock;
+use super::mutex::lock;
 
 /// Held while libraries are listed. A child of `fork` would inherit the C library's own lock for
 /// that, and never get it.

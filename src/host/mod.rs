@@ -8,6 +8,7 @@ mod kept_file;
 mod libraries;
 #[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
 mod linux;
+pub mod mutex;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
 mod system;

@@ -13,7 +13,7 @@ use super::stand_in::StandIn;
 use super::{ENGINE, guarded, own_binaries, program_info, pyopencl};
 use crate::build::Job;
 use crate::cl::Handle;
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 use crate::model::outcome::{Cause, Reason};
 use crate::model::recipe::{Embedded, Input, Step, embedded_name};
 

@@ -58,7 +58,7 @@ pub(super) struct Kernel {
 }
 
 pub(super) fn lock() -> MutexGuard<'static, Registry> {
-    crate::model::mutex::lock(&REGISTRY)
+    crate::host::mutex::lock(&REGISTRY)
 }
 
 /// A program as it is now.

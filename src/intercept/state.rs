@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{ENGINE, loaded, other_loaders, stand_in_loader};
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 
 /// Until then the engine is left unmade, so that its settings can still change.
 static IS_STARTED: AtomicBool = AtomicBool::new(false);

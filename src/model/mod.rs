@@ -4,7 +4,6 @@ pub(crate) mod digest;
 pub mod duration;
 pub(crate) mod error;
 pub(crate) mod kernel_info;
-pub mod mutex;
 pub(crate) mod options;
 pub(crate) mod outcome;
 pub mod pool;

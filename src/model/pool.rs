@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::sync::Mutex;
 use std::thread;
 
-use super::mutex::lock;
+use crate::host::mutex::lock;
 
 /// Compilers recurse deeply, so each thread gets the stack that a main thread has.
 const STACK_SIZE: usize = 8 << 20;

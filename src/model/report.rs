@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Mutex;
 
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 
 /// How much the cache prints on standard error. `tracing` events are sent regardless.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

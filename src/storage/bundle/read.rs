@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::{Fault, MAX_ENTRIES, ROW_SIZE, Row, SIGNED_SIZE, START, TRAILER_SIZE, field};
 use crate::Key;
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 use crate::storage::signing::envelope::Opened;
 use crate::storage::signing::{PublicKey, Rejection, Trust, check_seal, envelope};
 

@@ -6,7 +6,7 @@ use std::io;
 
 use super::platform::{self, Access};
 use super::{At as _, Attempt, LockFile, Store, StoreError};
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 
 #[derive(Debug)]
 pub(super) struct Presence {

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Failure, FailureKind};
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 

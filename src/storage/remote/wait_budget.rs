@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::{Address, Failure, FailureKind, TimeLimit};
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 
 /// For how many deadlines a failed remote is left alone. A dead one then costs a long-lived process
 /// a sixtieth of its time at most.

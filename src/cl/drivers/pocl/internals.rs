@@ -13,7 +13,7 @@ use opencl_sys::{cl_kernel, cl_program};
 
 use super::placeholder::HEADER_SIZE;
 use crate::cl::{Handle, Platform};
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 
 /// More than any release's longest path.
 const PATH_ROOM: usize = 8192;

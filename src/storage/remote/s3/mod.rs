@@ -24,7 +24,7 @@ use super::{
     keys_named_in, variable,
 };
 use crate::Key;
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 use crate::storage::signing::envelope::MAX_SIZE;
 
 /// How long a signed request stays valid: the clock skew that S3 itself allows.

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use crate::host::mutex::lock;
 use crate::model::digest::{Digest, Key};
-use crate::model::mutex::lock;
 use crate::model::outcome::{Cause, Reason};
 use crate::storage::archive::Entry;
 use crate::storage::remote::{

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use rusty_s3::Credentials;
 use serde::Deserialize;
 
-use crate::model::mutex::lock;
+use crate::host::mutex::lock;
 use crate::storage::remote::message::SMALL_ANSWER;
 use crate::storage::remote::{Failure, TimeLimit};
 
