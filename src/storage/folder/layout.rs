@@ -18,6 +18,8 @@ use super::{At as _, Kind, Listed, Purpose, StoreError, if_present, platform};
 use crate::Key;
 
 pub(super) const VERSION: &str = "v1";
+/// The most folders between `v1` and a file of ours.
+pub(super) const DEPTH: u8 = 2;
 pub(super) const TAG: &str = "CACHEDIR.TAG";
 const TEMPORARY_PREFIX: &str = "clstash-";
 const TEMPORARY_SUFFIX: &str = ".tmp";

@@ -61,6 +61,7 @@ impl Store {
             let modified = child.metadata().and_then(|metadata| metadata.modified());
             modified.is_ok_and(|modified| age(modified, now) > limit)
         };
+        platform::finish_removals(self.layout.version(), layout::DEPTH);
         for (name, child) in children(&self.layout.temporaries()).unwrap_or_default() {
             if !layout::is_temporary(&name) {
                 continue;

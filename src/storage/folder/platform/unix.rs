@@ -111,6 +111,9 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
 }
 
+/// A removal is one step here, so none is left half done.
+pub(crate) fn finish_removals(_: &Path, _: u8) {}
+
 pub(crate) fn try_lock(file: &File) -> Result<(), TryLockError> {
     file.try_lock()
 }

@@ -128,8 +128,26 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
 
 fn move_aside(path: &Path) -> io::Result<PathBuf> {
     let random = getrandom::u64().map_err(io::Error::other)?;
-    let aside = path.with_file_name(format!("{random:016x}.deleted"));
+    let aside = path.with_file_name(aside_name(random));
     fs::rename(path, &aside).map(|()| aside)
+}
+
+fn aside_name(number: u64) -> String {
+    format!("{number:016x}.deleted")
+}
+
+/// Deletes the files that a process moved aside just before it was killed, in `folder` and up to
+/// `depth` folders below it.
+pub(crate) fn finish_removals(folder: &Path, depth: u8) {
+    for child in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = child.file_name().to_string_lossy().into_owned();
+        let number = name.get(..16).and_then(|n| u64::from_str_radix(n, 16).ok());
+        if depth > 0 && child.file_type().is_ok_and(|kind| kind.is_dir()) {
+            finish_removals(&child.path(), depth - 1);
+        } else if number.is_some_and(|number| name == aside_name(number)) {
+            let _ = fs::remove_file(child.path());
+        }
+    }
 }
 
 fn patiently<T>(

@@ -7,7 +7,7 @@ use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_BACKUP_SEMANTICS, FILE_SHARE_READ, FILE_WRITE_ATTRIBUTES,
 };
 
-use super::super::{Attempt, LockFile};
+use super::super::{Attempt, LockFile, Rules};
 use super::*;
 
 pub(super) fn open_for_times(path: &Path) -> File {
@@ -47,6 +47,25 @@ fn a_file_that_a_scanner_keeps_to_itself_is_left_whole() {
     assert!(names_in(&store.layout.temporaries()).is_empty());
     drop(scanner);
     store.write(Kind::Entry, &key(1), b"new").unwrap();
+}
+
+#[test]
+fn a_sweep_deletes_what_a_killed_process_had_moved_aside() {
+    let (_parent, store) = new_store();
+    store.write(Kind::Entry, &key(1), b"entry").unwrap();
+    store.write(Kind::Note, &key(1), b"note").unwrap();
+    let folders = [store.layout.shard(&key(1)), store.layout.folder(Kind::Note)];
+    let (ours, users) = ("00c0ffee12345678.deleted", "a-report-of-mine.deleted");
+    for folder in &folders {
+        fs::write(folder.join(ours), "").unwrap();
+        fs::write(folder.join(users), "").unwrap();
+    }
+    store.collect(Rules::default()).unwrap();
+    for folder in &folders {
+        assert!(!folder.join(ours).exists());
+        assert!(folder.join(users).exists());
+    }
+    assert_eq!(read(&store, Kind::Entry, &key(1)).unwrap(), b"entry");
 }
 
 #[test]
