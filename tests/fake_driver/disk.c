@@ -2,8 +2,10 @@
 //
 //   FAKE_NO_LOCKS=1       locking fails, as on some NFS mounts
 //   FAKE_FREE_BYTES=N     the disk is full after N more bytes
+//   FAKE_LARGEST_WRITE=N  it has no room for a write of more than N bytes
 //   FAKE_KILL_AT=N        the process is killed at its Nth change; in a write, part of the way in
 //   FAKE_STOP_AT=N        it is stopped there instead
+//   FAKE_STOP_AT_ENTRY=1  it is stopped as soon as an entry that it wrote is in place
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -29,7 +31,8 @@ static int in_cache(const char *path) {
 
 static int is_cache_file(int fd) {
     char link[64], path[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    // The threads of clstash have descriptors of their own.
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
     return readlink(link, path, sizeof path - 1) > 0 && in_cache(path);
 }
 
@@ -77,7 +80,10 @@ int unlink(const char *path) {
 
 int rename(const char *from, const char *to) {
     before_change(to);
-    return REAL(rename)(from, to);
+    int result = REAL(rename)(from, to);
+    if (!result && getenv("FAKE_STOP_AT_ENTRY") && in_cache(to) && strstr(to, "/entries/"))
+        raise(SIGSTOP);
+    return result;
 }
 
 int flock(int fd, int operation) {
@@ -92,6 +98,11 @@ ssize_t write(int fd, const void *bytes, size_t count) {
     int signal = signal_due();
     if (signal == SIGKILL) REAL(write)(fd, bytes, (size_t)getpid() * 2654435761u % count);
     if (signal) raise(signal);
+    long largest = setting("FAKE_LARGEST_WRITE");
+    if (largest >= 0 && count > (size_t)largest) {
+        errno = ENOSPC;
+        return -1;
+    }
     long space = setting("FAKE_FREE_BYTES");
     if (space >= 0) {
         long left = space - atomic_fetch_add(&used, count);

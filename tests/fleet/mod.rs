@@ -4,10 +4,11 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use crate::support::{Finish, Lab, Run, Runtime, probe};
+use crate::support::{Finish, Lab, Run, Runtime, files_under, probe, set_time};
 
 /// How many programs every node has: `1.cl` computes 1, and so on.
 pub const PROGRAMS: i32 = 3;
@@ -74,6 +75,13 @@ fn node(runtime: Runtime) -> Lab {
         lab.write(format!("{value}.cl"), probe(&value.to_string()));
     }
     lab
+}
+
+/// Makes the node's next look at the remote due.
+pub fn let_an_hour_pass(node: &Lab) {
+    for note in files_under(&node.cache().join("v1/notes")) {
+        set_time(note, SystemTime::now() - Duration::from_secs(3601));
+    }
 }
 
 /// A transfer's counts of entries: copied, unchanged and rejected.

@@ -1,5 +1,8 @@
 //! Remotes: real servers on loopback, and mocks for what those cannot show.
 
+#[cfg(unix)]
+#[path = "../fake_driver/mod.rs"]
+mod fake_driver;
 mod faults;
 #[cfg(unix)]
 mod first_release;
@@ -8,6 +11,8 @@ mod fleet;
 mod http;
 #[cfg(unix)]
 mod merging;
+#[cfg(unix)]
+mod neighbours;
 mod networks;
 #[cfg(unix)]
 mod s3;

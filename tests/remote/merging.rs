@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use clstash::Cache;
 
-use crate::fleet::{Fleet, compiling, counts, fails};
+use crate::fleet::{Fleet, compiling, counts, fails, let_an_hour_pass};
 use crate::servers::mock::{Mock, reply};
 use crate::servers::nginx::Nginx;
 use crate::servers::objects::Objects;
@@ -50,12 +50,6 @@ fn shapes_on(fleet: &Fleet, remote: &str) -> usize {
 fn start(mut command: Command) -> Child {
     let command = command.stdin(Stdio::piped()).stdout(Stdio::piped());
     command.stderr(Stdio::piped()).spawn().unwrap()
-}
-
-fn let_an_hour_pass(node: &Lab) {
-    for note in files_under(&node.cache().join("v1/notes")) {
-        support::set_time(note, SystemTime::now() - Duration::from_secs(3601));
-    }
 }
 
 #[test]

@@ -176,9 +176,9 @@ impl Transfer<'_> {
                     "the remote entry {}",
                     why.text
                 ))),
-                (RemoteEntry::Entry { entry, size, .. }, version) => self
-                    .receive(&entry, size)
-                    .inspect(|_| tiers.note_taken(&entry, version)),
+                (RemoteEntry::Entry { entry, size, .. }, version) => {
+                    tiers.keep_download(&entry, version, || self.receive(&entry, size))
+                }
             }
         })?;
         self.check_kept(&mut outcomes)?;

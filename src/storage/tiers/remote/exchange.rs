@@ -5,7 +5,7 @@ use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
 use super::link::{Caller, RemoteEntry, RemoteTier, Version};
-use super::note::{LONGEST_PAUSE, Note};
+use super::note::{AFTER_FAILURE, LONGEST_PAUSE, Note};
 use super::offer::{Offered, Seen};
 use crate::model::digest::Key;
 use crate::storage::archive::Entry;
@@ -19,9 +19,6 @@ use crate::storage::tiers::{Due, Tiers, Visit};
 /// grow eightfold. A racer's put has mostly landed by the first look, and all but surely by the second.
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 pub(crate) const SETTLED: Duration = Duration::from_secs(1);
-
-/// As long as a failed remote is left alone by default.
-const AFTER_FAILURE: Duration = Duration::from_secs(60);
 
 /// A background transfer gets a second beyond the deadline for each so many bytes of the entry.
 const BYTES_A_SECOND: u32 = 1 << 20;
@@ -94,10 +91,12 @@ impl Tiers {
         let mut exchange = Exchange {
             gate,
             tiers: self,
+            store,
             remote,
             signer: signer.and_then(|signer| signer.inspect_err(|error| unsent(error)).ok()),
             visit: Visit::after(next_pause(note.as_ref())),
             announces,
+            is_behind: false,
             ours,
             note,
             end,
@@ -114,7 +113,7 @@ impl Tiers {
         });
         write(Note::new(
             exchange.ours.fingerprint(),
-            theirs,
+            theirs.filter(|_| !exchange.is_behind),
             exchange.visit.pause,
         ));
         exchange.visit
@@ -123,7 +122,7 @@ impl Tiers {
 
 fn due(note: Option<&Note>, entry: Option<&Entry>) -> Option<Due> {
     match note {
-        Some(note) if entry.is_none_or(|entry| entry.fingerprint() == note.ours) => {
+        Some(note) if entry.is_none_or(|entry| note.describes(entry)) => {
             note.time_left().is_zero().then_some(Due::ByTime)
         }
         _ => Some(Due::ByChange),
@@ -140,9 +139,12 @@ fn next_pause(note: Option<&Note>) -> Duration {
 struct Exchange<'a> {
     gate: &'a RwLock<()>,
     tiers: &'a Tiers,
+    store: &'a Store,
     remote: &'a RemoteTier,
     signer: Option<SigningKey>,
     announces: bool,
+    /// Whether the remote's new code could not be stored, and so must be fetched again.
+    is_behind: bool,
     /// The local entry as this visit read it. Code that is collected meanwhile makes the next visit
     /// due.
     ours: Entry,
@@ -240,24 +242,29 @@ impl Exchange<'_> {
         // After a key's rotation the same code comes under the new key, and may be signed again.
         let is_vouched_anew = objects_to(&self.ours).is_some() && theirs.covers(&self.ours);
         let mut union = self.ours.clone();
+        if !union.merge(theirs) && !is_vouched_anew {
+            return;
+        }
         let _gate = self.gate.read();
-        let stored = match (union.merge(theirs), is_vouched_anew) {
-            (_, true) => {
-                union = Entry::clone(theirs);
-                let replace = |entry: &mut Entry| match theirs.covers(entry) {
-                    true => entry.clone_from(theirs),
-                    false => _ = entry.merge(theirs),
-                };
-                self.tiers
-                    .update(union.key(), Wait::WhileAlive, replace)
-                    .map(drop)
-            }
-            (true, _) => self.tiers.adopt(&union).map(drop),
-            _ => return,
+        Note::expect(self.store, remote, theirs);
+        let stored = if is_vouched_anew {
+            union = Entry::clone(theirs);
+            let replace = |entry: &mut Entry| match theirs.covers(entry) {
+                true => entry.clone_from(theirs),
+                false => _ = entry.merge(theirs),
+            };
+            self.tiers
+                .update(union.key(), Wait::WhileAlive, replace)
+                .map(drop)
+        } else {
+            self.tiers.adopt(&union).map(drop)
         };
         match stored {
             Ok(()) => (self.ours, self.visit.has_gained) = (union, true),
-            Err(error) => self.tiers.warn_unkept(&error),
+            Err(error) => {
+                self.is_behind = true;
+                self.tiers.warn_unkept(&error);
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ use self::note::{LONGEST_PAUSE, Note};
 pub(crate) use self::offer::Offered;
 use super::{Found, Tiers};
 use crate::model::digest::Key;
-use crate::model::error::Error;
+use crate::model::error::{Error, Result};
 use crate::model::outcome::{Cause, Reason};
 use crate::storage::archive::Entry;
 use crate::storage::folder::Kind;
@@ -56,22 +56,31 @@ impl Tiers {
         remote.wait_budget.credit(saved.unwrap_or_default());
         let path = self.writable().and_then(|store| {
             let is_stored = self
-                .adopt(&entry)
+                .keep_download(&entry, version, || self.adopt(&entry))
                 .inspect_err(|error| self.warn_unkept(error))
                 .ok()?;
-            self.note_taken(&entry, version);
             is_stored.then(|| store.path(Kind::Entry, &key))
         });
         Ok(Some(Found { entry, path, place }))
     }
 
-    /// Notes that the local entry holds all of `theirs`. If it holds more, a visit stays due.
-    pub fn note_taken(&self, theirs: &Entry, version: Version) {
-        if let Some((remote, store)) = self.remote().zip(self.writable()) {
-            // Nodes that start together must not come back together.
-            let note = Note::new(theirs.fingerprint(), Some(version), jitter(LONGEST_PAUSE));
-            note.write(store, remote, theirs.key());
-        }
+    /// Runs `keep`, which stores `theirs`, and notes that the local entry holds all of it. If it
+    /// holds more, a visit stays due.
+    pub fn keep_download<T>(
+        &self,
+        theirs: &Entry,
+        version: Version,
+        keep: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let Some((remote, store)) = self.remote().zip(self.writable()) else {
+            return keep();
+        };
+        Note::expect(store, remote, theirs);
+        let kept = keep()?;
+        // Nodes that start together must not come back together.
+        let note = Note::new(theirs.fingerprint(), Some(version), jitter(LONGEST_PAUSE));
+        note.write(store, remote, theirs.key());
+        Ok(kept)
     }
 
     /// The version that the local entry was last seen to hold all of, if it has not changed since.

@@ -9,16 +9,22 @@ use serde::{Deserialize, Serialize};
 
 use super::link::{RemoteTier, Version};
 use crate::model::digest::Key;
+use crate::storage::archive::Entry;
 use crate::storage::folder::{Kind, Store};
 
 /// The longest time between two visits. For 10,000 busy nodes, that is under three small requests a
 /// second for each program.
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
+/// As long as a failed remote is left alone by default.
+pub(super) const AFTER_FAILURE: Duration = Duration::from_secs(60);
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Note {
-    /// The [fingerprint](crate::storage::archive::Entry::fingerprint) of this machine's entry.
+    /// The [fingerprint](Entry::fingerprint) of this machine's entry.
     pub ours: u64,
+    /// That of a download which is about to be stored.
+    arriving: Option<u64>,
     /// The version of the remote's object that this machine was level with. `None` after a failure.
     pub theirs: Option<Version>,
     /// How long after the note's writing the remote is asked again.
@@ -31,10 +37,28 @@ impl Note {
     pub fn new(ours: u64, theirs: Option<Version>, pause: Duration) -> Self {
         Self {
             ours,
+            arriving: None,
             theirs,
             pause,
             age: Duration::ZERO,
         }
+    }
+
+    /// Whether `entry` has nothing that the note does not know of.
+    pub fn describes(&self, entry: &Entry) -> bool {
+        let fingerprint = entry.fingerprint();
+        self.ours == fingerprint || self.arriving == Some(fingerprint)
+    }
+
+    /// To be called before `download` is stored. A hit takes no lock, so it may find the entry
+    /// before the note that follows, and would download it again. This claims no version, since the
+    /// storing may fail.
+    pub fn expect(store: &Store, remote: &RemoteTier, download: &Entry) {
+        let (key, arriving) = (download.key(), download.fingerprint());
+        let old = Self::read(store, remote, key);
+        let mut note = old.unwrap_or(Self::new(arriving, None, Duration::ZERO));
+        (note.arriving, note.pause) = (Some(arriving), note.time_left().max(AFTER_FAILURE));
+        note.write(store, remote, key);
     }
 
     pub fn time_left(&self) -> Duration {
