@@ -23,6 +23,15 @@ impl Scene {
         scene
     }
 
+    /// The node has shape 8, and the remote has gained shape 16 since.
+    fn with_a_look_due() -> Self {
+        let scene = Self::new();
+        scene.app(8).run();
+        scene.publish(16);
+        let_an_hour_pass(&scene.node);
+        scene
+    }
+
     fn publish(&self, shape: u32) {
         let app = self.fleet.publisher.app(&format!("1.cl --local {shape}"));
         self.fleet.writing(&self.nginx.url("dav"), app).run();
@@ -65,19 +74,13 @@ fn what_pull_downloads_is_not_asked_for_again() {
 
 #[test]
 fn what_a_look_downloads_is_not_asked_for_again() {
-    let scene = Scene::new();
-    scene.app(8).run();
-    scene.publish(16);
-    let_an_hour_pass(&scene.node);
+    let scene = Scene::with_a_look_due();
     scene.assert_the_neighbour_asks_nothing(scene.app(8), 16);
 }
 
 #[test]
 fn code_that_a_full_disk_refused_is_taken_later() {
-    let scene = Scene::new();
-    scene.app(8).run();
-    scene.publish(16);
-    let_an_hour_pass(&scene.node);
+    let scene = Scene::with_a_look_due();
     // There is room for notes, but not for the entry.
     let mut app = scene.app(8);
     let run = app
