@@ -43,16 +43,24 @@
 //! What is documented here is kept in later releases, which may add items, fields and variants.
 //! That covers the serde form of the types that have one, but not the wording of messages.
 
+// First, since its macros make the OpenCL calls of the others.
+#[macro_use]
+mod opencl;
+
 mod api;
-mod build;
-mod cl;
-mod finish;
+mod engine;
+
+mod common;
+mod driver;
+mod entry;
+mod event;
 mod host;
+mod key;
+mod launch_code;
 #[cfg(feature = "layer")]
-mod intercept;
-mod keying;
-mod model;
-mod storage;
+mod layer;
+mod recipe;
+mod store;
 
 #[cfg(feature = "http")]
 pub use api::HttpResolver;
@@ -71,39 +79,39 @@ pub use api::{
     Argument, Cache, CacheBuilder, DeviceInfo, DeviceSelector, Include, Kernel, Object, Prediction,
     Program, ProgramBuilder, Resolver,
 };
-pub use build::Counters;
+pub use common::digest::Key;
+pub use common::error::{BuildLog, Error, ErrorKind, Result};
+pub use common::outcome::{Cause, Outcome, OutcomeKind};
+pub use common::report::LogLevel;
+pub use engine::Counters;
+pub use entry::{Archive, EntryState};
+pub use event::{Event, EventFilter, Stats};
 #[doc(hidden)]
 pub use host::command as child_command;
 #[cfg(feature = "include_dir")]
 pub use include_dir;
 #[cfg(all(feature = "layer", any(target_os = "linux", windows)))]
 #[doc(hidden)]
-pub use intercept::exports;
+pub use layer::exports;
 #[cfg(all(feature = "layer", target_os = "linux"))]
 #[doc(hidden)]
-pub use intercept::linux_exports;
-pub use model::digest::Key;
-pub use model::error::{BuildLog, Error, ErrorKind, Result};
-pub use model::kernel_info::{ArgumentInfo, KernelInfo};
-pub use model::outcome::{Cause, Outcome, OutcomeKind};
-pub use model::report::LogLevel;
-pub use model::shape::Shape;
+pub use layer::linux_exports;
 pub use opencl3;
-pub use storage::archive::{Archive, EntryState};
-pub use storage::journal::{Event, EventFilter, Stats};
-pub use storage::settings::{Finishing, Mode, Setting};
-pub use storage::signing::PublicKey;
+pub use recipe::kernel_info::{ArgumentInfo, KernelInfo};
+pub use recipe::shape::Shape;
+pub use store::settings::{Finishing, Mode, Setting};
+pub use store::signing::PublicKey;
 #[cfg(feature = "signing")]
-pub use storage::signing::SigningKey;
+pub use store::signing::SigningKey;
 
 /// What the `clstash` command shares with the library. Not a stable API.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod plumbing {
-    pub use crate::finish::child;
+    pub use crate::common::{duration, pool};
     pub use crate::host::mutex;
     pub use crate::host::{name_by_number, wait_for_other_threads};
-    pub use crate::model::{duration, pool};
+    pub use crate::launch_code::child;
 
     /// Collects what the processes that wrote `account` left, and gives the entries that grew.
     pub fn collect_leftovers(cache: &crate::Cache, account: &std::path::Path) -> Vec<crate::Key> {
@@ -115,6 +123,6 @@ pub mod plumbing {
 
     /// Sets up the drivers' own caches for an app that is about to be started.
     pub fn prepare_drivers(cache: &crate::Cache, app: &mut std::process::Command) {
-        crate::finish::start_up::prepare_app(&cache.engine.tiers, app);
+        crate::launch_code::start_up::prepare_app(&cache.engine.tiers, app);
     }
 }

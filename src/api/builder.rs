@@ -10,12 +10,12 @@ use opencl3::types::cl_device_id;
 use super::Resolver;
 use super::macros::Macro;
 use super::sources::Source;
-use crate::build::Engine;
-use crate::cl::{Context, Device};
-use crate::model::error::{Error, Result};
-use crate::model::options::{self, BuildOption};
-use crate::model::recipe::{Constants, Embedded, check_case, embedded_name};
-use crate::model::shape::Shape;
+use crate::common::error::{Error, Result};
+use crate::engine::Engine;
+use crate::opencl::{Context, Device};
+use crate::recipe::options::{self, BuildOption};
+use crate::recipe::shape::Shape;
+use crate::recipe::{Constants, Embedded, check_case, embedded_name};
 
 /// Describes a program, from [`Cache::program`](crate::Cache::program).
 ///

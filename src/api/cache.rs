@@ -8,10 +8,10 @@ use opencl3::context::Context;
 use opencl3::types::cl_context;
 
 use super::{CacheBuilder, Kernel, ProgramBuilder};
-use crate::build::{Counters, Engine};
-use crate::cl::{self, Api};
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::storage::settings::{Mode, Setting};
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::engine::{Counters, Engine};
+use crate::opencl::{self, Api};
+use crate::store::settings::{Mode, Setting};
 
 /// A cache of OpenCL programs. It is cheap to clone, and may be shared between threads.
 #[derive(Clone)]
@@ -46,7 +46,8 @@ impl Cache {
     /// `context` is a live `cl_context` from the system's OpenCL loader.
     pub unsafe fn program_from_raw(&self, context: cl_context) -> ProgramBuilder {
         // SAFETY: the caller vouches for the handle.
-        let context = Api::loader().and_then(|api| unsafe { cl::Context::retain(api, context) });
+        let context =
+            Api::loader().and_then(|api| unsafe { opencl::Context::retain(api, context) });
         ProgramBuilder::new(self.engine.clone(), context.map(Arc::new))
     }
 

@@ -6,8 +6,8 @@ use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::model::report::LogLevel;
-use crate::storage::settings::{Apply, Finishing, Given, Mode, Settings};
+use crate::common::report::LogLevel;
+use crate::store::settings::{Apply, Finishing, Given, Mode, Settings};
 
 /// Sets up a [`Cache`](crate::Cache). What is set here outranks the variables, which outrank the config file.
 ///

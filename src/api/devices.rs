@@ -4,9 +4,9 @@ use opencl_sys::{CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_
 use opencl3::context::Context;
 use serde::Serialize;
 
-use crate::cl::drivers::{self, FinalCode, Support};
-use crate::cl::{Api, Device, DeviceIdentity, Platform, PlatformIdentity};
-use crate::model::error::Result;
+use crate::common::error::Result;
+use crate::driver::{self, FinalCode, Support};
+use crate::opencl::{Api, Device, DeviceIdentity, Platform, PlatformIdentity};
 
 const HIDDEN_CHIP: &str = "the driver does not say which chip of that name this is";
 
@@ -57,7 +57,7 @@ impl DeviceInfo {
         let mut all = Vec::new();
         for platform_id in Platform::all(api)? {
             let platform = platform_id.identity(api)?;
-            let driver = drivers::of(&platform);
+            let driver = driver::of(&platform);
             let doubt = driver.compiler(platform_id, &platform).doubt;
             for id in platform_id.devices(api) {
                 let identity = id.identity(api)?;
@@ -129,7 +129,7 @@ fn type_name(device: &DeviceIdentity) -> &'static str {
 }
 
 fn caching(id: Platform, platform: &PlatformIdentity, device: &DeviceIdentity) -> String {
-    let driver = drivers::of(platform);
+    let driver = driver::of(platform);
     match (driver.support, &driver.final_code) {
         (Support::Broken(why), _) => format!("off: {why}"),
         (Support::Untested, _) => "plain binaries (untested driver)".into(),

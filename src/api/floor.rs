@@ -1,9 +1,9 @@
 //! What `clstash bench` loads as its floor.
 
 use super::ProgramBuilder;
-use crate::finish::load;
-use crate::model::error::Result;
-use crate::storage::archive::Entry;
+use crate::common::error::Result;
+use crate::entry::Entry;
+use crate::launch_code::load;
 
 impl ProgramBuilder {
     /// All that a hit on `entry` gives the driver of the first device, as one binary.

@@ -5,10 +5,10 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::build::{Target, scan};
-use crate::keying::includes::{Header, Place};
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::recipe::{Embedded, Recipe, embedded_name};
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::engine::{Target, scan};
+use crate::key::includes::{Header, Place};
+use crate::recipe::{Embedded, Recipe, embedded_name};
 
 /// An origin of headers: an archive, a database, a generator. A closure will do.
 ///
@@ -71,7 +71,7 @@ impl HttpResolver {
 #[cfg(feature = "http")]
 impl Resolver for HttpResolver {
     fn resolve(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
-        crate::storage::remote::fetch_header(&self.base_url, name)
+        crate::store::remote::fetch_header(&self.base_url, name)
     }
 }
 

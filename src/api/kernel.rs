@@ -9,9 +9,9 @@ use opencl3::memory::ClMem;
 use opencl3::types::{cl_device_id, cl_kernel, cl_mem};
 
 use super::Program;
-use crate::build::Part;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::kernel_info::KernelInfo;
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::engine::Part;
+use crate::recipe::kernel_info::KernelInfo;
 
 /// A kernel. It dereferences to opencl3's, and keeps its [`Program`] alive.
 pub struct Kernel {

@@ -1,7 +1,7 @@
 //! Macros that an app defines, kept from turning into options or further directives.
 
-use crate::model::error::{Error, Result};
-use crate::model::options::{BuildOption, needs_quotes};
+use crate::common::error::{Error, Result};
+use crate::recipe::options::{BuildOption, needs_quotes};
 
 pub(crate) struct Macro {
     /// The name, and the parameters if there are any.

@@ -3,9 +3,9 @@
 use std::num::NonZero;
 
 use super::{Program, ProgramBuilder};
+use crate::common::error::Result;
+use crate::common::pool;
 use crate::host::threads_can_start;
-use crate::model::error::Result;
-use crate::model::pool;
 
 impl ProgramBuilder {
     /// [Builds](ProgramBuilder::build) each program, and gives the results in the same order.

@@ -1,6 +1,7 @@
-//! The library's face: it turns an app's request into a job for the engine.
+//! The library's face: it turns an app's request into a request for the engine.
 
 mod builder;
+mod building;
 mod cache;
 mod cache_builder;
 mod devices;
@@ -9,7 +10,6 @@ mod floor;
 mod headers;
 #[cfg(feature = "internals")]
 pub mod internals;
-mod job;
 mod kernel;
 mod macros;
 pub(crate) mod maintenance;
@@ -23,6 +23,7 @@ pub(crate) mod sharing;
 mod sources;
 
 pub use builder::ProgramBuilder;
+pub use building::Prediction;
 pub use cache::Cache;
 pub use cache_builder::CacheBuilder;
 pub use devices::DeviceInfo;
@@ -33,11 +34,10 @@ pub use kernel::{Argument, Kernel};
 pub(crate) use macros::Macro;
 pub use object::Object;
 pub use program::Program;
-pub use request::Prediction;
 pub use selector::DeviceSelector;
 
 /// The body of `clstash helper`, the process that [`CacheBuilder::helper`] starts.
 #[doc(hidden)]
 pub fn serve_helper() -> crate::Result<()> {
-    crate::build::serve()
+    crate::engine::serve()
 }

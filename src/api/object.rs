@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::build::{BuildResult, BuiltProgram, Part, Target};
-use crate::model::digest::Key;
-use crate::model::error::{BuildLog, Error, Result};
-use crate::model::outcome::Outcome;
+use crate::common::digest::Key;
+use crate::common::error::{BuildLog, Error, Result};
+use crate::common::outcome::Outcome;
+use crate::engine::{BuildResult, BuiltProgram, Part, Target};
 
 /// A compiled object or a library: an input to [`link`](crate::ProgramBuilder::link).
 #[derive(Clone)]
@@ -29,7 +29,7 @@ impl Object {
             return Err(Error::invalid("there is nothing to link"));
         }
         let part = |object: &&Self| {
-            let (name, own) = (&object.built.job.name, &object.built.job.target);
+            let (name, own) = (&object.built.request.name, &object.built.request.target);
             match own.context.raw() == target.context.raw() && own.devices == target.devices {
                 true => Ok(object.built.clone() as _),
                 false => Err(Error::invalid(format!(
@@ -58,7 +58,7 @@ impl Object {
 
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = &self.built.job.name;
+        let name = &self.built.request.name;
         f.debug_struct("Object")
             .field("name", name)
             .field("outcome", &self.outcome)

@@ -9,13 +9,13 @@ use std::time::Duration;
 use opencl3::types::{cl_context, cl_device_id, cl_program};
 
 use super::Include;
-use crate::build::{self, BuildResult, BuiltProgram, Job, Part};
-use crate::model::digest::Key;
-use crate::model::error::{BuildLog, Result};
-use crate::model::kernel_info::KernelInfo;
-use crate::model::options;
-use crate::model::outcome::Outcome;
-use crate::storage::archive::{Archive, EntryState};
+use crate::common::digest::Key;
+use crate::common::error::{BuildLog, Result};
+use crate::common::outcome::Outcome;
+use crate::engine::{self, BuildResult, BuiltProgram, Part, Request};
+use crate::entry::{Archive, EntryState};
+use crate::recipe::kernel_info::KernelInfo;
+use crate::recipe::options;
 
 /// A built program. It answers every question the same after a hit as after a compile.
 ///
@@ -26,7 +26,7 @@ use crate::storage::archive::{Archive, EntryState};
 pub struct Program {
     pub(super) built: Arc<BuiltProgram>,
     /// This request. `built` may have been made for an earlier one, with other paths.
-    job: Arc<Job>,
+    request: Arc<Request>,
     outcome: Outcome,
     build_time: Duration,
     finish_time: Duration,
@@ -36,7 +36,7 @@ impl Program {
     pub(super) fn new(build: BuildResult) -> Self {
         let BuildResult {
             built,
-            job,
+            request,
             outcome,
             build_time,
             finish_time,
@@ -44,7 +44,7 @@ impl Program {
         } = build;
         Self {
             built,
-            job,
+            request,
             outcome,
             build_time,
             finish_time,
@@ -78,17 +78,17 @@ impl Program {
 
     /// Its name in logs and listings.
     pub fn name(&self) -> &str {
-        &self.job.name
+        &self.request.name
     }
 
     /// The text that was compiled. `None` for a link, a module, or binaries without a source.
     pub fn source(&self) -> Option<&[u8]> {
-        self.job.recipe.source()
+        self.request.recipe.source()
     }
 
     /// The options, in one spelling: `-DN=4 -I kernels -cl-mad-enable`.
     pub fn options(&self) -> String {
-        options::join(&self.job.recipe.options)
+        options::join(&self.request.recipe.options)
     }
 
     /// What the compiler said for each device when the source was built, warnings included.
@@ -98,12 +98,16 @@ impl Program {
 
     /// The headers that its directives lead to, with their content.
     pub fn includes(&self) -> Vec<Include> {
-        let list = |includes: &crate::keying::includes::Includes| {
+        let list = |includes: &crate::key::includes::Includes| {
             includes.headers.iter().map(Include::of).collect()
         };
         match &self.built.keyed {
             Some(signed) => list(&signed.includes),
-            None => list(&build::scan(&self.job.recipe, &self.job.target, None)),
+            None => list(&engine::scan(
+                &self.request.recipe,
+                &self.request.target,
+                None,
+            )),
         }
     }
 
@@ -136,13 +140,17 @@ impl Program {
     /// # Errors
     /// As [`binaries`](Self::binaries), or if `output` fails.
     pub fn store(&self, output: impl Write) -> Result<()> {
-        let names = self.job.target.each().map(|(_, kind)| kind.archive_name());
+        let names = self
+            .request
+            .target
+            .each()
+            .map(|(_, kind)| kind.archive_name());
         Archive::new(self.source(), names.zip(self.binaries()?).collect()).write(output)
     }
 
     /// The devices that it was built for.
     pub fn devices(&self) -> Vec<cl_device_id> {
-        self.job
+        self.request
             .target
             .devices
             .iter()
@@ -152,7 +160,7 @@ impl Program {
 
     /// Its context, which stays alive as long as the program does.
     pub fn context(&self) -> cl_context {
-        self.job.target.context.raw()
+        self.request.target.context.raw()
     }
 
     /// The driver's program, for other bindings and for calls that are not wrapped here.

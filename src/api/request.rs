@@ -1,196 +1,189 @@
-//! The last calls on a builder, which give a program, an object or a prediction.
+//! From what a builder has been told to the engine's request.
 
-use std::path::PathBuf;
-use std::time::Instant;
+use std::sync::Arc;
 
-use super::job::MadeFrom;
-use super::{Object, Program, ProgramBuilder};
-use crate::build::{BuildResult, Target, wake_driver};
-use crate::model::digest::Key;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::outcome::Outcome;
-use crate::model::recipe::Step;
-use crate::storage::archive::{Archive, EntryState};
+use super::builder::Item;
+use super::sources::{self, Source};
+use super::{Object, ProgramBuilder, headers};
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::engine::{Engine, Request, Target};
+use crate::recipe::options::BuildOption;
+use crate::recipe::{Embedded, Input, Recipe, Step};
 
-/// What a build would do, from [`ProgramBuilder::predict`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Prediction {
-    /// Hit, miss or bypass, and why.
-    pub outcome: Outcome,
-    /// The key, unless it would be a bypass.
-    pub key: Option<Key>,
-    /// The state of the entry that would hit.
-    pub entry_state: Option<EntryState>,
-    /// The file of that entry, if it has one of its own.
-    pub entry_path: Option<PathBuf>,
+/// What the last call makes the program from.
+pub(super) enum MadeFrom<'a> {
+    /// The builder's sources or module.
+    Description(Step),
+    Objects(&'a [&'a Object]),
+    /// Binaries, and the source that they came with, if any.
+    Binaries(Option<&'a [u8]>),
 }
 
 impl ProgramBuilder {
-    /// Loads the program from the cache, or compiles and stores it.
-    ///
-    /// - Asking again for a program that is alive in the same context gives the same driver
-    ///   program, unless it may have program-scope variables (`-cl-std=CL2.0` or later, links,
-    ///   SPIR-V).
-    /// - Creating a program or a kernel is tried three times when the driver reports -4, -5 or -6,
-    ///   which are its codes for a lack of memory or resources.
-    /// - The compiler sees one macro of ours, `CLSTASH_SALT`, and on PoCL also
-    ///   `-cl-kernel-arg-info`.
-    ///
-    /// # Errors
-    /// Only as an uncached build would fail: a file cannot be read, an argument was wrong, or
-    /// the compiler refuses, in which case the error holds every device's log.
-    pub fn build(self) -> Result<Program> {
-        self.run(MadeFrom::Description(Step::Build))
-            .map(Program::new)
+    pub(super) fn target(&self) -> Result<Target> {
+        let context = self.context.as_ref().map_err(Error::clone)?;
+        Target::new(context.clone(), self.devices.as_deref())
     }
 
-    /// Compiles without linking, through the cache. Embedded headers go in as header programs.
-    ///
-    /// ```
-    /// # use clstash::opencl3::context::Context;
-    /// # let folder = tempfile::tempdir()?;
-    /// # let cache = clstash::Cache::builder().dir(folder.path()).build();
-    /// # let context = Context::from_device(&clstash::DeviceSelector::default().select()?[0].device())?;
-    /// let twice = cache.program(&context).source("int twice(int x) { return 2 * x; }").compile()?;
-    /// let main = cache
-    ///     .program(&context)
-    ///     .header("twice.h", "int twice(int x);")
-    ///     .source("#include \"twice.h\"\nkernel void run(global int *v) { *v = twice(*v); }")
-    ///     .compile()?;
-    /// let program = cache.program(&context).link(&[&twice, &main])?;
-    /// assert_eq!(program.kernel_names()?, ["run"]);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    /// As [`build`](Self::build).
-    pub fn compile(self) -> Result<Object> {
-        self.run(MadeFrom::Description(Step::Compile))
-            .map(Object::new)
+    pub(super) fn into_request(mut self, made_from: MadeFrom) -> Result<(Arc<Engine>, Request)> {
+        let target = self.target()?;
+        let first_file = self.sources.iter().find_map(|source| match source {
+            Source::File(path) => Some(path.file_name()?.to_string_lossy().into_owned()),
+            Source::Text(_) => None,
+        });
+        let (defines, options) = self.macros_and_options();
+        let is_described = !self.sources.is_empty() || self.il.is_some();
+        let mut parts = Vec::new();
+        let recipe = match made_from {
+            MadeFrom::Description(step) => self.recipe(step, &defines, options, &target)?,
+            _ if is_described => {
+                return Err(Error::invalid(
+                    "a link or a load takes no source of its own",
+                ));
+            }
+            MadeFrom::Objects(objects) => {
+                parts = Object::parts_for(objects, &target)?;
+                Recipe::new(Step::Link, Input::Parts, options)
+            }
+            MadeFrom::Binaries(source) => {
+                let with_source = |text: &[u8]| Input::Source {
+                    text: text.into(),
+                    embedded: Embedded::new(),
+                };
+                Recipe::new(
+                    Step::Build,
+                    source.map_or(Input::Parts, with_source),
+                    options,
+                )
+            }
+        };
+        let of_parts = parts
+            .last()
+            .map(|part| format!("{} (linked)", part.request().name));
+        let name = self
+            .name
+            .or(first_file)
+            .or(of_parts)
+            .unwrap_or_else(|| recipe.guess_name());
+        Ok((
+            self.engine,
+            Request {
+                name,
+                recipe,
+                parts,
+                target,
+                shapes: self.shapes,
+                cached: self.cached,
+            },
+        ))
     }
 
-    /// Links objects and libraries, through the cache, with this builder's options as the
-    /// linker's. If the link hits, the objects are never given to the driver.
-    ///
-    /// # Errors
-    /// As [`build`](Self::build), or if an object is for another context or other devices.
-    pub fn link(self, objects: &[&Object]) -> Result<Program> {
-        let program = self.run(MadeFrom::Objects(objects))?;
-        match program.built.job.recipe.is_executable() {
-            true => Ok(Program::new(program)),
-            false => Err(Error::invalid(
-                "-create-library makes no program: use `link_library`",
-            )),
+    /// The `#define` lines, and the options.
+    fn macros_and_options(&mut self) -> (String, Vec<BuildOption>) {
+        let (mut defines, mut options) = (String::new(), Vec::new());
+        for item in self.items.drain(..) {
+            match item {
+                Item::Option(option) => options.push(option),
+                Item::Macro(definition) => {
+                    match definition.as_option().filter(|_| !self.macros_in_source) {
+                        Some(option) => options.push(option),
+                        None => defines += &definition.as_line(),
+                    }
+                }
+            }
         }
+        (defines, options)
     }
 
-    /// Links objects into a library for a later [`link`](Self::link).
-    ///
-    /// # Errors
-    /// As [`link`](Self::link).
-    pub fn link_library(self, objects: &[&Object]) -> Result<Object> {
-        self.options("-create-library")
-            .run(MadeFrom::Objects(objects))
-            .map(Object::new)
-    }
-
-    /// Says what [`build`](Self::build) would do, and why, without compiling, loading or asking
-    /// the remote.
-    ///
-    /// # Errors
-    /// If a file cannot be read or an argument was wrong.
-    pub fn predict(self) -> Result<Prediction> {
-        let (engine, job) = self.into_job(MadeFrom::Description(Step::Build))?;
-        let (outcome, key, found) = engine.predict(&job);
-        let entry_state = found.as_ref().map(|found| found.entry.summary.state);
-        Ok(Prediction {
-            outcome,
-            key,
-            entry_state,
-            entry_path: found.and_then(|found| found.path),
-        })
-    }
-
-    /// Makes the program from binaries, one for each device in order, used as they are.
-    ///
-    /// Give the options that they were built with. Drivers do not check binaries well, and a
-    /// damaged one can crash the process.
-    ///
-    /// # Errors
-    /// If their number is not that of the devices, or the driver refuses one.
-    pub fn load_binaries(self, binaries: &[impl AsRef<[u8]>]) -> Result<Program> {
-        let started = Instant::now();
-        let (engine, job) = self.into_job(MadeFrom::Binaries(None))?;
-        let (given, wanted) = (binaries.len(), job.target.devices.len());
-        if given != wanted {
-            return Err(Error::invalid(format!(
-                "{given} binaries were given for {wanted} devices"
-            )));
+    fn recipe(
+        &mut self,
+        step: Step,
+        defines: &str,
+        mut options: Vec<BuildOption>,
+        target: &Target,
+    ) -> Result<Recipe> {
+        if let Some(module) = self.il.take() {
+            let input = Input::Il {
+                module,
+                constants: std::mem::take(&mut self.constants),
+            };
+            return check_module(&input, &self.sources, target)
+                .map(|()| Recipe::new(step, input, options));
         }
-        let binaries: Vec<_> = binaries.iter().map(AsRef::as_ref).collect();
-        engine
-            .build_given(job, &binaries, started)
-            .map(Program::new)
-    }
-
-    /// Makes the program from the binaries of an archive that JavaCL or [`Program::store`] wrote.
-    ///
-    /// # Errors
-    /// [`ErrorKind::NoDevice`] if it has no binary for one of the devices, or as
-    /// [`load_binaries`](Self::load_binaries).
-    pub fn load(self, archive: &Archive) -> Result<Program> {
-        let started = Instant::now();
-        let (engine, job) = self.into_job(MadeFrom::Binaries(archive.source()))?;
-        let binaries = binaries_for(archive, &job.target)?;
-        engine
-            .build_given(job, &binaries, started)
-            .map(Program::new)
-    }
-
-    /// As [`load`](Self::load), but if a binary is missing, [builds](Self::build) the archive's
-    /// source. JavaCL stores neither options nor headers, so give them to this builder.
-    ///
-    /// # Errors
-    /// As `load` if the archive has the binaries or has no source, and otherwise as `build`.
-    pub fn load_or_build(self, archive: &Archive) -> Result<Program> {
-        let lacks_binary = self
-            .target()
-            .is_ok_and(|target| binaries_for(archive, &target).is_err());
-        match archive.source() {
-            Some(source) if lacks_binary => self.source(source).build(),
-            _ => self.load(archive),
+        if !self.constants.is_empty() {
+            return Err(Error::invalid(
+                "only a SPIR-V module has specialization constants",
+            ));
         }
-    }
-
-    fn run(self, made_from: MadeFrom) -> Result<BuildResult> {
-        let started = Instant::now();
-        let _waking = self.context.as_ref().ok().and_then(wake_driver);
-        let (engine, job) = self.into_job(made_from)?;
-        engine.build(job, started)
+        let folders = source_folders(&self.sources);
+        let mut text = sources::assemble(defines, std::mem::take(&mut self.sources))?;
+        if self.adjust_fp64 {
+            sources::adjust_fp64_pragma(&mut text, &target.kinds);
+        }
+        if memchr::memmem::find(&text, b"include").is_some() {
+            for folder in folders {
+                options.extend((!options.contains(&folder)).then_some(folder));
+            }
+        }
+        let text: Arc<[u8]> = text.into();
+        let with = |embedded| {
+            Recipe::new(
+                step,
+                Input::Source {
+                    text: text.clone(),
+                    embedded,
+                },
+                options.clone(),
+            )
+        };
+        let held = std::mem::take(&mut self.embedded);
+        match self.resolvers.as_slice() {
+            [] => Ok(with(held)),
+            resolvers => {
+                headers::resolve(held, resolvers, &with(Embedded::new()), target).map(with)
+            }
+        }
     }
 }
 
-fn binaries_for<'a>(archive: &'a Archive, target: &Target) -> Result<Vec<&'a [u8]>> {
-    let binary = |name: String| {
-        archive.member(&name).ok_or_else(|| {
-            let others: Vec<_> = archive
-                .binaries()
-                .map(|(name, _)| format!("{name:?}"))
-                .collect();
-            let others = if others.is_empty() {
-                "no device".into()
-            } else {
-                others.join(", ")
-            };
-            Error::new(
-                ErrorKind::NoDevice,
-                format!("the archive has no binary for {name:?}; it is for {others}"),
-            )
-        })
+/// The folder of each source file, as an include folder.
+fn source_folders(sources: &[Source]) -> Vec<BuildOption> {
+    let folder = |source: &Source| match source {
+        Source::File(path) => match path.parent()?.to_str()? {
+            "" => Some(BuildOption::IncludeDir(".".into())),
+            folder => Some(BuildOption::IncludeDir(folder.into())),
+        },
+        Source::Text(_) => None,
     };
-    target
+    sources.iter().filter_map(folder).collect()
+}
+
+/// Drivers crash on some of these mistakes, and the rest get an error that names nothing.
+fn check_module(input: &Input, sources: &[Source], target: &Target) -> Result<()> {
+    const MAGIC: u32 = 0x0723_0203;
+    const HEADER_SIZE: usize = 20;
+    let is_spirv = |module: &[u8]| {
+        let has_magic = [MAGIC.to_le_bytes(), MAGIC.to_be_bytes()]
+            .iter()
+            .any(|magic| module.starts_with(magic));
+        has_magic && module.len() > HEADER_SIZE && module.len().is_multiple_of(4)
+    };
+    if !sources.is_empty() {
+        return Err(Error::invalid(
+            "a program is made from source or from SPIR-V, not both",
+        ));
+    }
+    if !matches!(input, Input::Il { module, .. } if is_spirv(module)) {
+        return Err(Error::invalid("the module is not SPIR-V"));
+    }
+    match target
         .each()
-        .map(|(_, kind)| binary(kind.archive_name()))
-        .collect()
+        .find(|(device, _)| !device.takes_il(target.context.api()))
+    {
+        Some((_, kind)) => Err(Error::new(
+            ErrorKind::NoDevice,
+            format!("{} does not take SPIR-V", kind.name),
+        )),
+        None => Ok(()),
+    }
 }

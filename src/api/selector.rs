@@ -6,8 +6,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::DeviceInfo;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::user_file::{syntax_help, user_file_text};
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::common::user_file::{syntax_help, user_file_text};
 
 /// Picks devices across platforms.
 ///

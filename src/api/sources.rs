@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use crate::cl::DeviceIdentity;
-use crate::model::error::{Error, Result};
+use crate::common::error::{Error, Result};
+use crate::opencl::DeviceIdentity;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 

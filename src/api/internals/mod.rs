@@ -2,10 +2,10 @@
 
 mod store;
 
-use crate::keying::signature::Signature;
-use crate::storage::archive::{Entry, Level};
+use crate::entry::{Entry, Level};
+use crate::key::signature::Signature;
 
-pub use crate::keying::includes::internals::*;
+pub use crate::key::includes::internals::*;
 pub use store::RawStore;
 
 /// Reads and verifies an entry as a hit does, and packs it again for transport or for local use.

@@ -4,8 +4,8 @@ use std::io::{self, Read as _};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use crate::storage::folder::{Kind, Lock, Ownership, Purpose, Rules, Store, Wait};
-use crate::storage::journal::{self, Event};
+use crate::event::{self as journal, Event};
+use crate::store::folder::{Kind, Lock, Ownership, Purpose, Rules, Store, Wait};
 use crate::{Key, OutcomeKind};
 
 /// A cache folder, driven as the engine drives it but with any bytes for entries.

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::cl::{Api, Platform};
-use crate::keying::signature::Field;
-use crate::model::error::Result;
-use crate::storage::archive::Entry;
-use crate::storage::folder::{self as store, Listed, Rules, Store};
+use crate::common::error::Result;
+use crate::entry::Entry;
+use crate::key::signature::Field;
+use crate::opencl::{Api, Platform};
+use crate::store::folder::{self as store, Listed, Rules, Store};
 use crate::{Cache, Key};
 
 /// What the writable folder holds.

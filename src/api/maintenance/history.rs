@@ -3,9 +3,9 @@
 use std::io;
 
 use crate::Cache;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::storage::folder::Store;
-use crate::storage::journal::{self, Event, EventFilter, Stats};
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::event::{self as journal, Event, EventFilter, Stats};
+use crate::store::folder::Store;
 
 impl Cache {
     /// The builds of every process that has used the writable folder, since it was made or

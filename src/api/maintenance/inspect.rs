@@ -4,8 +4,8 @@ use std::fs::File;
 use std::path::Path;
 
 use super::EntryInfo;
-use crate::model::error::{BuildLog, Error, Result};
-use crate::storage::archive::{Archive, Entry, Level, StoredRecipe};
+use crate::common::error::{BuildLog, Error, Result};
+use crate::entry::{Archive, Entry, Level, StoredRecipe};
 use crate::{Cache, KernelInfo};
 
 /// All that an archive holds, verified.
@@ -86,7 +86,7 @@ impl Inspection {
             step: recipe.step.name(),
             headers: headers_of(&recipe),
             objects: recipe.parts.into_iter().map(|part| part.name).collect(),
-            options: crate::model::options::join(&recipe.options),
+            options: crate::recipe::options::join(&recipe.options),
             working_dir: recipe.working_dir,
             kernels: entry.kernels()?,
             logs: info

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use crate::keying::signature::Signature;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::outcome::{Cause, Reason};
-use crate::storage::archive::{Entry, EntryState, Summary};
-use crate::storage::folder::{Kind, Listed, Store};
-use crate::storage::tiers::{Found, Reach};
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::common::outcome::{Cause, Reason};
+use crate::entry::{Entry, EntryState, Summary};
+use crate::key::signature::Signature;
+use crate::store::folder::{Kind, Listed, Store};
+use crate::store::tiers::{Found, Reach};
 use crate::{Cache, Key, Shape};
 
 /// One entry or pending recipe, as a listing sees it.

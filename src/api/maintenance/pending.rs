@@ -1,8 +1,8 @@
 //! Entries that wait to be finished.
 
-use crate::model::error::Result;
-use crate::storage::archive::{Entry, EntryState};
-use crate::storage::folder::Kind;
+use crate::common::error::Result;
+use crate::entry::{Entry, EntryState};
+use crate::store::folder::Kind;
 use crate::{Cache, Key};
 
 /// An entry that waits to be finished.

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::EntryInfo;
-use crate::cl::drivers;
-use crate::keying::signature::Field;
-use crate::model::error::{Error, Result};
-use crate::storage::archive::{Entry, EntryState};
-use crate::storage::folder::Kind;
+use crate::common::error::{Error, Result};
+use crate::driver;
+use crate::entry::{Entry, EntryState};
+use crate::key::signature::Field;
+use crate::store::folder::Kind;
 use crate::{Cache, DeviceInfo, Key, Shape};
 
 /// Builds the recipes that entries hold, for one group of this machine's devices.
@@ -56,7 +56,7 @@ impl Cache {
             ));
         }
         let indexes: Vec<_> = devices.iter().map(|device| device.index).collect();
-        let driver = drivers::all().find(|driver| driver.name == devices[0].driver);
+        let driver = driver::all().find(|driver| driver.name == devices[0].driver);
         let has_shapes = driver.is_some_and(|driver| driver.launches().is_some());
         Ok(Rebuilder {
             cache: self.clone(),
@@ -144,7 +144,7 @@ impl Rebuilder {
             .into_iter()
             .partition(|field| field.tag == "variable");
         let ours =
-            drivers::variables(|name| drivers::all().any(|driver| (driver.signs_variable)(name)));
+            driver::variables(|name| driver::all().any(|driver| (driver.signs_variable)(name)));
         let has = |(name, value): (String, String)| {
             variables.contains(&Field::new("variable", name, value))
         };

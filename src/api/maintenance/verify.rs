@@ -1,8 +1,8 @@
 //! Checking entries, and removing those that fail.
 
 use super::EntryInfo;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::storage::archive::{Entry, EntryState, StoredRecipe};
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::entry::{Entry, EntryState, StoredRecipe};
 use crate::{Cache, Key};
 
 /// How an entry compares with a fresh compile of its recipe.

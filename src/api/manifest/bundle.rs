@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Manifest;
 use crate::api::sharing::TransferReport;
 use crate::api::{CacheBuilder, DeviceInfo};
-use crate::model::error::{Error, Result};
+use crate::common::error::{Error, Result};
 
 impl Manifest {
     /// Compiles every program for its devices, and writes just those entries as the bundle at

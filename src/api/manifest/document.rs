@@ -6,9 +6,9 @@ use std::path::Path;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::model::error::Error;
-use crate::model::report::printable;
-use crate::model::user_file::syntax_help;
+use crate::common::error::Error;
+use crate::common::report::printable;
+use crate::common::user_file::syntax_help;
 
 pub(super) type Value<'a> = Spanned<DeValue<'a>>;
 

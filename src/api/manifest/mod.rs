@@ -13,8 +13,8 @@ use std::path::Path;
 
 pub use program::ManifestProgram;
 
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::user_file::user_file_text;
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::common::user_file::user_file_text;
 
 /// The programs of a `clstash.toml`.
 ///

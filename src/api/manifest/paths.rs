@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 use super::document::{Mistake, Word, nearest};
-use crate::model::system;
+use crate::common::system;
 
 pub(super) struct Matches {
     /// Sorted, and at least one. Each has the name that it gives to a program.

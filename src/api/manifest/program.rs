@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::macros::Definition;
 use crate::api::{DeviceSelector, ProgramBuilder};
-use crate::model::options::BuildOption;
-use crate::model::shape::Shape;
+use crate::recipe::options::BuildOption;
+use crate::recipe::shape::Shape;
 
 /// One program of a [`Manifest`](super::Manifest), with one value for each macro of its matrix.
 ///

@@ -7,8 +7,8 @@ use super::macros::{self, Axis};
 use super::paths;
 use super::program::Settings;
 use crate::api::DeviceSelector;
-use crate::model::options::{self, BuildOption};
-use crate::model::shape::Shape;
+use crate::recipe::options::{self, BuildOption};
+use crate::recipe::shape::Shape;
 
 const SHARED_KEYS: [&str; 6] = [
     "include", "defines", "matrix", "options", "shapes", "devices",

@@ -7,14 +7,14 @@ use tempfile::NamedTempFile;
 
 use super::report::EntryOutcome;
 use super::{Transfer, TransferReport};
-use crate::model::digest::Key;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::storage::archive::Level;
-use crate::storage::bundle::{Bundle, Fault, Writer};
-use crate::storage::folder::platform;
-use crate::storage::signing::envelope::Opened;
-use crate::storage::signing::{Rejection, SigningKey, Trust};
-use crate::storage::tiers::origins::{objection, repack, unpack};
+use crate::common::digest::Key;
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::entry::Level;
+use crate::store::bundle::{Bundle, Fault, Writer};
+use crate::store::folder::platform;
+use crate::store::signing::envelope::Opened;
+use crate::store::signing::{Rejection, SigningKey, Trust};
+use crate::store::tiers::origins::{objection, repack, unpack};
 
 impl Transfer<'_> {
     /// Writes the local folder's entries as one bundle, which appears whole or not at all.

@@ -6,12 +6,12 @@ use std::thread::sleep;
 
 use super::report::EntryOutcome;
 use super::{Transfer, TransferReport};
-use crate::model::digest::Key;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::pool;
-use crate::storage::remote::{Failure, FailureKind, jitter};
-use crate::storage::signing::{SigningKey, Trust};
-use crate::storage::tiers::remote::{
+use crate::common::digest::Key;
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::common::pool;
+use crate::store::remote::{Failure, FailureKind, jitter};
+use crate::store::signing::{SigningKey, Trust};
+use crate::store::tiers::remote::{
     Caller, NO_TRUST, Offered, RemoteEntry, RemoteTier, SETTLED, Version,
 };
 

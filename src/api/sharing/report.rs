@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::model::digest::Key;
-use crate::storage::signing::PublicKey;
+use crate::common::digest::Key;
+use crate::store::signing::PublicKey;
 
 /// What a [`Transfer`](crate::Transfer) did. It is complete only if nothing was `rejected`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

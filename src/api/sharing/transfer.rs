@@ -6,15 +6,15 @@ use std::sync::Mutex;
 
 use super::report::EntryOutcome;
 use crate::Cache;
-use crate::build::Engine;
+use crate::common::digest::Key;
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::common::pool;
+use crate::engine::Engine;
+use crate::entry::Entry;
 use crate::host::mutex::lock;
-use crate::model::digest::Key;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::pool;
-use crate::storage::archive::Entry;
-use crate::storage::folder::{Kind, Store};
-use crate::storage::signing::SigningKey;
-use crate::storage::tiers::NO_FOLDER;
+use crate::store::folder::{Kind, Store};
+use crate::store::signing::SigningKey;
+use crate::store::tiers::NO_FOLDER;
 
 /// Enough to hide a server's latency, and few enough to hold that many entries in memory.
 const DEFAULT_JOBS: usize = 8;

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::Findings;
 use super::folders::check_writable;
-use crate::cl::drivers::{self, Driver, Launches, Support};
-use crate::cl::{Api, Platform};
-use crate::model::error::Result;
-use crate::model::system::DRIVERS_RUN_A_LINKER;
+use crate::common::error::Result;
+use crate::common::system::DRIVERS_RUN_A_LINKER;
+use crate::driver::{self, Driver, Launches, Support};
+use crate::opencl::{Api, Platform};
 use crate::{Cache, DeviceInfo};
 
 pub(super) fn check(cache: &Cache, findings: &mut Findings) {
@@ -33,7 +33,7 @@ fn check_platforms(cache: &Cache, findings: &mut Findings) -> Result<()> {
     findings.ok(format_args!("it finds {}", names.join(", ")));
     let has_nvidia = identities
         .iter()
-        .any(|platform| drivers::of(platform).name == "NVIDIA");
+        .any(|platform| driver::of(platform).name == "NVIDIA");
     if Path::new("/dev/nvidiactl").exists() && !has_nvidia {
         findings.warning(
             "an NVIDIA GPU is here, but its OpenCL driver is not found",
@@ -49,7 +49,7 @@ fn check_platforms(cache: &Cache, findings: &mut Findings) -> Result<()> {
         );
     }
     for platform in &identities {
-        let driver = drivers::of(platform);
+        let driver = driver::of(platform);
         let own: Vec<_> = devices
             .iter()
             .filter(|device| device.platform == platform.name)
@@ -62,7 +62,7 @@ fn check_platforms(cache: &Cache, findings: &mut Findings) -> Result<()> {
         } else if let Some(folder) = moved_cache(driver).filter(|_| !own.is_empty()) {
             check_driver_cache(driver, &folder, findings);
         }
-        let signed = Vec::from_iter(drivers::variables(driver.signs_variable).into_keys());
+        let signed = Vec::from_iter(driver::variables(driver.signs_variable).into_keys());
         if !signed.is_empty() && !own.is_empty() {
             let (name, signed) = (driver.name, signed.join(", "));
             findings.ok(format_args!(

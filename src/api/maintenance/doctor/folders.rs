@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use super::Findings;
 use crate::Cache;
 use crate::api::maintenance::collect::is_for_absent_driver;
-use crate::storage::folder::{Kind, Store, StoreError};
+use crate::store::folder::{Kind, Store, StoreError};
 
 pub(super) fn check(cache: &Cache, findings: &mut Findings) {
     let tiers = &cache.engine.tiers;

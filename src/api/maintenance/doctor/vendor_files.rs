@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Findings;
-use crate::model::user_file::user_file_text;
+use crate::common::user_file::user_file_text;
 
 pub(super) fn check(findings: &mut Findings) {
     let named = std::env::var_os("OCL_ICD_VENDORS").filter(|own| !own.is_empty());

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::Findings;
 #[cfg(feature = "signing")]
-use crate::storage::folder::platform;
+use crate::store::folder::platform;
 use crate::{Cache, Setting};
 
 pub(super) fn check(cache: &Cache, findings: &mut Findings) {

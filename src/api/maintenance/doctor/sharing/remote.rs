@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use super::super::Findings;
-use crate::storage::remote::{
+use crate::store::remote::{
     Backend, Extent, FailureKind, MayReplace, PROBE, TimeLimit, connect, object_name,
 };
-use crate::storage::signing::Trust;
-use crate::storage::tiers::remote::RemoteTier;
+use crate::store::signing::Trust;
+use crate::store::tiers::remote::RemoteTier;
 use crate::{Cache, Key};
 
 /// Longer than a build's, so that a slow remote is told from one that is down.

@@ -1,7 +1,0 @@
-//! On other systems a driver is known by its version strings alone.
-
-use crate::cl::{Library, Platform};
-
-pub(crate) fn compiler_libraries(_: Platform, _: bool, _: &[&str]) -> Vec<Library> {
-    Vec::new()
-}

@@ -1,0 +1,171 @@
+//! Working in PoCL's cache, on the releases whose layout is known.
+//!
+//! Asking for a binary has PoCL compile every kernel whose file is not there yet. So a
+//! placeholder is put under each name that is not wanted, and removed after the call. PoCL
+//! remembers having loaded it, so a program that was asked in this way must never be launched.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::binary::{self, Binary};
+use super::folder::{GENERIC, ProgramFolder};
+use super::internals::Internals;
+use super::placeholder;
+use super::variables::{keeps_its_cache, named_variants};
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::driver::code_folder::{CodeFolder, DeviceBinary};
+use crate::opencl::{DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity};
+
+/// The releases whose exports and folders are as this module takes them to be.
+const KNOWN_RELEASES: std::ops::RangeInclusive<u32> = 3..=7;
+/// With `.so`, the longest name that a file can have. Later releases shorten long names.
+const LONGEST_NAME_IN_3: usize = 252;
+
+fn release(platform: &PlatformIdentity) -> Option<u32> {
+    let (_, rest) = platform.version.split_once("PoCL ")?;
+    rest.split('.').next()?.parse().ok()
+}
+
+fn internals(
+    platform: Platform,
+    identity: &PlatformIdentity,
+    device: &DeviceIdentity,
+) -> Option<Arc<Internals>> {
+    let driver = device.name.split('-').next();
+    let is_known = release(identity).is_some_and(|release| KNOWN_RELEASES.contains(&release))
+        && device.is_cpu()
+        && matches!(driver, Some("pthread" | "basic" | "cpu"));
+    is_known.then(|| Internals::of(platform))?
+}
+
+pub(super) fn knows_layout(
+    platform: Platform,
+    identity: &PlatformIdentity,
+    device: &DeviceIdentity,
+) -> bool {
+    internals(platform, identity, device).is_some()
+}
+
+pub(super) fn code_folder(binary: &DeviceBinary) -> Option<Box<dyn CodeFolder>> {
+    let internals = internals(binary.platform, binary.platform_identity, binary.device)?;
+    let binary = Binary::parse(binary.bytes)?;
+    let (cache, root) = (&internals.cache, internals.cache.join(binary.folder));
+    Some(Box::new(ProgramFolder::new(
+        cache,
+        root,
+        &binary,
+        !keeps_its_cache(),
+    )))
+}
+
+pub(super) fn folder_at(root: &Path, base: &[u8]) -> Option<Box<dyn CodeFolder>> {
+    Some(Box::new(ProgramFolder::new(
+        root,
+        root.into(),
+        &Binary::parse(base)?,
+        false,
+    )))
+}
+
+pub(super) fn take_bases(program: Handle, target: &DeviceSet) -> Result<Vec<Vec<u8>>> {
+    let (binaries, folders) = ask_sparing(&program, target, &|_, _| false)?;
+    drop(program);
+    folders.iter().for_each(|own| _ = fs::remove_dir_all(own));
+    let thin = |bytes: &Vec<u8>| Some(Binary::parse(bytes)?.with_files(&Vec::new()));
+    let base = |bytes| Some(binary::with_new_folder(thin(bytes)?, true));
+    let bases = binaries.iter().map(base).collect::<Option<_>>();
+    bases.ok_or_else(|| Error::new(ErrorKind::OpenCl, "PoCL's binary has an unknown layout"))
+}
+
+pub(super) fn generate(
+    program: &Handle,
+    target: &DeviceSet,
+    is_wanted: &dyn Fn(&str, &str) -> bool,
+) -> Result<()> {
+    ask_sparing(program, target, is_wanted).map(drop)
+}
+
+/// Placeholders, which go when this is dropped.
+#[derive(Default)]
+struct Placeholders(Vec<PathBuf>);
+
+impl Drop for Placeholders {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|path| _ = fs::remove_file(path));
+    }
+}
+
+/// Asks for the binary of each kind of device, and has only the wanted pairs of kernel and
+/// variant compiled for that. Gives the program's folders too, which must be its alone.
+fn ask_sparing(
+    program: &Handle,
+    target: &DeviceSet,
+    is_wanted: &dyn Fn(&str, &str) -> bool,
+) -> Result<(Vec<Vec<u8>>, BTreeSet<PathBuf>)> {
+    let unknown = || Error::new(ErrorKind::OpenCl, "PoCL's cache has an unknown layout");
+    let internals = internals(target.platform, &target.platform_identity, &target.kinds[0]);
+    let internals = internals.ok_or_else(unknown)?;
+    let variants = Vec::from_iter([GENERIC.to_owned()].into_iter().chain(named_variants()));
+    let (mut planted, mut folders) = (Placeholders::default(), BTreeSet::new());
+    let device_count = target.root_count();
+    program.for_each_kernel(|name, kernel| {
+        if name.len() > LONGEST_NAME_IN_3 && release(&target.platform_identity) == Some(3) {
+            let why = format!("PoCL 3 has no file name for the kernel {name:.40}…");
+            return Err(Error::invalid(why));
+        }
+        let symbol = format!("_pocl_kernel_{name}_workgroup");
+        let library = placeholder::library(&internals.header, &symbol);
+        for index in 0..device_count {
+            // SAFETY: PoCL builds once for each root device, and the kernel is this program's.
+            let folder = unsafe { internals.kernel_folder(program, index, kernel) };
+            let folder = folder.ok_or_else(unknown)?;
+            let file = file_in(&folder);
+            for variant in variants.iter().filter(|variant| !is_wanted(name, variant)) {
+                let path = folder.join(variant).join(&file);
+                if !path.exists() {
+                    let is_first = planted.0.is_empty();
+                    planted.0.push(path.clone());
+                    plant(&path, &library, is_first.then_some(&symbol))?;
+                }
+            }
+            folders.extend(folder.parent().map(PathBuf::from));
+        }
+        Ok(())
+    })?;
+    let binaries = target.by_kind(program.binaries(&target.devices)?);
+    Ok((binaries, folders))
+}
+
+/// The name of a kernel's code. PoCL 6 cuts a long name shorter here than in the folder's.
+fn file_in(kernel_folder: &Path) -> String {
+    let name = kernel_folder
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
+    match name.rsplit_once('.') {
+        Some((start, hash)) => format!("{start:.18}.{hash}.so"),
+        None => format!("{name}.so"),
+    }
+}
+
+/// PoCL aborts on a file that it cannot load, so the first is tried here, with its `symbol`.
+fn plant(path: &Path, library: &[u8], symbol: Option<&String>) -> Result<()> {
+    let write =
+        || fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(path, library));
+    crate::host::quietly(write).map_err(|error| Error::io("write", path, error))?;
+    let Some(symbol) = symbol else {
+        return Ok(());
+    };
+    // SAFETY: the library has no code, and the symbol is not used.
+    let loaded = unsafe {
+        libloading::Library::new(path).and_then(|own| own.get::<*const u8>(symbol).map(drop))
+    };
+    loaded.map_err(|error| {
+        Error::new(
+            ErrorKind::Io,
+            format!("cannot load {}: {error}", path.display()),
+        )
+    })
+}

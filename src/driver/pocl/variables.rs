@@ -1,0 +1,90 @@
+//! PoCL's variables, and its names for the variants of a kernel's code.
+
+use std::path::{Path, PathBuf};
+
+use crate::recipe::shape::Shape;
+
+pub(super) const CACHE_SWITCH: &str = "POCL_KERNEL_CACHE";
+/// Names variants to compile with each binary, separated by commas.
+pub(super) const VARIANTS: &str = "POCL_BINARY_SPECIALIZE_WG";
+
+/// Variables that leave the generated code alone. Any other, a future one too, is signed.
+const HARMLESS: &[&str] = &[
+    "AFFINITY",
+    "BINARY_SPECIALIZE_WG",
+    "CACHE_DIR",
+    "CPU_MAX_CU_COUNT",
+    "DEBUG",
+    "DEVICES",
+    "ENABLE_UNINIT",
+    "KERNEL_CACHE",
+    "LEAVE_KERNEL_COMPILER_TEMP_FILES",
+    "MAX_COMPUTE_UNITS",
+    "MAX_PTHREAD_COUNT",
+    "MEMORY_LIMIT",
+    "PTHREAD_MIN_THREADS",
+    "SIGFPE_HANDLER",
+    "SIGUSR2_HANDLER",
+    "STARTUP_DELAY",
+    "TRACING",
+    "TRACING_FILTER",
+    "TRACING_OPT",
+];
+
+pub(super) fn signs_variable(name: &str) -> bool {
+    name.strip_prefix("POCL_")
+        .is_some_and(|rest| !HARMLESS.contains(&rest))
+}
+
+pub(super) fn keeps_its_cache() -> bool {
+    std::env::var_os(CACHE_SWITCH).is_none_or(|value| value.as_encoded_bytes().starts_with(b"1"))
+}
+
+pub(super) fn usual_cache() -> PathBuf {
+    let named = |name| std::env::var_os(name).filter(|path| !path.is_empty());
+    let in_home = || Some(Path::new(&named("HOME")?).join(".cache"));
+    let base = named("XDG_CACHE_HOME").map(PathBuf::from).or_else(in_home);
+    base.unwrap_or_else(|| "/tmp".into()).join("pocl/kcache")
+}
+
+pub(super) fn named_variants() -> Vec<String> {
+    let named = std::env::var(VARIANTS).unwrap_or_default();
+    let is_variant = |word: &&str| {
+        let rest = word.strip_suffix("-smallgrid").unwrap_or(word);
+        let sizes = rest.strip_suffix("-goffs0").unwrap_or(rest);
+        shape_of(word).is_some_and(|shape| shape.to_string().replace('x', "-") == sizes)
+    };
+    named
+        .split(',')
+        .filter(is_variant)
+        .map(Into::into)
+        .collect()
+}
+
+/// PoCL has separate code for grids under and over 65,535 items a dimension. Launches with a
+/// global offset have variants too, which are rare enough to leave to a real launch.
+pub(super) fn variants_of(shape: Shape) -> Vec<String> {
+    let [x, y, z] = shape.sizes();
+    vec![
+        format!("{x}-{y}-{z}-goffs0-smallgrid"),
+        format!("{x}-{y}-{z}-goffs0"),
+    ]
+}
+
+/// `None` for the generic code, which is filed under `0-0-0`.
+pub(super) fn shape_of(variant: &str) -> Option<Shape> {
+    let sizes: Vec<_> = variant.split('-').take(3).collect();
+    sizes.join("x").parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unknown_variables_are_signed() {
+        assert!(signs_variable("POCL_SOME_FUTURE_PASS"));
+        assert!(!signs_variable("POCL_CACHE_DIR"));
+        assert!(!signs_variable("HOSTNAME"));
+    }
+}

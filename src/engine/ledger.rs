@@ -1,0 +1,190 @@
+//! Reporting each build to all who listen: counters, `tracing`, standard error, `run` and the
+//! journal.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use super::account;
+use super::request::Request;
+use crate::common::digest::Key;
+use crate::common::outcome::{Outcome, OutcomeKind};
+use crate::common::report::{LogLevel, printable};
+use crate::event::{self as journal, CompiledAfter, Event};
+use crate::host::mutex::lock;
+use crate::launch_code::watch::Listener;
+use crate::store::tiers::Tiers;
+
+/// What one [`Cache`](crate::Cache) and its clones have done in this process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counters {
+    /// Builds that were loaded.
+    pub hits: u64,
+    /// Those hits after which the driver compiled all the same, as for a new work-group shape.
+    /// The count can lag by two seconds, or until the program is dropped.
+    pub hits_that_compiled: u64,
+    /// Builds that were compiled for want of an entry.
+    pub misses: u64,
+    /// Builds that went around the cache.
+    pub bypasses: u64,
+    /// What the hits took to compile when they were stored, less what they took now. A program
+    /// counts once, and compiles that overlapped share their time.
+    pub saved_time: Duration,
+}
+
+pub(crate) struct Ledger {
+    tiers: Arc<Tiers>,
+    counters: Mutex<Counters>,
+    /// The programs that this process has compiled, or whose saved time it has counted. A later hit
+    /// on one of them saves nothing more.
+    settled: Mutex<HashSet<Key>>,
+    /// The name and outcome of the last build that was not a hit.
+    pub last_miss: Mutex<Option<(String, Outcome)>>,
+}
+
+/// What is recorded of a build, beside its request and its outcome.
+pub(crate) struct Record {
+    pub began: SystemTime,
+    pub key: Option<Key>,
+    pub build_time: Duration,
+    /// What the compile of a hit's entry took.
+    pub compile_time: Duration,
+    /// Whether it has an entry in the writable folder, which therefore exists.
+    pub is_local: bool,
+}
+
+impl Record {
+    /// The record of a build that has no entry.
+    pub fn bare(build_time: Duration) -> Self {
+        Self {
+            began: SystemTime::now(),
+            key: None,
+            build_time,
+            compile_time: Duration::ZERO,
+            is_local: false,
+        }
+    }
+}
+
+impl Ledger {
+    pub(super) fn new(tiers: Arc<Tiers>) -> Self {
+        let (counters, settled, last_miss) = Default::default();
+        Self {
+            tiers,
+            counters,
+            settled,
+            last_miss,
+        }
+    }
+
+    pub fn counters(&self) -> Counters {
+        *lock(&self.counters)
+    }
+
+    /// Takes note if the driver compiles after the hit that began at `hit_time`.
+    pub(super) fn listener(
+        self: &Arc<Self>,
+        name: &str,
+        key: Key,
+        hit_time: SystemTime,
+    ) -> Listener {
+        let (ledger, program) = (self.clone(), name.to_owned());
+        Box::new(move |what| {
+            let compile = CompiledAfter {
+                hit_time,
+                key,
+                what,
+            };
+            lock(&ledger.counters).hits_that_compiled += 1;
+            account::compiled(key);
+            let remark = compile.remark();
+            tracing::info!(target: "clstash", program, key = %key, "{remark}");
+            let line = format_args!("{}: hit, but {remark}", printable(&program));
+            ledger.tiers.reporter.print(LogLevel::Info, line);
+            if let Some(store) = ledger.tiers.writable() {
+                journal::record_compile(store, compile);
+            }
+        })
+    }
+
+    pub fn record(&self, request: &Request, outcome: &Outcome, record: Record) {
+        let (
+            kind,
+            Record {
+                key, build_time, ..
+            },
+        ) = (outcome.kind(), &record);
+        let (key, build_time) = (*key, *build_time);
+        let is_first = key.is_some_and(|key| lock(&self.settled).insert(key));
+        let saved_time = match kind == OutcomeKind::Hit && is_first {
+            true => record.compile_time.saturating_sub(build_time),
+            false => Duration::ZERO,
+        };
+
+        let mut counters = lock(&self.counters);
+        counters.saved_time = counters.saved_time.saturating_add(saved_time);
+        match kind {
+            OutcomeKind::Hit => counters.hits += 1,
+            OutcomeKind::Miss => counters.misses += 1,
+            OutcomeKind::Bypass => counters.bypasses += 1,
+        }
+        drop(counters);
+        if kind != OutcomeKind::Hit {
+            *lock(&self.last_miss) = Some((request.name.clone(), outcome.clone()));
+        }
+        account::built(kind, key, saved_time);
+
+        let (program, cause, reason) = (
+            &request.name,
+            outcome.cause().map(|cause| cause.name()),
+            outcome.reason(),
+        );
+        let build_ms = build_time.as_secs_f64() * 1e3;
+        tracing::info!(target: "clstash", program, outcome = %kind, cause, reason, key = key.map(tracing::field::display), build_ms, "built");
+        if self.tiers.reporter.0 >= LogLevel::Info {
+            self.tiers.reporter.print(
+                LogLevel::Info,
+                format_args!("{}: {outcome} ({build_ms:.1} ms)", printable(program)),
+            );
+        }
+
+        let Some(store) = self.tiers.writable().filter(|_| request.cached) else {
+            return;
+        };
+        // The journal needs the folder. A build that hit elsewhere, or was a bypass, has not made
+        // it.
+        if !record.is_local {
+            let _ = store.prepare();
+        }
+        let event = Event {
+            time: record.began,
+            app: process_name(),
+            outcome: kind,
+            cause: cause.map(str::to_owned),
+            reason: reason.to_owned(),
+            program: program.clone(),
+            devices: request
+                .target
+                .kinds
+                .iter()
+                .map(|kind| kind.name.clone())
+                .collect(),
+            key,
+            build_time,
+            saved_time,
+            compiled: false,
+        };
+        journal::record(store, &event);
+    }
+}
+
+fn process_name() -> String {
+    let command = std::env::args_os().next().unwrap_or_default();
+    Path::new(&command)
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}

@@ -1,0 +1,72 @@
+//! A request for a program.
+
+use std::collections::BTreeSet;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+
+use crate::common::digest::Key;
+use crate::common::error::Result;
+use crate::driver::Target;
+use crate::key::includes::Includes;
+use crate::key::signature::Signature;
+use crate::opencl::Handle;
+use crate::recipe::Recipe;
+use crate::recipe::shape::Shape;
+
+pub(crate) struct Request {
+    /// For people only: it is no part of the key.
+    pub name: String,
+    pub recipe: Recipe,
+    /// The objects of a link.
+    pub parts: Vec<Arc<dyn Part>>,
+    pub target: Target,
+    /// Work-group shapes that the entry must hold code for.
+    pub shapes: BTreeSet<Shape>,
+    /// False if the cache is switched off for this one program.
+    pub cached: bool,
+}
+
+/// A request's signature, whose digest is its key, and the headers that went into it.
+pub(crate) struct Keyed {
+    pub signature: Signature,
+    pub includes: Includes,
+}
+
+/// A built object or library, as a link sees it.
+pub(crate) trait Part: Send + Sync + RefUnwindSafe {
+    fn request(&self) -> &Request;
+    /// `None` for a bypass.
+    fn keyed(&self) -> Option<&Keyed>;
+    /// Whether its code comes from an entry.
+    fn is_hit(&self) -> bool;
+    /// The driver's program, if it is there yet. An executable's always is.
+    fn loaded(&self) -> Option<&Handle>;
+    /// The driver's program. An object that hit is loaded now or, if refused, compiled.
+    fn handle(&self) -> Result<&Handle>;
+    /// A fresh compile of the same inputs.
+    fn compile_again(&self) -> Result<Handle>;
+
+    fn key(&self) -> Option<Key> {
+        self.keyed().map(Keyed::key)
+    }
+}
+
+impl Request {
+    pub fn new(name: String, recipe: Recipe, target: Target) -> Self {
+        let (parts, shapes) = Default::default();
+        Self {
+            name,
+            recipe,
+            parts,
+            target,
+            shapes,
+            cached: true,
+        }
+    }
+}
+
+impl Keyed {
+    pub fn key(&self) -> Key {
+        self.signature.key()
+    }
+}

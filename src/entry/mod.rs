@@ -1,0 +1,26 @@
+//! Archives: JavaCL's container, and the entry that we keep in it.
+
+mod container;
+mod javacl;
+mod members;
+mod merge;
+mod metadata;
+mod stored_recipe;
+
+pub(crate) use container::{Damage, Level};
+pub use javacl::Archive;
+pub(crate) use members::Entry;
+pub(crate) use merge::{MOST_LAUNCH_BYTES, MOST_LAUNCH_FILES};
+pub use metadata::EntryState;
+pub(crate) use metadata::{BuildEnvironment, Metadata, Origin, Summary};
+pub(crate) use stored_recipe::StoredRecipe;
+
+const SIGNATURE: &str = "SIGNATURE";
+const SOURCE: &str = "SOURCE";
+/// What follows the binaries, and what JavaCL has no use for, is named with this prefix.
+const OURS: &str = "clstash/";
+const NATIVE: &str = "clstash/native/";
+/// Files of the driver's own cache, as `DEVICE_INDEX/PATH`.
+const LAUNCH: &str = "clstash/launch/";
+/// Such files from before a refresh.
+const EARLIER: &str = "clstash/earlier/";

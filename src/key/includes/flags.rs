@@ -1,0 +1,127 @@
+//! What the build options mean to the preprocessor.
+
+use std::path::Path;
+
+use super::outline::{Outline, Request};
+use super::tokens::split_word;
+use super::unsettled;
+use crate::common::outcome::Reason;
+use crate::recipe::options::BuildOption;
+
+/// Starts of the options that read other files, move the search or change how text is lexed.
+const UNFOLLOWED: &str = "@ -B -D -F -I -U -Wf, -Wp, -Xclang -Xpreprocessor -i -load -remap-file \
+    -resource-dir -traditional -working-directory -chain-include -fembed-offload -fmodule \
+    -fms-compatibility -fms-extensions -fno-dollars -fpass-plugin -fplugin -fprebuilt-module \
+    -fprofile-instr-use -fprofile-instrument-use -fprofile-list -fprofile-sample-use \
+    -fprofile-use -fsanitize-blacklist -fsanitize-ignorelist -mlink- -cxx-isystem --config \
+    --define-macro --embed-dir --imacros --include --pre-include --sysroot --undefine-macro";
+
+#[derive(Default)]
+pub(super) struct Flags<'a> {
+    pub folders: Vec<&'a Path>,
+    /// Files named by `-include` and `-imacros`.
+    pub forced: Vec<Request>,
+    /// The `-D` and `-U` options, read as directives.
+    pub macros: Vec<Outline>,
+    /// The macros that `-D` defines on every driver.
+    pub preset: Vec<&'a [u8]>,
+    pub cplusplus: bool,
+    /// A macro may hold `_Pragma("once")`, or a part of it.
+    pub hints_once: bool,
+    pub doubt: Option<Reason>,
+}
+
+impl<'a> Flags<'a> {
+    pub fn of(mut options: impl Iterator<Item = &'a BuildOption>) -> Self {
+        let mut flags = Self::default();
+        while let Some(option) = options.next() {
+            match option {
+                // `-I-` splits the search in two, and `=` stands for the driver's system root.
+                BuildOption::IncludeDir(folder) if folder.starts_with(['-', '=']) => {
+                    flags.cannot_follow(&format!("-I{folder}"));
+                }
+                BuildOption::IncludeDir(folder) if folder.is_empty() => flags.cannot_follow("-I"),
+                BuildOption::IncludeDir(folder) => flags.folders.push(Path::new(folder)),
+                BuildOption::Define(text) => flags.read_define(text),
+                BuildOption::Undefine(name) => flags.read_directive("undef", &unquote(name)),
+                BuildOption::Other(word) => flags.read_word(&unquote(word), &mut options),
+            }
+        }
+        flags
+    }
+
+    fn cannot_follow(&mut self, option: &str) {
+        let text = format!("the option {option:.80} may bring in files that cannot be followed");
+        self.doubt.get_or_insert(unsettled(text));
+    }
+
+    fn read_directive(&mut self, name: &str, operand: &str) {
+        let line = format!("#{name} {operand}");
+        let outline = Outline::of(line.as_bytes(), false);
+        if let Some(Reason { cause, text }) = &outline.doubt {
+            self.doubt
+                .get_or_insert(Reason::new(*cause, format!("a -D option {text}")));
+        }
+        self.hints_once |= operand.contains("once") || operand.contains("_Pragma");
+        self.macros.push(outline);
+    }
+
+    /// Some drivers keep quotes, some drop them and some read them as a shell does.
+    fn read_define(&mut self, text: &'a str) {
+        let mut readings = vec![text.to_owned(), text.replace('"', ""), unquote(text)];
+        readings.dedup();
+        for reading in readings {
+            let (name, value) = reading.split_once('=').unwrap_or((&reading, "1"));
+            self.read_directive("define", &format!("{name} {value}"));
+        }
+        self.preset.push(split_word(text.as_bytes()).0);
+        // A driver that ignores quotes sees more options in the value.
+        let mut later_words = text.split_ascii_whitespace().skip(1);
+        if later_words.any(|word| {
+            ["-I", "-D", "-include"]
+                .iter()
+                .any(|&o| word.starts_with(o))
+        }) {
+            self.cannot_follow(&format!("-D {text}"));
+        }
+    }
+
+    fn read_word(&mut self, word: &str, rest: &mut impl Iterator<Item = &'a BuildOption>) {
+        self.cplusplus |= word.contains("++");
+        match word {
+            "-include" | "-imacros" => match rest.next() {
+                Some(BuildOption::Other(name)) if !name.starts_with('-') => {
+                    self.forced
+                        .extend([name.clone(), unquote(name)].map(|name| Request {
+                            name: name.into_bytes(),
+                            angled: false,
+                            next: false,
+                        }));
+                }
+                _ => self.cannot_follow(word),
+            },
+            // Intel's way to pass settings to its back end.
+            "-igc_opts" => {}
+            _ if UNFOLLOWED.split(' ').any(|start| word.starts_with(start)) => {
+                self.cannot_follow(word);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A word as a shell would pass it on.
+fn unquote(word: &str) -> String {
+    let mut plain = String::with_capacity(word.len());
+    let mut open = None;
+    let mut characters = word.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' if open != Some('\'') => plain.extend(characters.next()),
+            '"' | '\'' if open.is_none() => open = Some(character),
+            _ if open == Some(character) => open = None,
+            _ => plain.push(character),
+        }
+    }
+    plain
+}

@@ -1,0 +1,107 @@
+//! Every definition that each macro may have, anywhere in a program.
+
+use std::collections::{HashMap, HashSet};
+
+use super::limits::Budget;
+use super::outline::Outline;
+use super::tokens::{Token, Tokens, split_word};
+use super::unsettled;
+use crate::common::outcome::Reason;
+
+#[derive(Default)]
+pub(super) struct Macros<'a> {
+    by_name: HashMap<&'a [u8], Meanings<'a>>,
+    seen: HashSet<(&'a [u8], &'a [u8])>,
+}
+
+/// What one name may stand for.
+#[derive(Default)]
+pub(super) struct Meanings<'a> {
+    /// What follows the name in each distinct definition.
+    pub definitions: Vec<&'a [u8]>,
+    /// Set by an option and never undefined.
+    pub always_defined: bool,
+}
+
+impl<'a> Macros<'a> {
+    /// `preset` names the macros that options define, and `outlines` includes those options'.
+    pub fn collect(
+        outlines: impl Iterator<Item = &'a Outline> + Clone,
+        preset: impl Iterator<Item = &'a [u8]>,
+        budget: &mut Budget,
+    ) -> Result<Self, Reason> {
+        let mut macros = Self::default();
+        for line in outlines.clone().flat_map(|outline| outline.defines.iter()) {
+            let (name, definition) = split_word(line);
+            budget.spend(name.len() + definition.len() / 16)?;
+            if definition.starts_with(b"\\") {
+                return Err(unsettled("may use a macro with an escape in its name"));
+            }
+            if macros.seen.insert((name, definition)) {
+                let meanings = macros.by_name.entry(name).or_default();
+                meanings.definitions.push(definition);
+            }
+        }
+        for name in preset {
+            macros.set_always_defined(name, true);
+        }
+        for line in outlines.flat_map(|outline| outline.undefines.iter()) {
+            budget.spend(line.len())?;
+            macros.set_always_defined(split_word(line).0, false);
+        }
+        Ok(macros)
+    }
+
+    fn set_always_defined(&mut self, name: &[u8], always: bool) {
+        if let Some(meanings) = self.by_name.get_mut(name) {
+            meanings.always_defined = always;
+        }
+    }
+
+    pub fn get(&self, name: &[u8]) -> Option<(&'a [u8], &Meanings<'a>)> {
+        let (name, meanings) = self.by_name.get_key_value(name)?;
+        Some((name, meanings))
+    }
+}
+
+/// One parsed definition.
+pub(super) struct Definition<'a> {
+    /// `None` for an object-like macro.
+    pub parameters: Option<Vec<Token<'a>>>,
+    /// Whether the last parameter takes all remaining arguments.
+    pub variadic: bool,
+    pub body: Vec<Token<'a>>,
+}
+
+impl<'a> Definition<'a> {
+    /// Parses what follows the name. A malformed one would fail the build, so any result will do.
+    pub fn parse(text: &'a [u8], budget: &mut Budget) -> Result<Self, Reason> {
+        budget.spend(text.len())?;
+        let mut tokens = Tokens(text);
+        let mut variadic = false;
+        let parameters = text.starts_with(b"(").then(|| {
+            let mut names = Vec::new();
+            let mut named = false;
+            for mut token in tokens.by_ref().take_while(|token| !token.is(")")) {
+                variadic = token.is("...");
+                if variadic && !named {
+                    token.text = b"__VA_ARGS__".into();
+                }
+                named = token.is_identifier();
+                names.extend(named.then_some(token));
+            }
+            names
+        });
+        let body = tokens.map(|token| budget.spend(0).map(|()| token));
+        Ok(Self {
+            parameters,
+            variadic,
+            body: body.collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub fn parameter(&self, token: &Token) -> Option<usize> {
+        let parameters = self.parameters.as_ref()?;
+        parameters.iter().position(|name| name.text == token.text)
+    }
+}

@@ -1,0 +1,189 @@
+//! Follows every include to every place where a driver may find it.
+
+use std::path::{Component, Path};
+
+use super::files::{self, folder_of};
+use super::flags::Flags;
+use super::graph::{Found, Graph, Node, Role};
+use super::limits::{self, Budget, MAX_LOOKUPS};
+use super::loader::Loader;
+use super::macros::Macros;
+use super::outline::Request;
+use super::{Inputs, Place, expand};
+use crate::common::outcome::{Cause, Reason};
+use crate::recipe::options::BuildOption;
+
+/// `further` names more folders to search.
+pub(super) fn walk<'a>(inputs: &Inputs<'a>, further: &'a [BuildOption]) -> Graph<'a> {
+    let flags = Flags::of(inputs.options.iter().chain(further));
+    // Not knowing which folders the driver searches, we must say which of them holds each file.
+    let is_unsure = inputs.typed.is_some();
+    let graph = Graph {
+        source: inputs.source,
+        folders: flags.folders.clone(),
+        uses_paths: is_unsure || flags.macros.iter().any(|outline| outline.uses_paths),
+        options_hint_once: flags.hints_once,
+        doubt: flags.doubt.clone(),
+        ..Graph::default()
+    };
+    let mut walker = Walker {
+        loader: Loader::new(graph, inputs.embedded, flags.cplusplus),
+        flags,
+        has_embedded: inputs.embedded.is_some(),
+        lookups: 0,
+    };
+    if let Err(limit) = walker.run() {
+        walker.loader.graph.doubt.get_or_insert(limit);
+    }
+    walker.loader.graph
+}
+
+/// Its methods fail at a limit, which ends the walk. After any other doubt it goes on.
+struct Walker<'a> {
+    loader: Loader<'a>,
+    flags: Flags<'a>,
+    has_embedded: bool,
+    lookups: usize,
+}
+
+impl Walker<'_> {
+    fn run(&mut self) -> Result<(), Reason> {
+        self.loader.add_source(&self.flags.forced);
+        let mut budget = Budget::new();
+        // New headers bring new macros, which can give a computed include new names.
+        loop {
+            self.follow_requests()?;
+            if !self.compute_requests(&mut budget) {
+                return Ok(());
+            }
+        }
+    }
+
+    fn follow_requests(&mut self) -> Result<(), Reason> {
+        let mut index = 0;
+        while let Some(node) = self.loader.graph.nodes.get(index) {
+            match self.loader.graph.texts[node.text]
+                .requests
+                .get(node.links.len())
+            {
+                Some(request) => {
+                    let found = self.search(index, &request.clone())?;
+                    self.loader.graph.nodes[index].links.push(found);
+                }
+                None => index += 1,
+            }
+        }
+        Ok(())
+    }
+
+    /// Expands all computed includes, and tells whether any gave a new name.
+    fn compute_requests(&mut self, budget: &mut Budget) -> bool {
+        let texts = &self.loader.graph.texts;
+        let Some(first) = texts.iter().find(|text| !text.outline.computed.is_empty()) else {
+            return false;
+        };
+        let outlines = texts
+            .iter()
+            .map(|text| &text.outline)
+            .chain(&self.flags.macros);
+        let (mut doubt, mut computed) = (None, Vec::new());
+        match Macros::collect(outlines, self.flags.preset.iter().copied(), budget) {
+            Err(reason) => doubt = Some((first.header, reason)),
+            Ok(macros) => {
+                'texts: for (index, text) in texts.iter().enumerate() {
+                    let mut names = Vec::new();
+                    for include in &text.outline.computed {
+                        if let Err(reason) = expand::names(include, &macros, budget, &mut names) {
+                            let cause = reason.cause;
+                            doubt.get_or_insert((text.header, reason));
+                            if cause == Cause::Limit {
+                                break 'texts;
+                            }
+                        }
+                    }
+                    computed.extend(names.into_iter().map(|name| (index, name)));
+                }
+            }
+        }
+        if let Some((header, reason)) = doubt {
+            let text = format!("has a computed include that {}", reason.text);
+            self.loader
+                .graph
+                .suspect(header, Reason::new(reason.cause, text));
+        }
+        let mut grew = false;
+        for (text, request) in computed {
+            let text = &mut self.loader.graph.texts[text];
+            if text.outline.requests.insert(request.clone()) {
+                text.requests.push(request);
+                grew = true;
+            }
+        }
+        grew
+    }
+
+    fn search(&mut self, includer: usize, request: &Request) -> Result<Vec<Found>, Reason> {
+        let name = files::path_of(&request.name);
+        let Node { header, depth, .. } = self.loader.graph.nodes[includer];
+        self.loader.graph.needs_roles |= request.next;
+        let mut places = Vec::new();
+        if name.is_absolute() {
+            places.push((Role::Absolute, Place::File(name)));
+        } else {
+            if let Some(header) = header.filter(|_| !request.angled) {
+                let beside = match &self.loader.graph.headers[header].place {
+                    Place::File(path) => Some(Place::File(folder_of(path).join(&name))),
+                    Place::Embedded(path) => embedded(&folder_of(path.as_ref()).join(&name)),
+                };
+                places.extend(beside.map(|place| (Role::Beside, place)));
+            }
+            if self.has_embedded {
+                places.extend(embedded(&name).map(|place| (Role::Embedded, place)));
+            }
+            let folders = self.flags.folders.iter().enumerate();
+            places
+                .extend(folders.map(|(n, path)| (Role::Folder(n), Place::File(path.join(&name)))));
+            places.push((Role::Working, Place::File(Path::new(".").join(&name))));
+        }
+        self.lookups += places.len();
+        if self.lookups > MAX_LOOKUPS {
+            return Err(limits::too_many_lookups());
+        }
+        let mut found = Vec::new();
+        for (role, place) in places {
+            // Once staged, `a/../x.h` is found only if some embedded header lies under `a`.
+            let unsure = matches!(place, Place::Embedded(_)) && backtracks(&request.name);
+            if let Some((node, header)) = self.loader.visit(place, request, depth + 1)? {
+                found.push(Found { role, node, header });
+                self.loader.graph.needs_roles |= unsure;
+                if role == Role::Beside && !request.next && !unsure {
+                    break;
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// The embedded header at a relative path, unless the path leaves the embedded folder.
+fn embedded(path: &Path) -> Option<Place> {
+    let mut parts = Vec::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(part) => parts.push(part.to_str()?),
+            Component::ParentDir => _ = parts.pop()?,
+            Component::CurDir => {}
+            Component::RootDir | Component::Prefix(_) => return None,
+        }
+    }
+    (!parts.is_empty()).then(|| Place::Embedded(parts.join("/")))
+}
+
+/// Whether a name enters a folder and then leaves it.
+fn backtracks(name: &[u8]) -> bool {
+    let path = files::path_of(name);
+    let mut inside = path
+        .components()
+        .skip_while(|part| !matches!(part, Component::Normal(_)));
+    inside.any(|part| part == Component::ParentDir)
+}

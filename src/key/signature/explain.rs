@@ -1,0 +1,210 @@
+//! Why a build missed: how its signature differs from the nearest stored one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Signature;
+use crate::common::outcome::{Cause, Reason};
+
+/// A reason names this many differences, and counts the rest.
+const MOST_SHOWN: usize = 3;
+
+/// Tags in the order in which their differences are told: causes before their effects.
+const ORDER: [&str; 13] = [
+    "format", "device", "platform", "compiler", "setting", "variable", "os", "step", "option",
+    "source", "constant", "part", "include",
+];
+
+/// The differences from whichever of `stored` is most like `wanted`. Ties go to the first.
+pub(crate) fn nearest(wanted: &Signature, stored: &[Signature]) -> Option<Reason> {
+    let each = stored.iter().map(|old| (differences(old, wanted), old));
+    let (mut found, _) = each
+        .filter(|(list, _)| !list.is_empty())
+        .min_by_key(|(list, old)| (list.len(), options_changed(old, wanted).max(1)))?;
+    let (cause, more) = (found[0].cause, found.len().saturating_sub(MOST_SHOWN));
+    found.truncate(MOST_SHOWN);
+    let mut texts: Vec<_> = found.into_iter().map(|reason| reason.text).collect();
+    texts.extend((more > 0).then(|| format!("{more} more")));
+    Some(Reason::new(cause, texts.join("; ")))
+}
+
+/// All options are told as one difference, but one changed macro is nearer than two.
+fn options_changed(old: &Signature, new: &Signature) -> usize {
+    let [old, new] = [old, new].map(|signature| {
+        let options = signature.fields().filter(|field| field.tag == "option");
+        BTreeSet::from_iter(options.map(|field| field.value))
+    });
+    old.len().max(new.len()) - old.intersection(&new).count()
+}
+
+fn differences(old: &Signature, new: &Signature) -> Vec<Reason> {
+    let mut values = BTreeMap::<_, [Vec<String>; 2]>::new();
+    for (side, signature) in [old, new].into_iter().enumerate() {
+        for field in signature.fields() {
+            let rank = ORDER.iter().position(|tag| *tag == field.tag);
+            values.entry((rank, field.tag, field.subject)).or_default()[side].push(field.value);
+        }
+    }
+    values.retain(|_, [old, new]| old != new);
+    let changed =
+        |tag: &str, subject: &str| values.keys().any(|(_, t, s)| t == tag && s == subject);
+    // Another device or driver changes many lines, of which one tells the story.
+    let headline = [
+        ("platform", "name"),
+        ("device", "name"),
+        ("device", "driver"),
+    ]
+    .into_iter()
+    .filter(|(tag, subject)| changed(tag, subject))
+    .collect::<Vec<_>>();
+    let is_told = |tag: &str, subject: &str| match headline.first() {
+        Some(&("platform", _)) if is_machine(tag) => (tag, subject) == headline[0],
+        Some(_) if is_machine(tag) => headline.contains(&(tag, subject)),
+        _ => true,
+    };
+    let told = values
+        .iter()
+        .filter(|((_, tag, subject), _)| is_told(tag, subject));
+    let mut reasons: Vec<_> = told
+        .map(|((_, tag, subject), [old, new])| describe(tag, subject, old, new))
+        .collect();
+    reasons.sort_by_key(|reason| reason.cause != Cause::DriverChanged);
+    reasons
+}
+
+fn is_machine(tag: &str) -> bool {
+    matches!(tag, "platform" | "device" | "compiler")
+}
+
+fn describe(tag: &str, subject: &str, old: &[String], new: &[String]) -> Reason {
+    let shown = |values: &[String]| match values {
+        [] => "(none)".to_owned(),
+        values => values.join(", "),
+    };
+    let change = format!("{} → {}", shown(old), shown(new));
+    let (cause, text) = match (tag, subject) {
+        ("device", "driver") => (Cause::DriverChanged, format!("driver {change}")),
+        ("device", "name") => (Cause::DeviceChanged, format!("device {change}")),
+        ("device", "features") => (Cause::DeviceChanged, "the CPU's features changed".into()),
+        ("device", "extensions") => (
+            Cause::DeviceChanged,
+            "the device's extensions changed".into(),
+        ),
+        ("device", _) => (Cause::DeviceChanged, format!("device {subject} {change}")),
+        ("platform", "name") => (Cause::DriverChanged, format!("platform {change}")),
+        ("platform", "extensions") => (
+            Cause::DriverChanged,
+            "the platform's extensions changed".into(),
+        ),
+        ("platform", _) => (Cause::DriverChanged, format!("platform {subject} {change}")),
+        ("compiler", _) => (
+            Cause::DriverChanged,
+            format!("compiler library {subject} changed"),
+        ),
+        ("setting", _) => (
+            Cause::VariableChanged,
+            format!("{subject}: {}", describe_options(old, new)),
+        ),
+        ("variable", _) => (Cause::VariableChanged, format!("{subject} {change}")),
+        ("os", _) => (Cause::OsChanged, format!("OS {subject} {change}")),
+        ("option", _) => (Cause::OptionsChanged, describe_options(old, new)),
+        ("step", _) => (Cause::OptionsChanged, format!("step {change}")),
+        ("source", _) => (Cause::SourceChanged, "source changed".into()),
+        ("constant", _) => (
+            Cause::SourceChanged,
+            format!("specialization constant {subject} changed"),
+        ),
+        ("part", _) => (Cause::SourceChanged, "a linked object changed".into()),
+        ("include", _) if old.is_empty() => (
+            Cause::HeaderChanged,
+            format!("header {subject} is now included"),
+        ),
+        ("include", _) if new.is_empty() => (
+            Cause::HeaderChanged,
+            format!("header {subject} is no longer included"),
+        ),
+        ("include", _) => (Cause::HeaderChanged, format!("header {subject} changed")),
+        _ => (Cause::New, format!("{tag} {change}")),
+    };
+    Reason::new(cause, text)
+}
+
+fn describe_options(old: &[String], new: &[String]) -> String {
+    let only_in = |these: &[String], others: &[String]| {
+        let words: Vec<_> = these
+            .iter()
+            .filter(|word| !others.contains(word))
+            .cloned()
+            .collect();
+        words.join(" ")
+    };
+    match (only_in(old, new).as_str(), only_in(new, old).as_str()) {
+        ("", "") => "the options' order or repetition changed".into(),
+        ("", added) => format!("{added} added"),
+        (removed, "") => format!("{removed} removed"),
+        (removed, added) => format!("{removed} → {added}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BASE: &str = "platform name = P\nplatform version = 1\ndevice name = D\n\
+        device driver = 580.159\ncompiler libLLVM = aa\noption = -DN=4\noption = -w\n\
+        source text = 11\ninclude common.h = 22\n";
+
+    fn reason(edits: &[(&str, &str)]) -> (Cause, String) {
+        let edited = edits
+            .iter()
+            .fold(BASE.to_owned(), |text, (a, b)| text.replace(a, b));
+        let stored = [Signature::from_text(BASE.into())];
+        let reason = nearest(&Signature::from_text(edited), &stored).unwrap();
+        (reason.cause, reason.text)
+    }
+
+    #[test]
+    fn each_difference_has_its_words() {
+        let cases = [
+            (
+                ("22", "23"),
+                Cause::HeaderChanged,
+                "header common.h changed",
+            ),
+            (("N=4", "N=8"), Cause::OptionsChanged, "-DN=4 → -DN=8"),
+            (("option = -w\n", ""), Cause::OptionsChanged, "-w removed"),
+            (("= 11", "= 12"), Cause::SourceChanged, "source changed"),
+            (
+                ("aa", "ab"),
+                Cause::DriverChanged,
+                "compiler library libLLVM changed",
+            ),
+        ];
+        for (edit, cause, text) in cases {
+            assert_eq!(reason(&[edit]), (cause, text.to_owned()));
+        }
+    }
+
+    #[test]
+    fn a_new_driver_is_one_difference() {
+        let edits = [
+            ("580.159", "580.178"),
+            ("aa", "ab"),
+            ("version = 1", "version = 2"),
+        ];
+        assert_eq!(
+            reason(&edits),
+            (Cause::DriverChanged, "driver 580.159 → 580.178".into())
+        );
+    }
+
+    #[test]
+    fn the_nearest_signature_explains() {
+        let far = BASE.replace("N=4", "N=8").replace("22", "21");
+        let stored = [far, BASE.into()].map(Signature::from_text);
+        let wanted = Signature::from_text(BASE.replace("22", "23"));
+        assert_eq!(
+            nearest(&wanted, &stored).unwrap().text,
+            "header common.h changed"
+        );
+    }
+}

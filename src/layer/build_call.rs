@@ -1,0 +1,149 @@
+//! What a build, a compile and a link have in common: from the app's arguments to a stand-in.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use opencl_sys::*;
+
+use super::stand_in::StandIn;
+use super::{ENGINE, table};
+use crate::common::outcome::{Cause, Reason};
+use crate::engine::{Request, Target, wake_driver};
+use crate::opencl::{Api, Context, Device};
+use crate::recipe::options::{self, BuildOption, SALT_MACRO};
+use crate::recipe::spelling;
+use crate::recipe::{Input, Recipe, Step};
+
+pub(super) type Callback = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
+
+/// A call whose arguments are well formed. The driver gets the others, and names their fault.
+pub(super) struct BuildCall<'a> {
+    pub step: Step,
+    /// Empty for all of the context's.
+    devices: &'a [cl_device_id],
+    options: Option<&'a CStr>,
+    pub started: Instant,
+}
+
+static HAS_MET_LIBRARY: AtomicBool = AtomicBool::new(false);
+
+/// Whether the app is known to use the library as well.
+pub(super) fn has_met_library() -> bool {
+    HAS_MET_LIBRARY.load(Ordering::Relaxed)
+}
+
+/// An array that an app passed, or `None` if the count and the pointer contradict each other.
+///
+/// # Safety
+/// `items` is null or has `count` items, which outlive `'a`.
+pub(super) unsafe fn list<'a, T>(count: cl_uint, items: *const T) -> Option<&'a [T]> {
+    match (count, items.is_null()) {
+        (0, true) => Some(&[]),
+        // SAFETY: the caller vouches for the array.
+        (1.., false) => Some(unsafe { std::slice::from_raw_parts(items, count as usize) }),
+        _ => None,
+    }
+}
+
+/// # Safety
+/// `text` is null or ends in a NUL, and outlives `'a`.
+pub(super) unsafe fn text<'a>(text: *const c_char) -> Option<&'a CStr> {
+    // SAFETY: the caller vouches for the string.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })
+}
+
+/// Records that the cache cannot take `request`.
+pub(super) fn decline<T>(request: &Request, why: &str) -> Option<T> {
+    record_bypass(request, Reason::new(Cause::Unsettled, why));
+    None
+}
+
+pub(super) fn record_bypass(request: &Request, reason: Reason) {
+    ENGINE.record_bypass(request, reason);
+}
+
+/// Whether the driver would do the same with the options that were parsed from `text`.
+fn is_usual(text: &str, recipe: &Recipe, target: &Target) -> bool {
+    // Such a folder gets another name for the compile, which `__FILE__` would show.
+    let is_renamed = |option: &BuildOption| matches!(option, BuildOption::IncludeDir(folder) if options::needs_quotes(folder));
+    let may_show = || {
+        let includes = crate::engine::scan(recipe, target, None);
+        includes.uses_paths || includes.doubt.is_some()
+    };
+    let reads_quotes = (target.driver.reads_quoted_folders)(&target.platform_identity);
+    spelling::is_usual(text, reads_quotes) && !(recipe.options.iter().any(is_renamed) && may_show())
+}
+
+impl<'a> BuildCall<'a> {
+    /// # Safety
+    /// The arguments are those of an OpenCL call that lasts for `'a`.
+    pub unsafe fn new(
+        step: Step,
+        (count, devices): (cl_uint, *const cl_device_id),
+        options: *const c_char,
+        (callback, data): (Callback, *mut c_void),
+    ) -> Option<Self> {
+        // SAFETY: the caller vouches for both.
+        let (devices, options) = unsafe { (list(count, devices)?, text(options)) };
+        (callback.is_some() || data.is_null()).then(|| Self {
+            step,
+            devices,
+            options,
+            started: Instant::now(),
+        })
+    }
+
+    /// Whether it comes from the library, inside an app that uses that.
+    pub fn is_salted(&self) -> bool {
+        let options = self.options.unwrap_or_default().to_bytes();
+        let salt = memchr::memmem::find(options, format!("-D{SALT_MACRO}=").as_bytes());
+        HAS_MET_LIBRARY.fetch_or(salt.is_some(), Ordering::Relaxed);
+        salt.is_some()
+    }
+
+    /// `None` if a device is not the context's.
+    ///
+    /// # Safety
+    /// `context` is live.
+    pub unsafe fn request(&self, context: cl_context, input: Input) -> Option<Request> {
+        // SAFETY: the caller vouches for the handle, and the app got it through this table.
+        let context = unsafe { Context::retain(Api::Table(table::next()), context) }.ok()?;
+        let devices: Vec<_> = self.devices.iter().copied().map(Device::from_raw).collect();
+        let chosen = (!devices.is_empty()).then_some(&devices[..]);
+        let target = Target::new(Arc::new(context), chosen).ok()?;
+        let text = self.options.unwrap_or_default().to_string_lossy();
+        let mut recipe = Recipe::new(self.step, input, options::parse(&text));
+        recipe.typed = (!is_usual(&text, &recipe, &target)).then(|| text.into_owned());
+        Some(Request::new(recipe.guess_name(), recipe, target))
+    }
+
+    /// Records a call that went to the driver with no request having been made for it.
+    ///
+    /// # Safety
+    /// `context` is live.
+    pub unsafe fn record_bypass(
+        &self,
+        context: cl_context,
+        name: &str,
+        reason: Reason,
+    ) -> Option<()> {
+        // SAFETY: the caller vouches for the context.
+        let mut request = unsafe { self.request(context, Input::Parts) }?;
+        request.name = name.into();
+        record_bypass(&request, reason);
+        Some(())
+    }
+
+    /// Builds through the cache. After a failure the driver repeats the call on the app's own
+    /// program, so that status, log and callback are exactly the driver's.
+    pub fn serve(&self, request: Request) -> Option<Arc<StandIn>> {
+        if self.options.is_some_and(|text| text.to_str().is_err()) {
+            return decline(&request, "the options are not UTF-8");
+        }
+        let _waking = wake_driver(&request.target.context);
+        let build = ENGINE.build(request, self.started).ok()?;
+        Some(StandIn::new(build.built, self.options))
+    }
+}

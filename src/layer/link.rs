@@ -1,0 +1,123 @@
+//! `clLinkProgram`. The app is given a placeholder, so that every program works the same way.
+
+use std::ffi::{c_char, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+
+use opencl_sys::*;
+
+use super::build_call::{self, BuildCall, Callback, decline};
+use super::guarded;
+use super::registry::{self, Program};
+use super::stand_in::StandIn;
+use crate::common::outcome::{Cause, Reason};
+use crate::engine::{BuiltProgram, Target};
+use crate::recipe::{Input, Step};
+
+pub(super) unsafe extern "C" fn link(
+    context: cl_context,
+    count: cl_uint,
+    devices: *const cl_device_id,
+    options: *const c_char,
+    part_count: cl_uint,
+    parts: *const cl_program,
+    callback: Callback,
+    data: *mut c_void,
+    status: *mut cl_int,
+) -> cl_program {
+    // SAFETY: these are the app's own arguments.
+    let (call, given) = unsafe {
+        (
+            BuildCall::new(Step::Link, (count, devices), options, (callback, data)),
+            build_call::list(part_count, parts).unwrap_or_default(),
+        )
+    };
+    let stand_ins: Vec<_> = given.iter().map(|&part| registry::stand_in(part)).collect();
+    if let Some(program) = guarded(|| serve(context, call.as_ref()?, &stand_ins)) {
+        // SAFETY: the status is null or the app's, and so are the callback and its data.
+        unsafe {
+            if let Some(status) = status.as_mut() {
+                *status = CL_SUCCESS;
+            }
+            callback.inspect(|callback| callback(program, data));
+        }
+        return program;
+    }
+    let real = |(&part, stand_in): (&cl_program, &Option<Arc<StandIn>>)| {
+        guarded(|| stand_in.as_ref()?.raw()).unwrap_or(part)
+    };
+    let real: Vec<_> = given.iter().zip(&stand_ins).map(real).collect();
+    let parts = if real.is_empty() {
+        parts
+    } else {
+        real.as_ptr()
+    };
+    // SAFETY: these are the app's own arguments, but for programs that stand for the app's.
+    let program = unsafe {
+        next!(clLinkProgram(
+            context, count, devices, options, part_count, parts, callback, data, status
+        ))
+    };
+    // The library counts its own links, which nothing else tells from the app's.
+    if !program.is_null() && stand_ins.iter().all(Option::is_none) && !build_call::has_met_library()
+    {
+        let reason = Reason::new(Cause::Unsettled, "no part was compiled through the cache");
+        // SAFETY: the driver has just taken the context, which the app holds.
+        guarded(|| unsafe { call?.record_bypass(context, "linked", reason) });
+    }
+    program
+}
+
+fn serve(
+    context: cl_context,
+    call: &BuildCall,
+    parts: &[Option<Arc<StandIn>>],
+) -> Option<cl_program> {
+    let mut ours = parts.iter().flatten();
+    ours.find(|part| part.target().context.raw() == context)?;
+    // SAFETY: one of the parts keeps the context alive.
+    let mut request = unsafe { call.request(context, Input::Parts) }?;
+    let fitting = |part: &Option<Arc<StandIn>>| {
+        let built = part.as_ref().filter(|own| own.rebuilt().is_none())?.built();
+        fits(built, &request.target).then(|| built.clone() as _)
+    };
+    request.name = format!(
+        "{} (linked)",
+        parts.iter().flatten().last()?.built().request.name
+    );
+    let Some(parts) = parts.iter().map(fitting).collect() else {
+        return decline(
+            &request,
+            "a part was not compiled through the cache for these devices",
+        );
+    };
+    request.parts = parts;
+    let stand_in = call.serve(request)?;
+    // SAFETY: the one string ends in a NUL.
+    let program = unsafe {
+        let mut texts = [c"\n".as_ptr()];
+        next!(clCreateProgramWithSource(
+            context,
+            1,
+            texts.as_mut_ptr(),
+            null(),
+            null_mut()
+        ))
+    };
+    (!program.is_null()).then(|| {
+        let tracked = Program::new(context, Input::Parts, Some(stand_in));
+        registry::lock().add_program(program, tracked);
+        program
+    })
+}
+
+fn fits(part: &BuiltProgram, link: &Target) -> bool {
+    let own = &part.request.target;
+    !part.request.recipe.is_executable()
+        && own.context.raw() == link.context.raw()
+        && own.kinds == link.kinds
+        && link
+            .devices
+            .iter()
+            .all(|device| own.devices.contains(device))
+}

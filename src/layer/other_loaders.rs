@@ -1,0 +1,145 @@
+//! A process with more than one loader.
+//!
+//! A loader takes its layers when it is first asked for platforms. One that is only ever handed
+//! another's handles, as pyvkfft's is by PyOpenCL's wheel, is never asked, so its builds would go
+//! around us. We ask it, whenever the app gets hold of something that it could hand over.
+
+use std::collections::BTreeSet;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, Once};
+
+use opencl_sys::cl_function_types::clGetPlatformIDs_t;
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use super::{ENGINE, guarded, loaded, stand_in_loader};
+use crate::engine::account;
+
+/// Past this a library is a driver, and is not read.
+const LARGEST_LOADER: u64 = 4 << 20;
+
+/// [`loaded::count`] at the last look.
+static LOOKED_AT: AtomicU64 = AtomicU64::new(0);
+/// The loaders that were there at some look.
+static SEEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// `table`, with a look for other loaders in the calls that give out contexts, queues and buffers.
+pub(super) fn watch(mut table: cl_icd_dispatch) -> cl_icd_dispatch {
+    use std::ffi::{c_char, c_void};
+    guarded(|| keep_loaded(&table));
+    type Notify = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
+    macro_rules! look_in {
+        ($($function:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$({
+            unsafe extern "C" fn looking($($argument: $type),*) -> $result {
+                guarded(look);
+                // SAFETY: these are the app's own arguments.
+                unsafe { next!($function($($argument),*)) }
+            }
+            table.$function = table.$function.and(Some(looking));
+        })*};
+    }
+    look_in! {
+        clCreateContext(
+            properties: *const cl_context_properties, count: cl_uint, devices: *const cl_device_id,
+            notify: Notify, data: *mut c_void, status: *mut cl_int) -> cl_context;
+        clCreateContextFromType(
+            properties: *const cl_context_properties, kind: cl_device_type,
+            notify: Notify, data: *mut c_void, status: *mut cl_int) -> cl_context;
+        clGetCommandQueueInfo(
+            queue: cl_command_queue, name: cl_uint,
+            size: usize, value: *mut c_void, size_out: *mut usize) -> cl_int;
+        clCreateBuffer(
+            context: cl_context, flags: cl_mem_flags, size: usize, host: *mut c_void,
+            status: *mut cl_int) -> cl_mem;
+    }
+    table
+}
+
+/// Our threads call through `table`, also after the app has closed its loader. The table may be
+/// another layer's, so the loader is found by its name too.
+fn keep_loaded(table: &cl_icd_dispatch) -> Option<()> {
+    let held = loaders().into_iter().filter_map(|path| loaded::hold(&path));
+    held.for_each(std::mem::forget);
+    crate::host::keep_loaded(table.clGetProgramInfo? as _);
+    Some(())
+}
+
+/// No lock is held while the dynamic linker is called: a library's initialiser may call us.
+fn look() -> Option<()> {
+    let count = loaded::count();
+    if LOOKED_AT.load(Ordering::Acquire) == count {
+        return None;
+    }
+    let loaders = loaders();
+    if loaders.len() > 1 {
+        loaders.iter().for_each(|path| _ = bring_in(path));
+    }
+    SEEN.try_lock().ok()?.extend(loaders);
+    LOOKED_AT.store(count, Ordering::Release);
+    static AT_EXIT: Once = Once::new();
+    // SAFETY: this library is never unloaded.
+    AT_EXIT.call_once(|| unsafe { _ = libc::atexit(report_latecomers) });
+    Some(())
+}
+
+/// The libraries that are named as loaders are, a wheel's renamed copy included, but for the one
+/// that we stand in for.
+fn loaders() -> Vec<PathBuf> {
+    let is_named_so = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().as_bytes();
+        name.starts_with(b"libOpenCL.so") || name.starts_with(b"libOpenCL-")
+    };
+    let (mut paths, ours) = (loaded::paths(), stand_in_loader::real_library());
+    paths.retain(|path| {
+        is_named_so(path) && !stand_in_loader::is_stand_in(path) && ours.as_ref() != Some(path)
+    });
+    paths
+}
+
+/// Loaders have no way to say what they support, but each holds the names of its variables.
+pub(super) fn reads(loader: &Path, variable: &str) -> bool {
+    let holds_name = |bytes: Vec<u8>| memchr::memmem::find(&bytes, variable.as_bytes()).is_some();
+    (loader.metadata()).is_ok_and(|file| file.len() <= LARGEST_LOADER)
+        && std::fs::read(loader).is_ok_and(holds_name)
+}
+
+fn bring_in(loader: &Path) -> Option<()> {
+    if reads(loader, "OPENCL_LAYERS") {
+        let library = loaded::hold(loader)?;
+        // SAFETY: the function has this type, and is asked only for a count.
+        unsafe {
+            let list = (*library
+                .get::<clGetPlatformIDs_t>(c"clGetPlatformIDs")
+                .ok()?)?;
+            list(0, std::ptr::null_mut(), &mut 0);
+        }
+    } else if reads(loader, "OCL_ICD_") {
+        report(
+            loader,
+            "it has no layers, and the app brought it in by a path of its own",
+        );
+    }
+    Some(())
+}
+
+extern "C" fn report_latecomers() {
+    guarded(|| {
+        let (loaders, seen) = (loaders(), SEEN.try_lock().ok()?);
+        for loader in loaders.iter().filter(|&path| !seen.contains(path)) {
+            report(
+                loader,
+                "it was loaded after the last context and buffer were made",
+            );
+        }
+        Some(())
+    });
+}
+
+fn report(loader: &Path, why: &str) {
+    let loader = loader.display();
+    let message = format!("any builds through a second loader, {loader}, are not cached: {why}");
+    account::unreached(&message);
+    ENGINE.reporter.warn(&message, &message);
+}

@@ -1,0 +1,176 @@
+//! The hidden program that serves an app's program, from its build to its release.
+
+use std::ffi::{CStr, CString};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use opencl_sys::*;
+
+use crate::engine::{BuiltProgram, Part, Target};
+use crate::opencl::{Device, Handle};
+use crate::recipe::Step;
+use crate::recipe::kernel_info::KernelInfo;
+
+pub(super) struct StandIn {
+    /// Perhaps shared with another of the app's programs.
+    built: Arc<BuiltProgram>,
+    /// As the app gave them. PoCL tells no options from empty ones.
+    pub options: Option<CString>,
+    /// Kept, so that the sizes that an app was told stay right.
+    binaries: OnceLock<Vec<Vec<u8>>>,
+    /// The driver's own compile or link, made when a loaded program will not do.
+    twin: OnceLock<Handle>,
+    /// Whether the app has built a linked program again, so that the driver answers for it.
+    pub is_rebuilt: AtomicBool,
+}
+
+impl StandIn {
+    pub fn new(built: Arc<BuiltProgram>, options: Option<&CStr>) -> Arc<Self> {
+        Arc::new(Self {
+            built,
+            options: options.map(CStr::to_owned),
+            binaries: OnceLock::new(),
+            twin: OnceLock::new(),
+            is_rebuilt: AtomicBool::new(false),
+        })
+    }
+
+    pub fn built(&self) -> &Arc<BuiltProgram> {
+        &self.built
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.built().request.target
+    }
+
+    /// The driver's program, which for an object may have to be loaded first.
+    pub fn raw(&self) -> Option<cl_program> {
+        let loaded = || self.built().handle().ok();
+        self.rebuilt().or_else(loaded).map(Handle::raw)
+    }
+
+    /// The program to ask for kernels. An object has none by the standard, nor when it is loaded,
+    /// but PoCL gives those of one that it has compiled.
+    pub fn kernel_source(&self) -> Option<&Handle> {
+        let built = self.built();
+        let is_fit = built.request.recipe.is_executable() || !built.is_hit();
+        match is_fit && self.rebuilt().is_none() {
+            true => built.handle().ok(),
+            false => self.original(),
+        }
+    }
+
+    pub fn rebuilt(&self) -> Option<&Handle> {
+        self.is_rebuilt
+            .load(Ordering::Relaxed)
+            .then(|| self.original())?
+    }
+
+    /// A program that the driver made from source or parts, and not from a binary.
+    pub fn original(&self) -> Option<&Handle> {
+        let built = self.built();
+        if built.keyed.is_none() {
+            return built.handle().ok();
+        }
+        if self.twin.get().is_none() {
+            let _ = self.twin.set(built.compile_again().ok()?);
+        }
+        self.twin.get()
+    }
+
+    /// The program that its kernels came from, if it has any.
+    pub fn kernel_holder(&self) -> Option<&Handle> {
+        let has_own = !self.built.request.recipe.is_executable() && self.built.is_hit();
+        let twin = self.rebuilt().or(self.twin().filter(|_| has_own));
+        twin.or(self.built.loaded())
+    }
+
+    pub fn twin(&self) -> Option<&Handle> {
+        self.twin.get()
+    }
+
+    /// Where `device` is among those that it was built for.
+    pub fn index_of(&self, device: cl_device_id) -> Option<usize> {
+        let (context, devices) = (&self.target().context, &self.target().devices);
+        let place = |device| devices.iter().position(|&own| own == device);
+        let device = Device::from_raw(device);
+        place(device).or_else(|| place(context.member(&context.devices().ok()?, device)?))
+    }
+
+    /// Where `device` is in the context, if that alone gives it the build's status, options and type.
+    pub fn place_in_shared_state(&self, device: cl_device_id) -> Option<usize> {
+        let (context, driver) = (&self.target().context, self.target().driver);
+        let listed = driver
+            .has_one_build_state
+            .then(|| context.devices().ok())??;
+        let member = context.member(&listed, Device::from_raw(device))?;
+        listed.iter().position(|&own| own == member)
+    }
+
+    /// Whether the driver calls it built for `device`.
+    pub fn counts_as_built_for(&self, device: cl_device_id) -> bool {
+        let handle = self.built.handle().ok();
+        let is_built = handle.and_then(|own| own.is_built(Device::from_raw(device)));
+        // An object that was loaded has not been built, but the app's one state says otherwise.
+        is_built.is_some_and(|is_built| is_built || self.target().driver.has_one_build_state)
+    }
+
+    /// The options as a source build would give them back. Where the driver may rewrite them, it
+    /// is shown them with an empty program.
+    pub fn options_as_read(&self) -> Vec<u8> {
+        let (target, given) = (self.target(), self.options.as_deref().unwrap_or_default());
+        // Rusticl forgets a link's. Where a driver does not, ours are never empty if the app's are not.
+        let forgets = |own: &Handle| {
+            own.options(target.devices[0])
+                .is_ok_and(|own| own.is_empty())
+        };
+        if self.built.request.recipe.step == Step::Link && self.built.handle().is_ok_and(forgets) {
+            return Vec::new();
+        }
+        let rewritten = || {
+            let text = given
+                .to_str()
+                .ok()
+                .filter(|text| (target.driver.may_rewrite_options)(text))?;
+            let trial = Handle::from_source(&target.context, b"").ok()?;
+            let _ = trial.build(&target.devices[..1], text);
+            trial.options(target.devices[0]).ok()
+        };
+        rewritten().map_or_else(|| given.to_bytes().into(), String::into_bytes)
+    }
+
+    /// One for each device that it was built for.
+    pub fn binaries(&self) -> Result<&[Vec<u8>], cl_int> {
+        if let Some(binaries) = self.binaries.get() {
+            return Ok(binaries);
+        }
+        let binaries = self.built().binaries(false);
+        let binaries = binaries.map_err(|error| error.code().unwrap_or(CL_OUT_OF_RESOURCES))?;
+        super::ENGINE.note_handed_out(self.built(), &binaries);
+        Ok(self.binaries.get_or_init(|| binaries))
+    }
+
+    pub fn binary_type(&self) -> cl_program_binary_type {
+        let recipe = &self.built().request.recipe;
+        match recipe.step {
+            Step::Compile => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+            _ if recipe.is_executable() => CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
+            _ => CL_PROGRAM_BINARY_TYPE_LIBRARY,
+        }
+    }
+
+    /// The kernels in the source build's order; empty for an object.
+    pub fn kernels(&self) -> &[KernelInfo] {
+        self.built().kernels().unwrap_or_default()
+    }
+
+    /// Whether the driver would have withheld argument info, given the app's own options.
+    pub fn hides_arguments(&self) -> bool {
+        let driver = self.target().driver;
+        let added = driver.option_variables.iter().filter_map(std::env::var_os);
+        let mut texts: Vec<_> = added.map(|text| text.into_encoded_bytes()).collect();
+        texts.extend(self.options.clone().map(CString::into_bytes));
+        let asks = |text: &Vec<u8>| memchr::memmem::find(text, b"-cl-kernel-arg-info").is_some();
+        driver.options_hide_arguments && !texts.is_empty() && !texts.iter().any(asks)
+    }
+}

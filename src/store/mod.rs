@@ -1,0 +1,9 @@
+//! Where entries are kept, and in what form. Nothing here knows OpenCL.
+
+pub(crate) mod bundle;
+pub(crate) mod folder;
+#[cfg(feature = "http")]
+pub(crate) mod remote;
+pub(crate) mod settings;
+pub(crate) mod signing;
+pub(crate) mod tiers;

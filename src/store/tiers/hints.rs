@@ -1,0 +1,73 @@
+//! Finds the entries that are like a build that missed, without searching the store.
+//!
+//! Two notes list the latest keys stored: one for the program's name and one for its source.
+//! A lost update costs only a vaguer reason. A bundle has no notes, so the start of each of its
+//! entries is read.
+
+use super::Tiers;
+use super::bundles::BundleTier;
+use crate::common::digest::Key;
+use crate::common::outcome::{Cause, Reason};
+use crate::entry::Entry;
+use crate::key::signature::{Signature, nearest};
+use crate::store::folder::{Kind, Store};
+
+const KEYS_KEPT: usize = 12;
+
+impl Tiers {
+    /// Why there is no entry for `wanted`, the signature of the program called `name`.
+    pub fn explain_miss(&self, name: &str, wanted: &Signature) -> Reason {
+        let mut similar = Vec::new();
+        for store in self.folders() {
+            let keys: Vec<_> = notes(name, wanted)
+                .flat_map(|note| keys_in(store, note))
+                .collect();
+            let others = keys.iter().filter(|key| **key != wanted.key());
+            similar.extend(others.filter_map(|key| signature_in(store, *key)));
+            if keys.contains(&wanted.key()) {
+                return Reason::new(Cause::Removed, "its entry was evicted or removed");
+            }
+        }
+        let ours = Vec::from_iter(notes(name, wanted));
+        for (name, signature) in self.bundles.iter().flat_map(BundleTier::heads) {
+            if notes(&name, &signature).any(|note| ours.contains(&note)) {
+                similar.push(signature);
+            }
+        }
+        nearest(wanted, &similar)
+            .unwrap_or_else(|| Reason::new(Cause::New, "first build of this program"))
+    }
+}
+
+pub(super) fn remember(store: &Store, entry: &Entry) {
+    for note in notes(&entry.summary.name, &entry.signature) {
+        let earlier = keys_in(store, note);
+        if earlier.first() != Some(&entry.key()) {
+            let others = earlier.into_iter().filter(|key| *key != entry.key());
+            let keys = [entry.key()].into_iter().chain(others).take(KEYS_KEPT);
+            let text: String = keys.map(|key| format!("{key}\n")).collect();
+            let _ = store.write(Kind::Note, &note, text.as_bytes());
+        }
+    }
+}
+
+fn notes(name: &str, signature: &Signature) -> impl Iterator<Item = Key> {
+    let source = signature.fields().find(|field| field.tag == "source");
+    let by_source = source.map(|field| Key::of(format!("keys of source {}", field.value)));
+    [Key::of(format!("keys of name {name}"))]
+        .into_iter()
+        .chain(by_source)
+}
+
+fn keys_in(store: &Store, note: Key) -> Vec<Key> {
+    let text = store.read_note(&note).unwrap_or_default();
+    let lines = text.lines().take(KEYS_KEPT);
+    lines.filter_map(|line| line.parse().ok()).collect()
+}
+
+fn signature_in(store: &Store, key: Key) -> Option<Signature> {
+    let mut files = [Kind::Entry, Kind::Pending]
+        .into_iter()
+        .filter_map(|kind| store.open(kind, &key).ok()?);
+    Entry::read_signature(files.next()?.file, key).ok()
+}

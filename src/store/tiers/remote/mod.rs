@@ -1,0 +1,111 @@
+//! The remote as a tier: a build's lookup here, and what goes on behind a running app in [`exchange`].
+
+mod exchange;
+mod link;
+mod note;
+mod offer;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+pub(crate) use self::exchange::SETTLED;
+pub(crate) use self::link::{Caller, RemoteEntry, RemoteTier, Version};
+use self::note::{LONGEST_PAUSE, Note};
+pub(crate) use self::offer::Offered;
+use super::{Found, Tiers};
+use crate::common::digest::Key;
+use crate::common::error::{Error, Result};
+use crate::common::outcome::{Cause, Reason};
+use crate::entry::Entry;
+use crate::store::folder::Kind;
+use crate::store::remote::jitter;
+
+pub(crate) const NO_TRUST: &str =
+    "no signer is trusted: set CLSTASH_TRUST to the public keys to accept, or to `any`";
+
+impl Tiers {
+    pub fn remote(&self) -> Option<&RemoteTier> {
+        self.remote.as_ref()
+    }
+
+    /// The remote's entry under `key`, of which a local copy is kept.
+    pub(super) fn download(&self, key: Key) -> Result<Option<Found>, Reason> {
+        let Some(remote) = self.remote().filter(|_| !self.is_being_built(key)) else {
+            return Ok(None);
+        };
+        let place = format!("the remote {}", remote.address);
+        let unread = |why: &dyn Display| {
+            self.warn_unread(remote, why);
+            Reason::new(Cause::NoFolder, format!("{place} was not read: {why}"))
+        };
+        let trust = remote.trust.as_ref().ok_or_else(|| unread(&NO_TRUST))?;
+        let fetched = remote.fetch(key, trust, Caller::Build);
+        let (entry, version) = match fetched.map_err(|failure| unread(&failure))? {
+            (RemoteEntry::Entry { entry, .. }, version) => (*entry, version),
+            (RemoteEntry::Nothing, _) => {
+                return Err(Reason::new(Cause::NoFolder, format!("not on {place}")));
+            }
+            (RemoteEntry::Rejected(Reason { cause, text }), _) => {
+                let text = format!("the entry on {place} {text}");
+                self.reporter.warn(&format!("{place} {cause:?}"), &text);
+                return Err(Reason::new(cause, text));
+            }
+        };
+        // A compile that is spared is worth the wait for its transfer.
+        let saved = Duration::try_from_secs_f64(entry.summary.compile_ms / 1e3);
+        remote.wait_budget.credit(saved.unwrap_or_default());
+        let path = self.writable().and_then(|store| {
+            let is_stored = self
+                .keep_download(&entry, version, || self.adopt(&entry))
+                .inspect_err(|error| self.warn_unkept(error))
+                .ok()?;
+            is_stored.then(|| store.path(Kind::Entry, &key))
+        });
+        Ok(Some(Found { entry, path, place }))
+    }
+
+    /// Runs `keep`, which stores `theirs`, and notes that the local entry holds all of it. If it
+    /// holds more, a visit stays due.
+    pub fn keep_download<T>(
+        &self,
+        theirs: &Entry,
+        version: Version,
+        keep: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let Some((remote, store)) = self.remote().zip(self.writable()) else {
+            return keep();
+        };
+        Note::expect(store, remote, theirs);
+        let kept = keep()?;
+        // Nodes that start together must not come back together.
+        let note = Note::new(theirs.fingerprint(), Some(version), jitter(LONGEST_PAUSE));
+        note.write(store, remote, theirs.key());
+        Ok(kept)
+    }
+
+    /// The version that the local entry was last seen to hold all of, if it has not changed since.
+    pub fn version_taken(&self, key: Key) -> Option<Version> {
+        let note = Note::read(self.local()?, self.remote()?, key)?;
+        let is_current = self.local_entry(Kind::Entry, key)?.fingerprint() == note.ours;
+        note.theirs.filter(|_| is_current)
+    }
+
+    /// Whether a live process here has asked the remote for `key` in vain, and compiled. Those
+    /// who waited for it would otherwise ask one after another, each with a deadline to spend.
+    fn is_being_built(&self, key: Key) -> bool {
+        let pending = self.local_entry(Kind::Pending, key);
+        let site = pending.and_then(|pending| pending.metadata.site);
+        let owner = self.local().zip(site);
+        owner.is_some_and(|(store, site)| store.is_present(&site.owner))
+    }
+
+    fn warn_unread(&self, remote: &RemoteTier, why: &dyn Display) {
+        let topic = format!("the remote {} was not read", remote.address);
+        self.reporter.warn(&topic, format_args!("{topic}: {why}"));
+    }
+
+    fn warn_unkept(&self, error: &Error) {
+        let warning = format_args!("no local copy of a remote entry was kept: {error}");
+        self.reporter.warn("keeping remote entries", warning);
+    }
+}
