@@ -27,6 +27,7 @@ mod replay;
 mod request;
 mod serve;
 mod staging;
+mod stored_recipe;
 mod taint;
 mod waking;
 
