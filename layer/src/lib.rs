@@ -1,4 +1,4 @@
-//! The loader layer as a shared library, which is also the code of the stand-in loader. All of
+//! The loader layer as a shared library, which is also the code of the forwarding loader. All of
 //! it is in `clstash`, behind the `layer` feature.
 
 #[cfg(any(target_os = "linux", windows))]

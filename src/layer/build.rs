@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering;
 use opencl_sys::*;
 
 use super::build_call::{self, BuildCall, Callback, decline};
+use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
-use super::stand_in::StandIn;
 use super::{ENGINE, guarded, own_binaries, program_info, pyopencl};
 use crate::common::outcome::{Cause, Reason};
 use crate::engine::Request;
@@ -23,7 +23,7 @@ type Headers<'a> = (&'a [cl_program], &'a [*const c_char]);
 enum Verdict {
     Served,
     /// The program has kernels, so the driver would refuse.
-    InUse(Arc<StandIn>),
+    InUse(Arc<HiddenProgram>),
     /// The driver is to build the app's own program.
     Direct,
 }
@@ -104,12 +104,12 @@ unsafe fn run(
         status
     };
     // Some drivers call back even when they refuse.
-    let refuse = |hidden| {
+    let refuse = |target| {
         thread_local!(static WAS_CALLED: Cell<bool> = const { Cell::new(false) });
         extern "C" fn note(_: cl_program, _: *mut c_void) {
             WAS_CALLED.set(true);
         }
-        let status = pass_on(hidden, Some(note), std::ptr::null_mut());
+        let status = pass_on(target, Some(note), std::ptr::null_mut());
         (status, WAS_CALLED.take())
     };
     let refused = |(status, calls_back)| if calls_back { notify(status) } else { status };
@@ -127,10 +127,10 @@ unsafe fn run(
     let linked = guarded(|| {
         let tracked =
             registry::program(program).filter(|own| own.is_linked() && own.kernels == 0)?;
-        let stand_in = tracked.stand_in?;
-        Some((stand_in.original()?.raw(), stand_in))
+        let hidden = tracked.hidden?;
+        Some((hidden.original()?.raw(), hidden))
     });
-    if let Some((linked, stand_in)) = linked {
+    if let Some((linked, hidden)) = linked {
         guarded(|| {
             let reason = Reason::new(Cause::Unsettled, "the program came from a link");
             // SAFETY: the program keeps its context alive.
@@ -139,7 +139,7 @@ unsafe fn run(
         return match pass_on(linked, None, std::ptr::null_mut()) {
             CL_INVALID_OPERATION => refused(refuse(linked)),
             status => {
-                stand_in.is_rebuilt.store(true, Ordering::Relaxed);
+                hidden.is_rebuilt.store(true, Ordering::Relaxed);
                 notify(status)
             }
         };
@@ -147,10 +147,10 @@ unsafe fn run(
     // SAFETY: the caller vouches for the headers.
     match guarded(|| unsafe { decide(program, &call, headers) }) {
         Some(Verdict::Served) => notify(CL_SUCCESS),
-        Some(Verdict::InUse(stand_in)) => {
+        Some(Verdict::InUse(hidden)) => {
             // A kernel of our own makes sure of the refusal, whatever the app releases meanwhile.
-            let hidden = guarded(|| stand_in.kernel_source());
-            let status = hidden.and_then(|own| own.while_in_use(|| refuse(own.raw())));
+            let source = guarded(|| hidden.kernel_source());
+            let status = source.and_then(|own| own.while_in_use(|| refuse(own.raw())));
             status.map_or(CL_INVALID_OPERATION, refused)
         }
         Some(Verdict::Direct) => {
@@ -199,7 +199,7 @@ fn hand_over(program: cl_program) -> Option<()> {
     let _turn = lock(&turn);
     let earlier = registry::update(program, |tracked| {
         let is_free = tracked.kernels == 0 && !tracked.is_linked();
-        tracked.stand_in.take_if(|_| is_free)
+        tracked.hidden.take_if(|_| is_free)
     })??;
     repeat(program, &earlier)
 }
@@ -212,19 +212,19 @@ unsafe fn decide(program: cl_program, call: &BuildCall, headers: Headers) -> Opt
     let Program { turn, .. } = registry::program(program)?;
     let _turn = lock(&turn);
     let tracked = registry::program(program)?;
-    if call.is_salted() && tracked.stand_in.is_none() {
+    if call.is_salted() && tracked.hidden.is_none() {
         return Some(Verdict::Direct);
     }
     if tracked.kernels > 0 {
-        return tracked.stand_in.map(Verdict::InUse);
+        return tracked.hidden.map(Verdict::InUse);
     }
     // SAFETY: a listed program keeps its context alive.
     let request = unsafe { call.request(tracked.context(), tracked.input.clone()) }?;
     if tracked.is_linked() {
         return None;
     }
-    let earlier = registry::update(program, |tracked| tracked.stand_in.take())?;
-    let is_covered = |earlier: &StandIn| {
+    let earlier = registry::update(program, |tracked| tracked.hidden.take())?;
+    let is_covered = |earlier: &HiddenProgram| {
         let mut devices = earlier.target().devices.iter();
         devices.all(|device| request.target.devices.contains(device))
     };
@@ -236,7 +236,7 @@ unsafe fn decide(program: cl_program, call: &BuildCall, headers: Headers) -> Opt
             true => (earlier.built().request.recipe.step != call.step)
                 .then_some("the program is both compiled and built"),
         });
-    let stand_in = guarded(|| {
+    let hidden = guarded(|| {
         if let Some(why) = obstacle {
             return decline(&request, why);
         }
@@ -244,13 +244,11 @@ unsafe fn decide(program: cl_program, call: &BuildCall, headers: Headers) -> Opt
         let request = unsafe { complete(request, program, &tracked, headers) }?;
         call.serve(request)
     });
-    if let Some(earlier) = earlier.filter(|_| stand_in.is_none()) {
+    if let Some(earlier) = earlier.filter(|_| hidden.is_none()) {
         repeat(program, &earlier);
     }
-    let verdict = stand_in
-        .as_ref()
-        .map_or(Verdict::Direct, |_| Verdict::Served);
-    registry::update(program, |tracked| tracked.stand_in = stand_in);
+    let verdict = hidden.as_ref().map_or(Verdict::Direct, |_| Verdict::Served);
+    registry::update(program, |tracked| tracked.hidden = hidden);
     Some(verdict)
 }
 
@@ -330,7 +328,7 @@ unsafe fn embedded((programs, names): Headers) -> Option<Embedded> {
 }
 
 /// Has the driver do for the app's own program what `earlier` stood for. It then stays the driver's.
-fn repeat(program: cl_program, earlier: &StandIn) -> Option<()> {
+fn repeat(program: cl_program, earlier: &HiddenProgram) -> Option<()> {
     registry::update(program, |tracked| tracked.is_direct = true);
     let (target, recipe) = (earlier.target(), &earlier.built().request.recipe);
     let (count, devices) = (target.devices.len() as u32, target.devices.as_ptr().cast());

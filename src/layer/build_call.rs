@@ -1,4 +1,4 @@
-//! What a build, a compile and a link have in common: from the app's arguments to a stand-in.
+//! What a build, a compile and a link have in common: from the app's arguments to a hidden program.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use opencl_sys::*;
 
-use super::stand_in::StandIn;
+use super::hidden::HiddenProgram;
 use super::{ENGINE, table};
 use crate::common::outcome::{Cause, Reason};
 use crate::engine::{Request, Target, wake_driver};
@@ -138,12 +138,12 @@ impl<'a> BuildCall<'a> {
 
     /// Builds through the cache. After a failure the driver repeats the call on the app's own
     /// program, so that status, log and callback are exactly the driver's.
-    pub fn serve(&self, request: Request) -> Option<Arc<StandIn>> {
+    pub fn serve(&self, request: Request) -> Option<Arc<HiddenProgram>> {
         if self.options.is_some_and(|text| text.to_str().is_err()) {
             return decline(&request, "the options are not UTF-8");
         }
         let _waking = wake_driver(&request.target.context);
         let build = ENGINE.build(request, self.started).ok()?;
-        Some(StandIn::new(build.built, self.options))
+        Some(HiddenProgram::new(build.built, self.options))
     }
 }

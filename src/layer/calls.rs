@@ -1,4 +1,4 @@
-//! The calls that the cache intercepts. The layer's table and the stand-in loader's exports are
+//! The calls that the cache intercepts. The layer's table and the forwarding loader's exports are
 //! both made from this one list.
 
 /// Gives the list to the macro `$with`, as lines of `ours = function(arguments) -> result;`.

@@ -1,4 +1,4 @@
-//! A context's reference count, without the references that stand-ins hold.
+//! A context's reference count, without the references that hidden programs hold.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -29,12 +29,12 @@ pub(super) unsafe extern "C" fn context_info(
 
 /// `None` if we hold no reference to the context.
 fn apps_count(context: cl_context) -> Option<cl_uint> {
-    let stand_ins = registry::lock().stand_ins(context);
+    let hidden = registry::lock().hidden_programs(context);
     let mut builds = registry::lock().own_builds(context);
-    builds.extend(stand_ins.iter().map(|own| own.built().clone()));
+    builds.extend(hidden.iter().map(|own| own.built().clone()));
     let held = &builds.first()?.request.target.context;
-    let mut hidden = BTreeMap::new();
-    builds.iter().for_each(|own| gather(&**own, &mut hidden));
+    let mut distinct = BTreeMap::new();
+    builds.iter().for_each(|own| gather(&**own, &mut distinct));
     let count = || {
         // SAFETY: a build keeps the context alive, and `read` passes a buffer of `size` bytes.
         let answer = reply::read::<cl_uint>(|size, value, size_out| unsafe {
@@ -52,9 +52,9 @@ fn apps_count(context: cl_context) -> Option<cl_uint> {
     let total = count()?;
     let _trial = Handle::from_source(held, b"").ok()?;
     let counts_programs = count()? > total;
-    let twins = stand_ins.iter().filter_map(|own| own.twin()).count();
-    let programs = twins + hidden.values().filter(|&&loaded| loaded).count();
-    let ours = hidden.len() + if counts_programs { programs } else { 0 };
+    let twins = hidden.iter().filter_map(|own| own.twin()).count();
+    let programs = twins + distinct.values().filter(|&&loaded| loaded).count();
+    let ours = distinct.len() + if counts_programs { programs } else { 0 };
     Some(total.saturating_sub(ours as cl_uint))
 }
 

@@ -1,15 +1,15 @@
-//! Questions about a kernel whose answers a binary forgets, or that would give the stand-in away.
+//! Questions about a kernel whose answers a binary forgets, or that would give the hidden program away.
 
 use std::ffi::c_void;
 
 use opencl_sys::*;
 
+use super::hidden::HiddenProgram;
 use super::reply::{self, Reply};
-use super::stand_in::StandIn;
 use super::{guarded, registry};
 
 /// Where a listed kernel is among those of the source build.
-pub(super) fn position(kernel: cl_kernel, stand_in: &StandIn) -> Option<usize> {
+pub(super) fn position(kernel: cl_kernel, hidden: &HiddenProgram) -> Option<usize> {
     // SAFETY: a listed kernel is live, and `read` passes a buffer of `size` bytes.
     let name: Vec<u8> = reply::read(|size, value, size_out| unsafe {
         next!(clGetKernelInfo(
@@ -21,7 +21,7 @@ pub(super) fn position(kernel: cl_kernel, stand_in: &StandIn) -> Option<usize> {
         ))
     })?;
     let name = name.split(|&byte| byte == 0).next()?;
-    let mut described = stand_in.kernels().iter();
+    let mut described = hidden.kernels().iter();
     described.position(|kernel| kernel.name.as_bytes() == name)
 }
 
@@ -37,8 +37,8 @@ pub(super) unsafe extern "C" fn kernel_info(
     let answer = guarded(|| match name {
         CL_KERNEL_PROGRAM => Some(reply.value(registry::kernel(kernel)?.program())),
         CL_KERNEL_ATTRIBUTES => {
-            let stand_in = registry::kernel(kernel)?.stand_in;
-            let described = &stand_in.kernels()[position(kernel, &stand_in)?];
+            let hidden = registry::kernel(kernel)?.hidden;
+            let described = &hidden.kernels()[position(kernel, &hidden)?];
             Some(reply.text(described.attributes.as_bytes()))
         }
         _ => None,
@@ -68,7 +68,7 @@ pub(super) unsafe extern "C" fn work_group_info(
     if status == CL_SUCCESS && is_multiple && unsafe { value.cast::<usize>().read_unaligned() } == 0
     {
         guarded(|| {
-            let first = registry::kernel(kernel)?.stand_in.target().devices[0].raw();
+            let first = registry::kernel(kernel)?.hidden.target().devices[0].raw();
             let device = if device.is_null() { first } else { device };
             let name = CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE;
             // SAFETY: the driver has taken this device, and this buffer for an answer of this type.
@@ -89,14 +89,14 @@ pub(super) unsafe extern "C" fn argument_info(
     // SAFETY: these are the arguments of a query.
     let reply = unsafe { Reply::new(size, value, size_out) };
     let answer = guarded(|| {
-        let stand_in = registry::kernel(kernel)?.stand_in;
-        let place = position(kernel, &stand_in).filter(|_| stand_in.rebuilt().is_none())?;
-        let described = &stand_in.kernels()[place];
+        let hidden = registry::kernel(kernel)?.hidden;
+        let place = position(kernel, &hidden).filter(|_| hidden.rebuilt().is_none())?;
+        let described = &hidden.kernels()[place];
         if index >= described.argument_count {
             return Some(CL_INVALID_ARG_INDEX);
         }
         let arguments = described.arguments.as_ref();
-        let Some(arguments) = arguments.filter(|_| !stand_in.hides_arguments()) else {
+        let Some(arguments) = arguments.filter(|_| !hidden.hides_arguments()) else {
             return Some(CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
         };
         let argument = arguments.get(index as usize)?;

@@ -1,29 +1,29 @@
-//! A kernel's life. It is the stand-in's kernel, and it keeps the app's program alive.
+//! A kernel's life. It is the hidden program's kernel, and it keeps the app's program alive.
 
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
 use opencl_sys::*;
 
-use super::stand_in::StandIn;
+use super::hidden::HiddenProgram;
 use super::{guarded, kernel_info, own_binaries, programs, registry};
 
-/// The stand-in of `program`, and its handle.
-fn source_of(program: cl_program) -> Option<(Arc<StandIn>, cl_program)> {
+/// The hidden program of `program`, and its handle.
+fn source_of(program: cl_program) -> Option<(Arc<HiddenProgram>, cl_program)> {
     guarded(|| {
-        let stand_in = registry::stand_in(program)?;
-        let hidden = stand_in.kernel_source()?.raw();
-        Some((stand_in, hidden))
+        let hidden = registry::hidden(program)?;
+        let source = hidden.kernel_source()?.raw();
+        Some((hidden, source))
     })
 }
 
 /// # Safety
 /// `program` is live.
-unsafe fn adopt(kernel: cl_kernel, program: cl_program, stand_in: &Arc<StandIn>) {
+unsafe fn adopt(kernel: cl_kernel, program: cl_program, hidden: &Arc<HiddenProgram>) {
     if !kernel.is_null() {
         // SAFETY: the caller vouches for the program.
         unsafe { programs::retain(program) };
-        registry::lock().add_kernel(kernel, program, stand_in.clone());
+        registry::lock().add_kernel(kernel, program, hidden.clone());
     }
 }
 
@@ -34,7 +34,7 @@ pub(super) unsafe extern "C" fn create(
 ) -> cl_kernel {
     // SAFETY: these are the app's own arguments, but for a program that stands for the app's.
     unsafe {
-        let Some((stand_in, hidden)) = source_of(program) else {
+        let Some((hidden, source)) = source_of(program) else {
             let kernel = next!(clCreateKernel(program, name, status));
             if !kernel.is_null() {
                 let name = CStr::from_ptr(name).to_str();
@@ -42,11 +42,11 @@ pub(super) unsafe extern "C" fn create(
             }
             return kernel;
         };
-        let kernel = next!(clCreateKernel(hidden, name, status));
-        adopt(kernel, program, &stand_in);
+        let kernel = next!(clCreateKernel(source, name, status));
+        adopt(kernel, program, &hidden);
         if !kernel.is_null() {
             let name = CStr::from_ptr(name).to_str();
-            guarded(|| name.ok().map(|name| stand_in.built().note_created([name])));
+            guarded(|| name.ok().map(|name| hidden.built().note_created([name])));
         }
         kernel
     }
@@ -61,7 +61,7 @@ pub(super) unsafe extern "C" fn create_all(
     // SAFETY: these are the app's own arguments, but for a program that stands for the app's.
     let make =
         |program, count| unsafe { next!(clCreateKernelsInProgram(program, room, kernels, count)) };
-    let Some((stand_in, hidden)) = source_of(program) else {
+    let Some((hidden, source)) = source_of(program) else {
         let status = make(program, count_out);
         if status == CL_SUCCESS && !kernels.is_null() {
             guarded(|| own_binaries::note_created(program, None));
@@ -71,7 +71,7 @@ pub(super) unsafe extern "C" fn create_all(
     let mut own_count = 0;
     // SAFETY: the pointer is null or the app's.
     let count = unsafe { count_out.as_mut() }.unwrap_or(&mut own_count);
-    let status = make(hidden, count);
+    let status = make(source, count);
     if status != CL_SUCCESS || kernels.is_null() {
         return status;
     }
@@ -79,14 +79,14 @@ pub(super) unsafe extern "C" fn create_all(
     let made = unsafe {
         let made = std::slice::from_raw_parts_mut(kernels, room.min(*count) as usize);
         made.iter()
-            .for_each(|&kernel| adopt(kernel, program, &stand_in));
+            .for_each(|&kernel| adopt(kernel, program, &hidden));
         made
     };
     // Apps pick kernels by position, and a binary need not keep the source's order.
     guarded(|| {
-        made.sort_by_cached_key(|&kernel| kernel_info::position(kernel, &stand_in));
-        let names = stand_in.kernels().iter().map(|kernel| kernel.name.as_str());
-        stand_in.built().note_created(names);
+        made.sort_by_cached_key(|&kernel| kernel_info::position(kernel, &hidden));
+        let names = hidden.kernels().iter().map(|kernel| kernel.name.as_str());
+        hidden.built().note_created(names);
         Some(())
     });
     status
@@ -97,7 +97,7 @@ pub(super) unsafe extern "C" fn clone(original: cl_kernel, status: *mut cl_int) 
     unsafe {
         let kernel = next!(clCloneKernel(original, status));
         if let Some(original) = registry::kernel(original) {
-            adopt(kernel, original.program(), &original.stand_in);
+            adopt(kernel, original.program(), &original.hidden);
         }
         kernel
     }

@@ -8,8 +8,8 @@ use opencl_sys::*;
 
 use super::build_call::{self, BuildCall, Callback, decline};
 use super::guarded;
+use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
-use super::stand_in::StandIn;
 use crate::common::outcome::{Cause, Reason};
 use crate::engine::{BuiltProgram, Target};
 use crate::recipe::{Input, Step};
@@ -32,8 +32,8 @@ pub(super) unsafe extern "C" fn link(
             build_call::list(part_count, parts).unwrap_or_default(),
         )
     };
-    let stand_ins: Vec<_> = given.iter().map(|&part| registry::stand_in(part)).collect();
-    if let Some(program) = guarded(|| serve(context, call.as_ref()?, &stand_ins)) {
+    let hidden_programs: Vec<_> = given.iter().map(|&part| registry::hidden(part)).collect();
+    if let Some(program) = guarded(|| serve(context, call.as_ref()?, &hidden_programs)) {
         // SAFETY: the status is null or the app's, and so are the callback and its data.
         unsafe {
             if let Some(status) = status.as_mut() {
@@ -43,10 +43,10 @@ pub(super) unsafe extern "C" fn link(
         }
         return program;
     }
-    let real = |(&part, stand_in): (&cl_program, &Option<Arc<StandIn>>)| {
-        guarded(|| stand_in.as_ref()?.raw()).unwrap_or(part)
+    let real = |(&part, hidden): (&cl_program, &Option<Arc<HiddenProgram>>)| {
+        guarded(|| hidden.as_ref()?.raw()).unwrap_or(part)
     };
-    let real: Vec<_> = given.iter().zip(&stand_ins).map(real).collect();
+    let real: Vec<_> = given.iter().zip(&hidden_programs).map(real).collect();
     let parts = if real.is_empty() {
         parts
     } else {
@@ -59,7 +59,9 @@ pub(super) unsafe extern "C" fn link(
         ))
     };
     // The library counts its own links, which nothing else tells from the app's.
-    if !program.is_null() && stand_ins.iter().all(Option::is_none) && !build_call::has_met_library()
+    if !program.is_null()
+        && hidden_programs.iter().all(Option::is_none)
+        && !build_call::has_met_library()
     {
         let reason = Reason::new(Cause::Unsettled, "no part was compiled through the cache");
         // SAFETY: the driver has just taken the context, which the app holds.
@@ -71,13 +73,13 @@ pub(super) unsafe extern "C" fn link(
 fn serve(
     context: cl_context,
     call: &BuildCall,
-    parts: &[Option<Arc<StandIn>>],
+    parts: &[Option<Arc<HiddenProgram>>],
 ) -> Option<cl_program> {
     let mut ours = parts.iter().flatten();
     ours.find(|part| part.target().context.raw() == context)?;
     // SAFETY: one of the parts keeps the context alive.
     let mut request = unsafe { call.request(context, Input::Parts) }?;
-    let fitting = |part: &Option<Arc<StandIn>>| {
+    let fitting = |part: &Option<Arc<HiddenProgram>>| {
         let built = part.as_ref().filter(|own| own.rebuilt().is_none())?.built();
         fits(built, &request.target).then(|| built.clone() as _)
     };
@@ -92,7 +94,7 @@ fn serve(
         );
     };
     request.parts = parts;
-    let stand_in = call.serve(request)?;
+    let hidden = call.serve(request)?;
     // SAFETY: the one string ends in a NUL.
     let program = unsafe {
         let mut texts = [c"\n".as_ptr()];
@@ -105,7 +107,7 @@ fn serve(
         ))
     };
     (!program.is_null()).then(|| {
-        let tracked = Program::new(context, Input::Parts, Some(stand_in));
+        let tracked = Program::new(context, Input::Parts, Some(hidden));
         registry::lock().add_program(program, tracked);
         program
     })

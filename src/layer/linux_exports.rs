@@ -1,5 +1,5 @@
 //! What the layer's library exports on Linux alone: its state, for the Python package, and the
-//! intercepted calls under their own names, for the stand-in loader.
+//! intercepted calls under their own names, for the forwarding loader.
 
 use std::ffi::{CString, c_char};
 
@@ -7,7 +7,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::exports::intercept;
-use super::stand_in_loader::{self, Tables};
+use super::forwarding_loader::{self, Tables};
 use super::table::{self, Missing};
 use super::{guarded, state};
 
@@ -46,9 +46,9 @@ pub unsafe fn tell_state(listener: unsafe extern "C" fn(*const c_char)) -> cl_in
     CL_SUCCESS
 }
 
-/// Makes a call that came to the stand-in loader. `call` gives `None` if its function is missing.
+/// Makes a call that came to the forwarding loader. `call` gives `None` if its function is missing.
 pub fn as_loader<T: Missing>(call: impl FnOnce(&cl_icd_dispatch) -> Option<T>) -> T {
-    let Tables { real, ours } = stand_in_loader::tables(intercept);
+    let Tables { real, ours } = forwarding_loader::tables(intercept);
     let result = match ours {
         Some(ours) => table::with_next(real, || call(ours)),
         None => call(real),

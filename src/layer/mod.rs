@@ -1,7 +1,7 @@
 //! The loader layer: the cache for apps that know nothing of it.
 //!
 //! The app keeps the driver's own source program, which is never built. The engine builds or
-//! loads a hidden one, the [stand-in](stand_in), and kernels and answers come from that. Whatever
+//! loads a second, [hidden] program, and kernels and answers come from that. Whatever
 //! the cache cannot take, or gets wrong, goes to the driver as the app gave it. Launches and other
 //! hot calls are not intercepted.
 
@@ -22,6 +22,9 @@ mod build_call;
 mod calls;
 mod context;
 pub mod exports;
+#[cfg(target_os = "linux")]
+mod forwarding_loader;
+mod hidden;
 mod kernel_info;
 mod kernels;
 mod link;
@@ -38,9 +41,6 @@ mod programs;
 mod pyopencl;
 mod registry;
 mod reply;
-mod stand_in;
-#[cfg(target_os = "linux")]
-mod stand_in_loader;
 #[cfg(target_os = "linux")]
 mod state;
 mod table;

@@ -14,7 +14,7 @@ use opencl_sys::cl_function_types::clGetPlatformIDs_t;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::{ENGINE, guarded, loaded, stand_in_loader};
+use super::{ENGINE, forwarding_loader, guarded, loaded};
 use crate::engine::account;
 
 /// Past this a library is a driver, and is not read.
@@ -85,15 +85,15 @@ fn look() -> Option<()> {
 }
 
 /// The libraries that are named as loaders are, a wheel's renamed copy included, but for the one
-/// that we stand in for.
+/// that we forward to.
 fn loaders() -> Vec<PathBuf> {
     let is_named_so = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().as_bytes();
         name.starts_with(b"libOpenCL.so") || name.starts_with(b"libOpenCL-")
     };
-    let (mut paths, ours) = (loaded::paths(), stand_in_loader::real_library());
+    let (mut paths, ours) = (loaded::paths(), forwarding_loader::real_library());
     paths.retain(|path| {
-        is_named_so(path) && !stand_in_loader::is_stand_in(path) && ours.as_ref() != Some(path)
+        is_named_so(path) && !forwarding_loader::is_forwarder(path) && ours.as_ref() != Some(path)
     });
     paths
 }

@@ -1,5 +1,5 @@
 //! Programs that the app makes from binaries of its own. They stay the driver's, and have no
-//! stand-in: only their code is restored before the build, and collected after it.
+//! hidden program: only their code is restored before the build, and collected after it.
 
 use std::ffi::c_uchar;
 use std::slice::from_raw_parts;

@@ -5,9 +5,9 @@ use std::ffi::c_void;
 use opencl_sys::*;
 
 use super::guarded;
+use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
 use super::reply::{self, Reply};
-use super::stand_in::StandIn;
 
 pub(super) unsafe extern "C" fn program_info(
     program: cl_program,
@@ -22,34 +22,32 @@ pub(super) unsafe extern "C" fn program_info(
     let reply = unsafe { Reply::new(size, value, size_out) };
     let answer = guarded(|| {
         let tracked = registry::program(program)?;
-        let stand_in = tracked.stand_in.as_deref()?;
+        let hidden = tracked.hidden.as_deref()?;
         let devices = || match tracked.is_linked() {
-            true => Some(stand_in.target().devices.iter().map(|d| d.raw()).collect()),
+            true => Some(hidden.target().devices.iter().map(|d| d.raw()).collect()),
             false => devices_of(program),
         };
         Some(match name {
             CL_PROGRAM_CONTEXT => return None,
             CL_PROGRAM_SOURCE | CL_PROGRAM_IL if !tracked.is_linked() => return None,
-            CL_PROGRAM_REFERENCE_COUNT => reply.value(reference_count(&tracked, stand_in)),
-            _ if stand_in.rebuilt().is_some() => ask(stand_in.raw()?),
+            CL_PROGRAM_REFERENCE_COUNT => reply.value(reference_count(&tracked, hidden)),
+            _ if hidden.rebuilt().is_some() => ask(hidden.raw()?),
             CL_PROGRAM_NUM_DEVICES => reply.value(devices()?.len() as cl_uint),
             CL_PROGRAM_DEVICES => reply.items(&devices()?),
             CL_PROGRAM_BINARY_SIZES | CL_PROGRAM_BINARIES => {
-                match binaries(stand_in, &devices()?) {
+                match binaries(hidden, &devices()?) {
                     // SAFETY: for this name, the app passes buffers of the sizes that it was told.
                     Ok(all) if name == CL_PROGRAM_BINARIES => unsafe { reply.binaries(&all) },
                     Ok(all) => reply.items(&Vec::from_iter(all.iter().map(|binary| binary.len()))),
                     Err(status) => status,
                 }
             }
-            CL_PROGRAM_KERNEL_NAMES if !stand_in.kernels().is_empty() => {
-                let names = stand_in.kernels().iter().map(|kernel| kernel.name.as_str());
+            CL_PROGRAM_KERNEL_NAMES if !hidden.kernels().is_empty() => {
+                let names = hidden.kernels().iter().map(|kernel| kernel.name.as_str());
                 reply.text(Vec::from_iter(names).join(";").as_bytes())
             }
-            CL_PROGRAM_NUM_KERNELS | CL_PROGRAM_KERNEL_NAMES => {
-                ask(stand_in.kernel_source()?.raw())
-            }
-            _ => ask(stand_in.raw()?),
+            CL_PROGRAM_NUM_KERNELS | CL_PROGRAM_KERNEL_NAMES => ask(hidden.kernel_source()?.raw()),
+            _ => ask(hidden.raw()?),
         })
     });
     answer.unwrap_or_else(|| ask(program))
@@ -74,41 +72,41 @@ pub(super) unsafe extern "C" fn build_info(
     let reply = unsafe { Reply::new(size, value, size_out) };
     let answer = guarded(|| {
         let tracked = registry::program(program)?;
-        let stand_in = tracked.stand_in.as_deref()?;
-        if let Some(rebuilt) = stand_in.rebuilt() {
+        let hidden = tracked.hidden.as_deref()?;
+        if let Some(rebuilt) = hidden.rebuilt() {
             return Some(ask(rebuilt.raw()));
         }
-        let index = stand_in.index_of(device);
+        let index = hidden.index_of(device);
         let is_size = name == CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE;
         let is_in_doubt = !tracked.is_linked() && (index.is_none() || is_size);
         match is_in_doubt
-            .then(|| stand_in.place_in_shared_state(device))
+            .then(|| hidden.place_in_shared_state(device))
             .flatten()
         {
             // PoCL files these by the build's list of devices, and reads them by the context's.
             Some(place) if is_size => {
-                return Some(match stand_in.target().devices.get(place) {
-                    Some(other) => ask_about(stand_in.raw()?, other.raw()),
+                return Some(match hidden.target().devices.get(place) {
+                    Some(other) => ask_about(hidden.raw()?, other.raw()),
                     None => reply.value(0_usize),
                 });
             }
             Some(_) if name == CL_PROGRAM_BUILD_LOG => return Some(reply.text(b"")),
             Some(_) => {}
             // PoCL 3 answers for any device at all.
-            None if index.is_some() || stand_in.counts_as_built_for(device) => {}
-            None if tracked.is_linked() => return Some(ask(stand_in.raw()?)),
+            None if index.is_some() || hidden.counts_as_built_for(device) => {}
+            None if tracked.is_linked() => return Some(ask(hidden.raw()?)),
             None => return None,
         }
         Some(match (name, index) {
             (CL_PROGRAM_BUILD_STATUS, _) => reply.value::<cl_build_status>(CL_BUILD_SUCCESS),
-            (CL_PROGRAM_BUILD_OPTIONS, _) => reply.text(&stand_in.options_as_read()),
+            (CL_PROGRAM_BUILD_OPTIONS, _) => reply.text(&hidden.options_as_read()),
             (CL_PROGRAM_BUILD_LOG, Some(index)) => {
-                reply.text(stand_in.built().logs()[index].text.as_bytes())
+                reply.text(hidden.built().logs()[index].text.as_bytes())
             }
             // PoCL gives no log of an object that it has only loaded.
-            (CL_PROGRAM_BUILD_LOG, None) => ask(stand_in.kernel_source()?.raw()),
-            (CL_PROGRAM_BINARY_TYPE, _) => reply.value(stand_in.binary_type()),
-            _ => ask(stand_in.raw()?),
+            (CL_PROGRAM_BUILD_LOG, None) => ask(hidden.kernel_source()?.raw()),
+            (CL_PROGRAM_BINARY_TYPE, _) => reply.value(hidden.binary_type()),
+            _ => ask(hidden.raw()?),
         })
     });
     answer.unwrap_or_else(|| ask(program))
@@ -131,20 +129,23 @@ fn ask_driver<T>(program: cl_program, name: cl_program_info) -> Option<Vec<*mut 
 }
 
 /// One for each of `devices`, and empty where nothing was built, unless the driver skips those.
-fn binaries<'a>(stand_in: &'a StandIn, devices: &[cl_device_id]) -> Result<Vec<&'a [u8]>, cl_int> {
-    let built = stand_in.binaries()?;
-    let target = stand_in.target();
+fn binaries<'a>(
+    hidden: &'a HiddenProgram,
+    devices: &[cl_device_id],
+) -> Result<Vec<&'a [u8]>, cl_int> {
+    let built = hidden.binaries()?;
+    let target = hidden.target();
     if (target.driver.skips_unbuilt_devices)(&target.platform_identity) {
         return Ok(built.iter().map(Vec::as_slice).collect());
     }
-    let of = |&device| stand_in.index_of(device).map(|index| &built[index][..]);
+    let of = |&device| hidden.index_of(device).map(|index| &built[index][..]);
     Ok(devices.iter().map(|d| of(d).unwrap_or_default()).collect())
 }
 
-/// Some drivers count a program's kernels among its references. The stand-in shows which.
-fn reference_count(tracked: &Program, stand_in: &StandIn) -> cl_uint {
-    let hidden = stand_in.kernel_holder();
-    match hidden.and_then(|handle| handle.reference_count().ok()) {
+/// Some drivers count a program's kernels among its references. The hidden program shows which.
+fn reference_count(tracked: &Program, hidden: &HiddenProgram) -> cl_uint {
+    let holder = hidden.kernel_holder();
+    match holder.and_then(|handle| handle.reference_count().ok()) {
         Some(2..) => tracked.references,
         _ => tracked.references.saturating_sub(tracked.kernels),
     }

@@ -1,4 +1,4 @@
-//! The app's programs that the cache may serve, and the kernels that came from their stand-ins.
+//! The app's programs that the cache may serve, and the kernels that came from their hidden programs.
 //!
 //! A handle is listed only while the app holds a reference to it, so a listed address is never
 //! another object's. The lock is never held across a call to the driver or the app: what is
@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use opencl_sys::{cl_context, cl_kernel, cl_program};
 
-use super::stand_in::StandIn;
+use super::hidden::HiddenProgram;
 use crate::engine::BuiltProgram;
 use crate::opencl::Device;
 use crate::recipe::Input;
@@ -43,7 +43,7 @@ pub(super) struct Program {
     /// The app's references, and one for each kernel.
     pub references: u32,
     pub kernels: u32,
-    pub stand_in: Option<Arc<StandIn>>,
+    pub hidden: Option<Arc<HiddenProgram>>,
     /// Whether the driver has built the app's own program, which then stays the driver's.
     pub is_direct: bool,
     /// Held for the length of a build.
@@ -54,7 +54,7 @@ pub(super) struct Program {
 pub(super) struct Kernel {
     program: usize,
     references: u32,
-    pub stand_in: Arc<StandIn>,
+    pub hidden: Arc<HiddenProgram>,
 }
 
 pub(super) fn lock() -> MutexGuard<'static, Registry> {
@@ -66,8 +66,8 @@ pub(super) fn program(handle: cl_program) -> Option<Program> {
     lock().programs.get(&handle.addr()).cloned()
 }
 
-pub(super) fn stand_in(handle: cl_program) -> Option<Arc<StandIn>> {
-    lock().programs.get(&handle.addr())?.stand_in.clone()
+pub(super) fn hidden(handle: cl_program) -> Option<Arc<HiddenProgram>> {
+    lock().programs.get(&handle.addr())?.hidden.clone()
 }
 
 pub(super) fn kernel(handle: cl_kernel) -> Option<Kernel> {
@@ -93,7 +93,12 @@ impl Registry {
     }
 
     /// The caller gives the kernel its reference to `program`.
-    pub fn add_kernel(&mut self, handle: cl_kernel, program: cl_program, stand_in: Arc<StandIn>) {
+    pub fn add_kernel(
+        &mut self,
+        handle: cl_kernel,
+        program: cl_program,
+        hidden: Arc<HiddenProgram>,
+    ) {
         let program = program.expose_provenance();
         if let Some(program) = self.programs.get_mut(&program) {
             program.kernels += 1;
@@ -101,7 +106,7 @@ impl Registry {
         let kernel = Kernel {
             program,
             references: 1,
-            stand_in,
+            hidden,
         };
         self.kernels.insert(handle.addr(), kernel);
     }
@@ -155,21 +160,21 @@ impl Registry {
         self.own_binaries.values().filter_map(inside).collect()
     }
 
-    pub fn stand_ins(&self, context: cl_context) -> Vec<Arc<StandIn>> {
+    pub fn hidden_programs(&self, context: cl_context) -> Vec<Arc<HiddenProgram>> {
         let programs = self.programs.values();
         let inside = programs.filter(|program| program.context == context.addr());
-        inside.filter_map(|p| p.stand_in.clone()).collect()
+        inside.filter_map(|p| p.hidden.clone()).collect()
     }
 }
 
 impl Program {
-    pub fn new(context: cl_context, input: Input, stand_in: Option<Arc<StandIn>>) -> Self {
+    pub fn new(context: cl_context, input: Input, hidden: Option<Arc<HiddenProgram>>) -> Self {
         Self {
             context: context.expose_provenance(),
             input,
             references: 1,
             kernels: 0,
-            stand_in,
+            hidden,
             is_direct: false,
             turn: Arc::default(),
         }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{ENGINE, loaded, other_loaders, stand_in_loader};
+use super::{ENGINE, forwarding_loader, loaded, other_loaders};
 use crate::host::mutex::lock;
 
 /// Until then the engine is left unmade, so that its settings can still change.
@@ -17,7 +17,7 @@ pub(super) fn describe() -> serde_json::Value {
     let is_started = IS_STARTED.load(Ordering::Relaxed);
     let counters = is_started.then(|| ENGINE.ledger.counters());
     let counters = counters.unwrap_or_default();
-    let is_reached = is_started || stand_in_loader::real_library().is_some();
+    let is_reached = is_started || forwarding_loader::real_library().is_some();
     let started_without = (!is_reached).then(past_reaching).flatten();
     serde_json::json!({
         "is_started": is_started,

@@ -1,4 +1,4 @@
-//! The dispatch table that our calls go to: the next layer's, or the stand-in loader's.
+//! The dispatch table that our calls go to: the next layer's, or the forwarding loader's.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicPtr, Ordering};

@@ -1,4 +1,4 @@
-//! The layer on Windows, where a process has one loader, and none needs standing in for.
+//! The layer on Windows, where a process has one loader, which takes layers.
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 

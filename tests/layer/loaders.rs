@@ -30,7 +30,7 @@ fn an_app_may_close_the_loader_and_open_it_again() {
 }
 
 #[test]
-fn a_loader_without_layers_is_stood_in_for_under_both_its_names() {
+fn a_loader_without_layers_is_forwarded_to_under_both_its_names() {
     for name in ["libOpenCL.so.1", "libOpenCL.so"] {
         let lab = Lab::new(Runtime::Rusticl);
         let toolkit = lab.loader_without_layers();
@@ -55,7 +55,7 @@ fn an_app_that_links_such_a_loader_gets_the_drivers_answers_and_the_layers_entri
 }
 
 #[test]
-fn the_stand_in_outranks_an_apps_own_search_path() {
+fn the_forwarder_outranks_an_apps_own_search_path() {
     let lab = lab_with_probe(Runtime::Rusticl);
     let app = linked_to(
         &lab,
@@ -67,7 +67,7 @@ fn the_stand_in_outranks_an_apps_own_search_path() {
 }
 
 #[test]
-fn a_linker_under_run_passes_over_the_stand_in() {
+fn a_linker_under_run_passes_over_the_forwarder() {
     let lab = Lab::new(Runtime::Rusticl);
     lab.write("main.c", "int main(void) {}");
     through(&lab, "", "cc")
@@ -78,7 +78,7 @@ fn a_linker_under_run_passes_over_the_stand_in() {
 }
 
 #[test]
-fn a_run_inside_a_run_keeps_the_stand_in_and_counts_once() {
+fn a_run_inside_a_run_keeps_the_forwarder_and_counts_once() {
     let lab = lab_with_probe(Runtime::Rusticl);
     let run = through(&lab, "--quiet", env!("CARGO_BIN_EXE_clstash"))
         .args(["run", "--"])
@@ -108,7 +108,7 @@ fn a_driver_in_the_loaders_place_is_cached_under_its_own_name_too() {
             .env("LD_LIBRARY_PATH", &board)
     });
     runs.agree().print("Oclgrind").count([2, 0, 0]);
-    // The key has the driver's library in it, and not the stand-in.
+    // The key has the driver's library in it, and not the forwarder.
     let mut command = lab.clstash("build --json probe.cl");
     command.env("LD_LIBRARY_PATH", &board).run().is("hit");
 }

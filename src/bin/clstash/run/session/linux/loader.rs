@@ -1,18 +1,18 @@
 //! Choosing the app's way to the cache. A loader with layers takes ours by itself. Any other
-//! `libOpenCL`, such as the CUDA toolkit's or a board's driver, gets a stand-in in front of it.
+//! `libOpenCL`, such as the CUDA toolkit's or a board's driver, gets a forwarder in front of it.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, ensure};
 
+use super::forwarder::Original;
 use super::search::{Search, paths_in};
-use super::stand_in::Original;
 
 /// Apps link the first, and some open the second by name.
 const NAMES: [&str; 2] = ["libOpenCL.so.1", "libOpenCL.so"];
 
-/// The layer knows a stand-in by the name of its folder.
+/// The layer knows a forwarder by the name of its folder.
 const FOLDER: &str = "clstash-loader";
 
 /// Past this a library is a driver, and is not read.
@@ -29,33 +29,29 @@ fn has_layers(library: &Path) -> bool {
 fn without_layers(search: &Search) -> Option<PathBuf> {
     let mut found = NAMES.iter().filter_map(|name| search.find(name));
     let library = found.find(|path| !has_layers(path))?;
-    let is_stand_in = library.parent().is_some_and(|own| own.ends_with(FOLDER));
-    (!is_stand_in).then_some(library)
+    let is_forwarder = library.parent().is_some_and(|own| own.ends_with(FOLDER));
+    (!is_forwarder).then_some(library)
 }
 
 pub fn describe_way() -> String {
     match without_layers(&Search::new("".as_ref())) {
-        Some(library) => format!("standing in for {}, which has no layers", library.display()),
+        Some(library) => format!("forwarding to {}, which has no layers", library.display()),
         None => "and a loader that takes layers".to_owned(),
     }
 }
 
-/// Sees to it that the app's calls reach `layer`, using `scratch`. Gives the stand-ins that a
+/// Sees to it that the app's calls reach `layer`, using `scratch`. Gives the forwarders that a
 /// process which is running already must load for that, in order.
 pub fn reach(app: &mut Command, layer: &Path, scratch: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let search = Search::new(app.get_program());
     let Some(real) = without_layers(&search) else {
         return Ok(Vec::new());
     };
-    stand_in(app, &search, (layer, &real), &scratch.join(FOLDER)).with_context(|| {
-        format!(
-            "cannot stand in for {}, which has no layers",
-            real.display()
-        )
-    })
+    write_forwarders(app, &search, (layer, &real), &scratch.join(FOLDER))
+        .with_context(|| format!("cannot forward to {}, which has no layers", real.display()))
 }
 
-fn stand_in(
+fn write_forwarders(
     app: &mut Command,
     search: &Search,
     (layer, real): (&Path, &Path),
@@ -76,10 +72,10 @@ fn stand_in(
     std::fs::create_dir(folder)?;
     let files = Vec::from_iter(names.iter().map(|name| folder.join(name)));
     // The first answers to the real one's own name, which it hides. The others lead to the first.
-    let first = original.stand_in(own_name.unwrap_or(names[0]), &[layer, real]);
+    let first = original.forwarder(own_name.unwrap_or(names[0]), &[layer, real]);
     std::fs::write(&files[0], first)?;
     for (name, file) in names.iter().zip(&files).skip(1) {
-        std::fs::write(file, original.stand_in(name, &[&files[0]]))?;
+        std::fs::write(file, original.forwarder(name, &[&files[0]]))?;
     }
     if search.is_fixed(real) {
         let is_one_word = !files[0].as_os_str().as_encoded_bytes().contains(&b' ');

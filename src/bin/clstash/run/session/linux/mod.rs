@@ -2,11 +2,11 @@
 
 mod attach;
 mod child;
+mod forwarder;
 mod loader;
 mod scratch;
 mod search;
 mod signals;
-mod stand_in;
 
 use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;

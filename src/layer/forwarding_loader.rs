@@ -1,4 +1,4 @@
-//! Standing in for a `libOpenCL` that has no layers.
+//! Forwarding to a `libOpenCL` that has no layers.
 //!
 //! `clstash run` writes a library of that name which has no code, and links first this one and
 //! then the real one. So an app finds the intercepted calls here, and all others there.
@@ -30,24 +30,26 @@ pub(super) fn tables(intercept: fn(cl_icd_dispatch) -> Option<cl_icd_dispatch>) 
     // Outside the cell's lock: another thread may call from an initialiser, holding the linker's.
     let library = guarded(|| loaded::hold(&real_library()?));
     // If not, this library was preloaded by hand, and only passes calls on.
-    let stands_in = library.is_some();
+    let is_forwarding = library.is_some();
     let real = table_of(library.map_or(libc::RTLD_NEXT, Library::into_raw));
     TABLES.get_or_init(|| Tables {
         real,
-        ours: stands_in.then_some(real).and_then(intercept),
+        ours: is_forwarding.then_some(real).and_then(intercept),
     })
 }
 
-pub(super) fn is_stand_in(library: &Path) -> bool {
+pub(super) fn is_forwarder(library: &Path) -> bool {
     library
         .parent()
         .is_some_and(|folder| folder.ends_with(FOLDER))
 }
 
-/// The library that is stood in for, if the process has loaded one.
+/// The library that calls are forwarded to, if the process has loaded one.
 pub(super) fn real_library() -> Option<PathBuf> {
-    let stand_in = loaded::paths().into_iter().find(|path| is_stand_in(path))?;
-    loaded::definer(&loaded::hold(&stand_in)?, c"clGetPlatformIDs")
+    let forwarder = loaded::paths()
+        .into_iter()
+        .find(|path| is_forwarder(path))?;
+    loaded::definer(&loaded::hold(&forwarder)?, c"clGetPlatformIDs")
 }
 
 /// The functions of `library` that the engine calls, and those that are intercepted.

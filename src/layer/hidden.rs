@@ -11,7 +11,7 @@ use crate::opencl::{Device, Handle};
 use crate::recipe::Step;
 use crate::recipe::kernel_info::KernelInfo;
 
-pub(super) struct StandIn {
+pub(super) struct HiddenProgram {
     /// Perhaps shared with another of the app's programs.
     built: Arc<BuiltProgram>,
     /// As the app gave them. PoCL tells no options from empty ones.
@@ -24,7 +24,7 @@ pub(super) struct StandIn {
     pub is_rebuilt: AtomicBool,
 }
 
-impl StandIn {
+impl HiddenProgram {
     pub fn new(built: Arc<BuiltProgram>, options: Option<&CStr>) -> Arc<Self> {
         Arc::new(Self {
             built,

@@ -1,4 +1,4 @@
-//! The stand-in `libOpenCL`: a shared library with no code, which only names those that it links.
+//! The forwarding `libOpenCL`: a shared library with no code, which only names those that it links.
 //!
 //! The dynamic linker searches them in order, for an app that links it as for `dlsym`. So the
 //! layer's library answers the calls that it exports, and the real one answers all others, its
@@ -22,7 +22,7 @@ const SYMBOL_SIZE: usize = 8 + 2 * WORD;
 /// The largest size of a page on any processor.
 const PAGE: usize = 1 << 16;
 
-/// What a stand-in has in common with the real library.
+/// What a forwarder has in common with the real library.
 pub struct Original {
     /// It names the processor and its conventions.
     header: [u8; HEADER_SIZE],
@@ -62,7 +62,7 @@ impl Original {
     }
 
     /// The bytes of a library called `soname` that links `needed`.
-    pub fn stand_in(&self, soname: &str, needed: &[&Path]) -> Vec<u8> {
+    pub fn forwarder(&self, soname: &str, needed: &[&Path]) -> Vec<u8> {
         const BODY: usize = HEADER_SIZE + 3 * SEGMENT_SIZE;
         let mut strings = vec![0];
         let mut intern = |text: &[u8]| {
