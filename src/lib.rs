@@ -85,7 +85,7 @@ pub use common::outcome::{Cause, Outcome, OutcomeKind};
 pub use common::report::LogLevel;
 pub use engine::Counters;
 pub use entry::{Archive, EntryState};
-pub use event::{Event, EventFilter, Stats};
+pub use event::{EventFilter, LoggedBuild as Event, Stats};
 #[doc(hidden)]
 pub use host::command as child_command;
 #[cfg(feature = "include_dir")]
@@ -109,9 +109,15 @@ pub use store::signing::SigningKey;
 #[doc(hidden)]
 pub mod plumbing {
     pub use crate::common::{duration, pool};
+    pub use crate::event::time::milliseconds;
     pub use crate::host::mutex;
     pub use crate::host::{name_by_number, wait_for_other_threads};
     pub use crate::launch_code::child;
+
+    /// What `run` reads of its app and its workers.
+    pub mod event {
+        pub use crate::event::{Build, Event, Kind, run_folder};
+    }
 
     /// Collects what the processes that wrote `account` left, and gives the entries that grew.
     pub fn collect_leftovers(cache: &crate::Cache, account: &std::path::Path) -> Vec<crate::Key> {

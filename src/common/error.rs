@@ -108,6 +108,16 @@ impl Error {
         self
     }
 
+    /// The compiler's lines about errors, without its warnings; or else the whole story.
+    pub(crate) fn gist(&self) -> String {
+        let lines = self.0.logs.iter().flat_map(|log| log.text.lines());
+        let errors = Vec::from_iter(lines.filter(|line| line.to_lowercase().contains("error")));
+        match errors.is_empty() {
+            true => self.to_string(),
+            false => errors.join("\n"),
+        }
+    }
+
     /// The class of the error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

@@ -3,10 +3,14 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
 
 /// Whether a build came from the cache. There will never be a fourth kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum OutcomeKind {
     /// The program was loaded from a stored binary.
     Hit,
@@ -16,18 +20,9 @@ pub enum OutcomeKind {
     Bypass,
 }
 
-impl fmt::Display for OutcomeKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Hit => "hit",
-            Self::Miss => "miss",
-            Self::Bypass => "bypass",
-        })
-    }
-}
-
 /// The class of a miss or bypass. Statistics count by it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Cause {
     /// Nothing like this program was built before.
@@ -75,28 +70,7 @@ pub enum Cause {
 impl Cause {
     /// The name used in statistics, the event log and JSON, such as `header-changed`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::New => "new",
-            Self::SourceChanged => "source-changed",
-            Self::HeaderChanged => "header-changed",
-            Self::OptionsChanged => "options-changed",
-            Self::DriverChanged => "driver-changed",
-            Self::DeviceChanged => "device-changed",
-            Self::VariableChanged => "variable-changed",
-            Self::OsChanged => "os-changed",
-            Self::Removed => "removed",
-            Self::Unfinished => "unfinished",
-            Self::Damaged => "damaged",
-            Self::Refused => "refused",
-            Self::Untrusted => "untrusted",
-            Self::Refresh => "refresh",
-            Self::Off => "off",
-            Self::NoFolder => "no-folder",
-            Self::Unsettled => "unsettled",
-            Self::Limit => "limit",
-            Self::BrokenDriver => "broken-driver",
-            Self::OwnBinaries => "own-binaries",
-        }
+        self.into()
     }
 }
 

@@ -8,38 +8,16 @@ use std::fmt::Arguments;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{LazyLock, Once};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use crate::common::digest::Key;
-use crate::common::outcome::OutcomeKind;
 use crate::launch_code::collector;
 use crate::launch_code::watch::Watch;
 
 static FILE: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| std::env::var_os("CLSTASH_RUN_ACCOUNT").map(PathBuf::from));
-
-#[cfg(all(feature = "layer", any(target_os = "linux", windows)))]
-pub(crate) fn layer_loaded() {
-    append(format_args!("loaded {}", env!("CARGO_PKG_VERSION")));
-}
-
-/// Tells of a loader that the layer could not get into, so that its builds go around the cache.
-#[cfg(all(feature = "layer", target_os = "linux"))]
-pub(crate) fn unreached(why: &str) {
-    append(format_args!(
-        "unreached {}",
-        crate::common::report::printable(why)
-    ));
-}
-
-pub(super) fn built(kind: OutcomeKind, key: Option<Key>, saved: Duration) {
-    match key {
-        Some(key) => append(format_args!("{kind} {key} {}", saved.as_micros())),
-        None => append(format_args!("{kind}")),
-    }
-}
 
 /// The driver has compiled after a hit.
 pub(super) fn compiled(key: Key) {

@@ -24,8 +24,9 @@ impl Engine {
             Ok(build) => Ok(self.record(build, started)),
             Err(Failed { error, outcome }) => {
                 let outcome = outcome.and("the build failed");
-                self.ledger
-                    .record(&request, &outcome, Record::bare(started.elapsed()));
+                let mut record = Record::bare(started.elapsed());
+                record.error = Some(error.gist());
+                self.ledger.record(&request, &outcome, record);
                 Err(error)
             }
         }
@@ -97,6 +98,7 @@ impl Engine {
         let compile_ms = built.entry().map_or(0.0, |entry| entry.summary.compile_ms);
         let record = Record {
             began: build.began,
+            error: None,
             key: built.key(),
             build_time: elapsed(),
             compile_time: Duration::try_from_secs_f64(compile_ms / 1e3).unwrap_or_default(),

@@ -1,8 +1,6 @@
-//! Reporting each build to all who listen: counters, `tracing`, standard error, `run` and the
-//! journal.
+//! Counting the builds of one cache, and making an event of each.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
@@ -10,8 +8,7 @@ use super::account;
 use super::request::Request;
 use crate::common::digest::Key;
 use crate::common::outcome::{Outcome, OutcomeKind};
-use crate::common::report::{LogLevel, printable};
-use crate::event::{self as journal, CompiledAfter, Event};
+use crate::event::{self, Build, Event, Kind};
 use crate::host::mutex::lock;
 use crate::launch_code::watch::Listener;
 use crate::store::tiers::Tiers;
@@ -53,17 +50,20 @@ pub(crate) struct Record {
     pub compile_time: Duration,
     /// Whether it has an entry in the writable folder, which therefore exists.
     pub is_local: bool,
+    /// The compiler's error, if the build failed.
+    pub error: Option<String>,
 }
 
 impl Record {
     /// The record of a build that has no entry.
     pub fn bare(build_time: Duration) -> Self {
         Self {
-            began: SystemTime::now(),
+            began: SystemTime::now() - build_time,
             key: None,
             build_time,
             compile_time: Duration::ZERO,
             is_local: false,
+            error: None,
         }
     }
 }
@@ -92,31 +92,16 @@ impl Ledger {
     ) -> Listener {
         let (ledger, program) = (self.clone(), name.to_owned());
         Box::new(move |what| {
-            let compile = CompiledAfter {
-                hit_time,
-                key,
-                what,
-            };
             lock(&ledger.counters).hits_that_compiled += 1;
             account::compiled(key);
-            let remark = compile.remark();
-            tracing::info!(target: "clstash", program, key = %key, "{remark}");
-            let line = format_args!("{}: hit, but {remark}", printable(&program));
-            ledger.tiers.reporter.print(LogLevel::Info, line);
-            if let Some(store) = ledger.tiers.writable() {
-                journal::record_compile(store, compile);
-            }
+            let mut event = Event::new(Kind::CompiledAfterHit { what }).of(&program, key);
+            event.time = hit_time;
+            event::record(&ledger.tiers, event);
         })
     }
 
     pub fn record(&self, request: &Request, outcome: &Outcome, record: Record) {
-        let (
-            kind,
-            Record {
-                key, build_time, ..
-            },
-        ) = (outcome.kind(), &record);
-        let (key, build_time) = (*key, *build_time);
+        let (kind, key, build_time) = (outcome.kind(), record.key, record.build_time);
         let is_first = key.is_some_and(|key| lock(&self.settled).insert(key));
         let saved_time = match kind == OutcomeKind::Hit && is_first {
             true => record.compile_time.saturating_sub(build_time),
@@ -134,57 +119,26 @@ impl Ledger {
         if kind != OutcomeKind::Hit {
             *lock(&self.last_miss) = Some((request.name.clone(), outcome.clone()));
         }
-        account::built(kind, key, saved_time);
 
-        let (program, cause, reason) = (
-            &request.name,
-            outcome.cause().map(|cause| cause.name()),
-            outcome.reason(),
-        );
-        let build_ms = build_time.as_secs_f64() * 1e3;
-        tracing::info!(target: "clstash", program, outcome = %kind, cause, reason, key = key.map(tracing::field::display), build_ms, "built");
-        if self.tiers.reporter.0 >= LogLevel::Info {
-            self.tiers.reporter.print(
-                LogLevel::Info,
-                format_args!("{}: {outcome} ({build_ms:.1} ms)", printable(program)),
-            );
-        }
-
-        let Some(store) = self.tiers.writable().filter(|_| request.cached) else {
-            return;
-        };
-        // The journal needs the folder. A build that hit elsewhere, or was a bypass, has not made
-        // it.
-        if !record.is_local {
+        // The journal needs the folder. A bypass, or a hit in another folder, has not made it.
+        if let Some(store) = self
+            .tiers
+            .writable()
+            .filter(|_| request.cached && !record.is_local)
+        {
             let _ = store.prepare();
         }
-        let event = Event {
-            time: record.began,
-            app: process_name(),
+        let build = Build {
             outcome: kind,
-            cause: cause.map(str::to_owned),
-            reason: reason.to_owned(),
-            program: program.clone(),
-            devices: request
-                .target
-                .kinds
-                .iter()
-                .map(|kind| kind.name.clone())
-                .collect(),
-            key,
-            build_time,
+            cause: outcome.cause().map(|cause| cause.name().to_owned()),
+            reason: outcome.reason().to_owned(),
             saved_time,
-            compiled: false,
+            error: record.error,
         };
-        journal::record(store, &event);
+        let mut event = Event::new(Kind::Build(build)).of(&request.name, key);
+        (event.time, event.duration) = (record.began, build_time);
+        let devices = request.target.kinds.iter();
+        event.devices = devices.map(|device| device.name.clone()).collect();
+        event::record(&self.tiers, event);
     }
-}
-
-fn process_name() -> String {
-    let command = std::env::args_os().next().unwrap_or_default();
-    Path::new(&command)
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
 }

@@ -1,7 +1,7 @@
 //! The engine that the library, the command and the layer share. [`flow`] is the whole of a
 //! build; each other file is one of its steps or parts.
 
-pub(crate) mod account;
+mod account;
 mod built;
 mod clock;
 mod compile;

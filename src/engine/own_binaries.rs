@@ -6,10 +6,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::built::{BuildResult, BuiltProgram};
 use super::engine::Engine;
-use super::first_entry::stored_recipe;
 use super::ledger::Record;
 use super::miss::refresh_time;
 use super::request::{Keyed, Part, Request};
+use super::stored_recipe::stored_recipe;
 use crate::common::digest::{Digest, Key};
 use crate::common::outcome::{Cause, Outcome, OutcomeKind, Reason};
 use crate::driver::Target;

@@ -1,85 +1,173 @@
-//! One build, as the log holds it.
+//! One thing that happened to one program, and its form as a line of JSON.
 
-use std::io;
-use std::time::{Duration, SystemTime};
+use std::fmt;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, OutcomeKind};
+use super::time::{milliseconds, unix_seconds};
+use crate::common::digest::Key;
+use crate::common::outcome::OutcomeKind;
 
-/// Longer texts are cut, so that one event cannot flush the log.
+/// Longer texts are cut, so that one event cannot push all others out of the journal.
 const LONGEST_TEXT: usize = 1024;
 const MOST_DEVICES: usize = 16;
 
-/// One build that went through a cache folder.
-///
-/// In JSON, `time` is in seconds since 1970, and the two durations are `build_ms` and `saved_ms`.
-/// The log keeps times to the microsecond, texts to 1,024 bytes, and up to 16 devices.
+/// One thing that happened to one program. Logs, statistics, summaries and traces are views of
+/// these.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Event {
-    /// When the build happened.
-    #[serde(with = "unix_seconds")]
+    /// When it began.
+    #[serde(with = "unix_seconds", alias = "hit_time")]
     pub time: SystemTime,
-    /// The name of the app that asked for it.
+    /// How long it took.
+    #[serde(default, rename = "ms", alias = "build_ms", with = "milliseconds")]
+    pub duration: Duration,
+    /// The process in which it happened. Releases up to 0.1.1 did not record this.
+    pub pid: Option<u32>,
+    /// The name of that process.
+    #[serde(default)]
     pub app: String,
+    /// The program's name.
+    #[serde(default)]
+    pub program: String,
+    /// The names of the devices that the program is for.
+    #[serde(default)]
+    pub devices: Vec<String>,
+    /// The program's key, if it has one.
+    pub key: Option<Key>,
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: Kind,
+}
+
+/// What happened. In JSON, the field `kind` names it, except for the last two, which are known by
+/// their fields.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Kind {
+    /// A worker compiled and stored a program that an app is expected to ask for.
+    CompiledAhead,
+    /// A worker compiled and stored a program that a command asked for.
+    Compiled,
+    /// A worker added launch code to an entry.
+    LaunchCodeMade,
+    /// A worker's job failed.
+    JobFailed {
+        /// What went wrong.
+        error: String,
+    },
+    /// An app waited for a worker.
+    Waited,
+    /// A process loaded the layer.
+    LayerLoaded {
+        /// The layer's release.
+        version: String,
+    },
+    /// The layer could not get into one of the app's loaders, whose builds go around the cache.
+    LoaderUnreached {
+        /// Which loader, and why.
+        why: String,
+    },
+    /// An app asked for a program.
+    #[serde(untagged)]
+    Build(Build),
+    /// The driver compiled after a hit. The event has the time and the key of that hit.
+    #[serde(untagged)]
+    CompiledAfterHit {
+        /// What the driver compiled, for a person to read.
+        what: String,
+    },
+}
+
+/// What came of an app's request for a program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Build {
     /// Hit, miss or bypass.
     pub outcome: OutcomeKind,
     /// The [name](crate::Cause::name) of the cause of a miss or bypass.
     pub cause: Option<String>,
     /// Why, for a person to read.
     pub reason: String,
-    /// The program's name.
-    pub program: String,
-    /// The names of the devices that it was built for.
-    pub devices: Vec<String>,
-    /// The program's key, unless the build was bypassed before it had one.
-    pub key: Option<Key>,
-    /// How long the build took.
-    #[serde(rename = "build_ms", with = "milliseconds")]
-    pub build_time: Duration,
     /// How much compile time a hit saved.
     #[serde(rename = "saved_ms", with = "milliseconds")]
     pub saved_time: Duration,
-    /// Whether the driver went on to compile after this hit. The reason says what.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub compiled: bool,
-}
-
-/// A record that follows a hit's. It has no `outcome`, so the first release passes over it.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct CompiledAfter {
-    /// The hit's.
-    #[serde(with = "unix_seconds")]
-    pub hit_time: SystemTime,
-    pub key: Key,
-    /// What the driver compiled, for a person to read.
-    pub what: String,
-}
-
-impl CompiledAfter {
-    pub(super) fn into_record(mut self) -> io::Result<Vec<u8>> {
-        cut(&mut self.what);
-        Ok([b"\n", &serde_json::to_vec(&self)?[..]].concat())
-    }
-
-    pub(crate) fn remark(&self) -> String {
-        format!("the driver then compiled {}", self.what)
-    }
+    /// The compiler's error, if the build failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 impl Event {
-    /// A line break, then JSON. With the break in front, a torn record cannot spoil the next.
-    pub(super) fn to_record(&self) -> io::Result<Vec<u8>> {
-        let mut event = self.clone();
-        event.devices.truncate(MOST_DEVICES);
-        let texts = [&mut event.app, &mut event.reason, &mut event.program];
-        texts.into_iter().chain(&mut event.devices).for_each(cut);
-        let mut record = Vec::with_capacity(512);
-        record.push(b'\n');
-        serde_json::to_writer(&mut record, &event)?;
-        Ok(record)
+    /// An event of this process, which happens now and takes no time.
+    pub fn new(kind: Kind) -> Self {
+        let command = std::env::args_os().next().unwrap_or_default();
+        let app = Path::new(&command).file_name().unwrap_or_default();
+        Self {
+            time: SystemTime::now(),
+            duration: Duration::ZERO,
+            pid: Some(std::process::id()),
+            app: app.to_string_lossy().into_owned(),
+            program: String::new(),
+            devices: Vec::new(),
+            key: None,
+            kind,
+        }
+    }
+
+    /// Names the program that it happened to.
+    pub fn of(mut self, program: &str, key: impl Into<Option<Key>>) -> Self {
+        (self.program, self.key) = (program.to_owned(), key.into());
+        self
+    }
+
+    /// Makes it last from `started` until now.
+    pub fn began(mut self, started: Instant) -> Self {
+        self.duration = started.elapsed();
+        self.time = SystemTime::now() - self.duration;
+        self
+    }
+
+    /// When it ended.
+    pub fn end(&self) -> SystemTime {
+        self.time.checked_add(self.duration).unwrap_or(self.time)
+    }
+
+    /// A line break, then JSON. With the break in front, a torn line cannot spoil the next.
+    pub(super) fn into_line(mut self) -> Vec<u8> {
+        self.devices.truncate(MOST_DEVICES);
+        let mut texts = vec![&mut self.app, &mut self.program];
+        texts.extend(&mut self.devices);
+        match &mut self.kind {
+            Kind::Build(build) => texts.extend(build.error.iter_mut().chain([&mut build.reason])),
+            Kind::JobFailed { error: text } | Kind::CompiledAfterHit { what: text } => {
+                texts.push(text);
+            }
+            _ => {}
+        }
+        texts.into_iter().for_each(cut);
+        let mut line = Vec::with_capacity(512);
+        line.push(b'\n');
+        serde_json::to_writer(&mut line, &self).expect("an event has only texts and numbers");
+        line
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CompiledAhead => f.write_str("compiled ahead"),
+            Self::Compiled => f.write_str("compiled by a worker"),
+            Self::LaunchCodeMade => f.write_str("launch code made"),
+            Self::JobFailed { error } => write!(f, "a worker's job failed: {error}"),
+            Self::Waited => f.write_str("waited for a worker"),
+            Self::LayerLoaded { version } => write!(f, "layer {version} loaded"),
+            Self::LoaderUnreached { why } => f.write_str(why),
+            Self::Build(build) => write!(f, "{}: {}", build.outcome, build.reason),
+            Self::CompiledAfterHit { what } => {
+                write!(f, "hit, but the driver then compiled {what}")
+            }
+        }
     }
 }
 
@@ -91,54 +179,10 @@ fn cut(text: &mut String) {
     }
 }
 
-/// The records in part of a log, without those that are torn or damaged.
-pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> impl Iterator<Item = T> {
-    // A power cut can leave zeros where the last records should be.
+/// The event on each line of `bytes`, or `None` for a line that is torn or damaged.
+pub(super) fn parse_lines(bytes: &[u8]) -> impl Iterator<Item = Option<Event>> {
+    // A power cut can leave zeros where the last lines should be.
     let lines = bytes.split(|&byte| byte == b'\n' || byte == 0);
-    let records = lines.filter(|line| !line.is_empty());
-    records.filter_map(|record| serde_json::from_slice(record).ok())
-}
-
-/// A time as the log keeps it.
-pub(super) fn since_1970(time: SystemTime) -> Duration {
-    let exact = time.duration_since(SystemTime::UNIX_EPOCH);
-    let exact = exact.unwrap_or_default();
-    Duration::new(exact.as_secs(), exact.subsec_micros() * 1000)
-}
-
-pub(super) mod milliseconds {
-    use std::time::Duration;
-
-    use serde::{Deserialize as _, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_f64(duration.as_micros() as f64 / 1e3)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
-        let micros = f64::deserialize(from)? * 1e3;
-        Ok(Duration::from_micros(micros.round() as u64))
-    }
-}
-
-mod unix_seconds {
-    use std::time::{Duration, SystemTime};
-
-    use serde::de::Error as _;
-    use serde::{Deserialize as _, Deserializer, Serializer};
-
-    /// The end of the year 9999, past which calendars refuse a time.
-    const LATEST: f64 = 253_402_000_000.0;
-
-    pub fn serialize<S: Serializer>(time: &SystemTime, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_f64(super::since_1970(*time).as_micros() as f64 / 1e6)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<SystemTime, D::Error> {
-        let seconds = f64::deserialize(from)?;
-        if !(0.0..LATEST).contains(&seconds) {
-            return Err(D::Error::custom("the time is out of range"));
-        }
-        Ok(SystemTime::UNIX_EPOCH + Duration::from_micros((seconds * 1e6).round() as u64))
-    }
+    let lines = lines.filter(|line| !line.is_empty());
+    lines.map(|line| serde_json::from_slice(line).ok())
 }

@@ -2,7 +2,8 @@
 
 use std::time::SystemTime;
 
-use super::event::{Event, since_1970};
+use super::logged_build::LoggedBuild;
+use super::time::since_1970;
 use crate::OutcomeKind;
 
 /// Which events to return. The default takes all, and an event must meet every condition added.
@@ -56,7 +57,7 @@ impl EventFilter {
         self
     }
 
-    pub(crate) fn accepts(&self, event: &Event) -> bool {
+    pub(crate) fn accepts(&self, event: &LoggedBuild) -> bool {
         let time = since_1970(event.time);
         self.since.is_none_or(|since| time >= since_1970(since))
             && self.until.is_none_or(|until| time <= since_1970(until))

@@ -1,67 +1,93 @@
-//! What happened in a cache folder: a bounded log of events, and statistics that outlast it.
+//! What happened to each program. [`record`] takes an [`Event`] to everyone who listens: `tracing`,
+//! standard error, the folder of a `clstash run`, and the cache folder's journal.
 //!
-//! A build appends one line. Statistics are the sum of the lines that are still there and of the
-//! totals into which older lines were folded, so there is no counter to race on.
+//! Statistics are the sum of the events that are still in the journal and of the totals into which
+//! older ones were folded, so there is no counter to race on.
 
 mod event;
 mod filter;
-mod segments;
+mod journal;
+mod logged_build;
+pub mod run_folder;
 mod stats;
 #[cfg(test)]
 mod tests;
+pub(crate) mod time;
 mod totals;
 
-use std::collections::HashMap;
 use std::io;
 
-pub(crate) use event::CompiledAfter;
-pub use event::Event;
+pub use event::{Build, Event, Kind};
 pub use filter::EventFilter;
-use segments::{Journal, LIMITS};
+use journal::{Journal, LIMITS};
+pub use logged_build::LoggedBuild;
 pub use stats::Stats;
 use totals::Counts;
 
+use crate::common::outcome::Cause;
+use crate::common::report::{LogLevel, Reporter, printable};
 use crate::store::folder::Store;
+use crate::store::tiers::Tiers;
 
-/// Adds an event, with no wait and no thread. Best effort; it never creates the cache folder.
-pub(crate) fn record(store: &Store, event: &Event) {
-    append(store, event.to_record());
+/// Reports an event, with no wait and no thread. It never fails, and never creates the cache folder.
+pub(crate) fn record(tiers: &Tiers, event: Event) {
+    log(tiers.reporter, &event);
+    let is_off = |build: &Build| build.cause.as_deref() == Some(Cause::Off.name());
+    let is_uncached = matches!(&event.kind, Kind::Build(build) if is_off(build));
+    write(tiers.writable().filter(|_| !is_uncached), event);
 }
 
-pub(crate) fn record_compile(store: &Store, compile: CompiledAfter) {
-    append(store, compile.into_record());
-}
-
-fn append(store: &Store, record: io::Result<Vec<u8>>) {
-    let recorded = Journal::of(store, LIMITS).and_then(|journal| match journal {
-        Some(journal) => journal.append(&record?),
+/// Writes an event to the folder of this process's run, and to the journal of `store`.
+pub(crate) fn write(store: Option<&Store>, event: Event) {
+    let line = event.into_line();
+    let to_run = run_folder::current().map_or(Ok(()), |run| run_folder::append(run, &line));
+    let to_journal = store.map_or(Ok(()), |store| match Journal::of(store, LIMITS)? {
+        Some(journal) => journal.append(&line),
         None => Ok(()),
     });
-    if let Err(error) = recorded {
-        tracing::debug!(target: "clstash", "cannot record the build in the event log: {error}");
+    if let Err(error) = to_run.and(to_journal) {
+        tracing::debug!(target: "clstash", "cannot record an event: {error}");
     }
 }
 
-/// The events that the log still holds and `filter` accepts, oldest first.
-pub(crate) fn events(store: &Store, filter: &EventFilter) -> io::Result<Vec<Event>> {
+fn log(reporter: Reporter, event: &Event) {
+    let (program, kind) = (&event.program, &event.kind);
+    let key = event.key.map(tracing::field::display);
+    let ms = event.duration.as_secs_f64() * 1e3;
+    match kind {
+        Kind::Build(build) => tracing::info!(
+            target: "clstash",
+            program,
+            outcome = %build.outcome,
+            cause = build.cause,
+            reason = build.reason,
+            key,
+            build_ms = ms,
+            "built"
+        ),
+        _ => tracing::info!(target: "clstash", program, key, ms, "{kind}"),
+    }
+    if reporter.0 >= LogLevel::Info {
+        let line = match kind {
+            Kind::CompiledAfterHit { .. } => format!("{program}: {kind}"),
+            _ => format!("{program}: {kind} ({ms:.1} ms)"),
+        };
+        reporter.print(LogLevel::Info, printable(&line));
+    }
+}
+
+/// The builds that the journal still holds and `filter` accepts, oldest first.
+pub(crate) fn builds(store: &Store, filter: &EventFilter) -> io::Result<Vec<LoggedBuild>> {
     let Some(journal) = Journal::of(store, LIMITS)? else {
         return Ok(Vec::new());
     };
-    let (mut events, mut compiles) = (Vec::<Event>::new(), HashMap::new());
+    let mut events = Vec::new();
     for segment in journal.snapshot()?.segments {
-        let bytes = segment.read_from(0)?;
-        events.extend(event::parse(&bytes).filter(|event| filter.accepts(event)));
-        let by_hit = |compile: CompiledAfter| ((compile.hit_time, Some(compile.key)), compile);
-        compiles.extend(event::parse(&bytes).map(by_hit));
-    }
-    for event in &mut events {
-        if let Some(compile) = compiles.get(&(event.time, event.key)) {
-            (event.compiled, event.reason) =
-                (true, format!("{}; {}", event.reason, compile.remark()));
-        }
+        events.extend(event::parse_lines(&segment.read_from(0)?).flatten());
     }
     events.sort_by_key(|event| event.time);
-    Ok(events)
+    let builds = logged_build::builds_in(&events);
+    Ok(builds.filter(|build| filter.accepts(build)).collect())
 }
 
 /// The counts since the folder was made or [`zero`] was last called.

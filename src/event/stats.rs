@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::event::milliseconds;
+use super::time::milliseconds;
 use super::totals::Counts;
 
 /// The builds that went through a cache folder since it was made or its statistics were zeroed.
@@ -22,6 +22,8 @@ pub struct Stats {
     pub misses: u64,
     /// Builds that went around the cache.
     pub bypasses: u64,
+    /// Those misses and bypasses that the compiler refused.
+    pub failed: u64,
     /// The misses, by the [name](crate::Cause::name) of their cause.
     pub misses_by_cause: BTreeMap<String, u64>,
     /// The bypasses, by the [name](crate::Cause::name) of their cause.
@@ -39,6 +41,7 @@ impl From<Counts> for Stats {
             hits_that_compiled: counts.hits_that_compiled,
             misses: sum(&counts.misses),
             bypasses: sum(&counts.bypasses),
+            failed: counts.failed,
             misses_by_cause: counts.misses,
             bypasses_by_cause: counts.bypasses,
             saved_time: Duration::from_micros(counts.saved_us),

@@ -1,6 +1,7 @@
 //! The journal on a real file system.
 
 use std::fs;
+use std::io::Write as _;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread;
@@ -8,9 +9,10 @@ use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 
-use super::segments::Limits;
+use super::journal::Limits;
 use super::*;
 use crate::OutcomeKind::{self, Bypass, Hit, Miss};
+use crate::store::folder::platform::{self, Access};
 use crate::store::folder::{LockFile, Ownership};
 
 /// A few events a segment, so that nearly every step meets a rotation.
@@ -38,24 +40,39 @@ fn at(second: u64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_micros(1_800_000_000_123_457 + second * 1_000_000)
 }
 
-fn event(outcome: OutcomeKind, cause: Option<&str>) -> Event {
-    Event {
-        time: at(0),
-        app: "darktable".into(),
+fn build(outcome: OutcomeKind, cause: Option<&str>) -> Build {
+    Build {
         outcome,
         cause: cause.map(Into::into),
         reason: "line\nbreak \"测试\" \0".into(),
-        program: "blur.cl".into(),
-        devices: vec!["CPU".into()],
-        key: None,
-        build_time: Duration::from_micros(1234),
         saved_time: Duration::from_micros(if outcome == Hit { 100_001 } else { 0 }),
-        compiled: false,
+        error: None,
     }
 }
 
+fn event_of(kind: Kind) -> Event {
+    Event {
+        time: at(0),
+        duration: Duration::from_micros(1234),
+        pid: None,
+        app: "darktable".into(),
+        program: "blur.cl".into(),
+        devices: vec!["CPU".into()],
+        key: None,
+        kind,
+    }
+}
+
+fn event(outcome: OutcomeKind, cause: Option<&str>) -> Event {
+    event_of(Kind::Build(build(outcome, cause)))
+}
+
+fn record(store: &Store, event: &Event) {
+    write(Some(store), event.clone());
+}
+
 fn hit_record() -> Vec<u8> {
-    event(Hit, None).to_record().unwrap()
+    event(Hit, None).into_line()
 }
 
 fn add_hits(store: &Store, count: u64) {
@@ -66,25 +83,72 @@ fn hits(store: &Store) -> u64 {
     stats(store).unwrap().hits
 }
 
-fn all_events(store: &Store) -> Vec<Event> {
-    events(store, &EventFilter::default()).unwrap()
+fn all_events(store: &Store) -> Vec<LoggedBuild> {
+    builds(store, &EventFilter::default()).unwrap()
 }
 
 #[test]
-fn the_released_format_is_written_and_read() {
+fn the_released_format_is_read() {
     let (_parent, store) = new_store();
     let line = r#"
 {"time":1800000000.123457,"app":"darktable","outcome":"hit","cause":null,"reason":"line\nbreak \"测试\" \u0000","program":"blur.cl","devices":["CPU"],"key":null,"build_ms":1.234,"saved_ms":100.001}"#;
-    record(&store, &event(Hit, None));
-    let written = fs::read_to_string(file(&store, "current.jsonl")).unwrap();
-    assert_eq!(written, line);
-    assert_eq!(all_events(&store), [event(Hit, None)]);
+    assert_eq!(
+        Vec::from_iter(event::parse_lines(line.as_bytes())),
+        [Some(event(Hit, None))]
+    );
+    fs::write(file(&store, "current.jsonl"), line).unwrap();
     let totals = r#"{"counts":{"hits":4,"misses":{"new":2},"bypasses":{},"saved_us":999}}"#;
     fs::write(file(&store, "totals.json"), totals).unwrap();
     assert_eq!(
         serde_json::to_string(&stats(&store).unwrap()).unwrap(),
-        r#"{"hits":5,"hits_that_compiled":0,"misses":2,"bypasses":0,"misses_by_cause":{"new":2},"bypasses_by_cause":{},"saved_ms":101.0}"#
+        r#"{"hits":5,"hits_that_compiled":0,"misses":2,"bypasses":0,"failed":0,"misses_by_cause":{"new":2},"bypasses_by_cause":{},"saved_ms":101.0}"#
     );
+}
+
+#[test]
+fn every_kind_is_read_as_it_was_written_and_only_builds_are_counted() {
+    let (_parent, store) = new_store();
+    let text = || "text".to_owned();
+    let failed = Build {
+        error: Some(text()),
+        ..build(Miss, None)
+    };
+    for kind in [
+        Kind::CompiledAhead,
+        Kind::Compiled,
+        Kind::LaunchCodeMade,
+        Kind::JobFailed { error: text() },
+        Kind::Waited,
+        Kind::LayerLoaded { version: text() },
+        Kind::LoaderUnreached { why: text() },
+        Kind::Build(failed),
+        Kind::CompiledAfterHit { what: text() },
+    ] {
+        let event = event_of(kind);
+        record(&store, &event);
+        let journal = fs::read(file(&store, "current.jsonl")).unwrap();
+        assert_eq!(event::parse_lines(&journal).last(), Some(Some(event)));
+    }
+    let stats = stats(&store).unwrap();
+    let counts = [
+        stats.hits,
+        stats.misses,
+        stats.failed,
+        stats.hits_that_compiled,
+    ];
+    assert_eq!(counts, [0, 1, 1, 1]);
+}
+
+/// The slow writer finds the end of its file, and writes there later, as on NFS.
+#[test]
+fn no_two_writers_share_a_file() {
+    let (_parent, store) = new_store();
+    let lane = tiny(&store).lane_path(0);
+    let slow = platform::open(&lane, Access::Create).unwrap();
+    platform::try_lock(&slow).unwrap();
+    add_hits(&store, 1);
+    (&slow).write_all(&hit_record()).unwrap();
+    assert_eq!(hits(&store), 2);
 }
 
 #[test]
@@ -118,6 +182,7 @@ fn zeroing_restarts_the_counts_and_keeps_the_log() {
         bypasses_by_cause: [("limit".into(), 1)].into(),
         saved_time: Duration::from_micros(3_000_030),
         hits_that_compiled: 0,
+        failed: 0,
     };
     assert_eq!(stats(&store).unwrap(), expected);
 }
@@ -129,10 +194,10 @@ fn every_condition_of_a_filter_applies() {
         |event| event.time = at(9),
         |event| event.time = at(0),
         |event| event.app = "hashcat".into(),
-        |event| event.outcome = Miss,
+        |event| event.kind = Kind::Build(build(Miss, None)),
         |event| event.program = "sharpen.cl".into(),
         |event| event.devices.truncate(1),
-        |event| event.reason = "wanted".into(),
+        |event| event.pid = Some(7),
     ];
     for change in changes {
         let mut event = event(Hit, None);
@@ -144,8 +209,8 @@ fn every_condition_of_a_filter_applies() {
     let moment = at(5) + Duration::from_nanos(500);
     let filter = EventFilter::default().since(moment).until(moment);
     let filter = filter.app("Dark").outcome(Hit).program("blur");
-    let found = events(&store, &filter.device("h200")).unwrap();
-    assert!(matches!(&found[..], [only] if only.reason == "wanted"));
+    let found = builds(&store, &filter.device("h200")).unwrap();
+    assert!(matches!(&found[..], [only] if only.pid == Some(7)));
     assert!(all_events(&store).is_sorted_by_key(|event| event.time));
 }
 
@@ -155,15 +220,14 @@ fn the_log_and_its_records_are_bounded() {
     add_hits(&store, 100);
     assert_eq!(hits(&store), 100);
     assert!((6..=12).contains(&all_events(&store).len()));
-    let mut long = event(Miss, None);
+    let mut long = build(Miss, None);
     long.reason = "测".repeat(100_000);
-    record(&store, &long);
+    record(&store, &Event::new(Kind::Build(long)));
     let reason = all_events(&store).pop().unwrap().reason;
     assert_eq!(reason, "测".repeat(340) + "…");
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine's appends, unlike Windows', are not atomic")]
 fn counts_are_exact_at_every_moment_beside_writers_and_rotation() {
     let (_parent, store) = new_store();
     let (begun, done) = (AtomicU64::new(0), AtomicU64::new(0));
@@ -201,13 +265,16 @@ fn a_record_torn_at_any_byte_spoils_no_other() {
 fn a_writer_stopped_before_or_after_locking_loses_nothing() {
     let (_parent, store) = new_store();
     for (has_locked, total) in [(false, 30), (true, 61)] {
-        let stopped = tiny(&store).open_current().unwrap();
+        let lane = tiny(&store).lane_path(0);
+        let stopped = tiny(&store).open_lane(&lane).unwrap();
         if has_locked {
-            stopped.try_lock_shared().unwrap();
+            stopped.try_lock().unwrap();
         }
         add_hits(&store, 30);
         // `None` sends the writer round again.
-        let appended = tiny(&store).append_to(stopped, &hit_record()).unwrap();
+        let appended = tiny(&store)
+            .append_to(stopped, &lane, &hit_record())
+            .unwrap();
         assert_eq!(appended.is_some(), has_locked);
         assert_eq!(hits(&store), total);
     }
@@ -242,7 +309,7 @@ fn death_between_saving_totals_and_deleting_counts_nothing_twice() {
     fs::rename(spare, &first).unwrap();
     assert_eq!(hits(&store), total);
     let late = fs::File::options().append(true).open(&first).unwrap();
-    tiny(&store).append_to(late, &hit_record()).unwrap();
+    tiny(&store).append_to(late, &first, &hit_record()).unwrap();
     assert_eq!(hits(&store), total + 1);
     add_hits(&store, 30);
     assert!(!first.exists());

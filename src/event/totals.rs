@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read as _};
 use std::path::Path;
-use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::event::{self, CompiledAfter, milliseconds};
+use super::event::{Kind, parse_lines};
 use crate::OutcomeKind;
 use crate::store::folder::platform::{self, Access};
 use crate::store::folder::{At as _, Store, if_present};
@@ -24,10 +23,11 @@ pub(super) struct Counts {
     pub hits_that_compiled: u64,
     pub misses: ByCause,
     pub bypasses: ByCause,
+    pub failed: u64,
     pub saved_us: u64,
 }
 
-/// The sum of the events that have left the log.
+/// The sum of the events that have left the journal.
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Totals {
@@ -37,29 +37,27 @@ pub(super) struct Totals {
     pub folded: BTreeMap<u64, u64>,
 }
 
-/// The part of an event that is counted.
-#[derive(Deserialize)]
-struct Counted {
-    outcome: OutcomeKind,
-    cause: Option<String>,
-    #[serde(with = "milliseconds")]
-    saved_ms: Duration,
-}
-
 impl Counts {
-    pub fn add_records(&mut self, bytes: &[u8]) {
-        let compiles = event::parse::<CompiledAfter>(bytes).count() as u64;
-        self.hits_that_compiled = self.hits_that_compiled.saturating_add(compiles);
-        for event in event::parse::<Counted>(bytes) {
-            let cause = || event.cause.unwrap_or_else(|| "unknown".into());
-            let count = match event.outcome {
-                OutcomeKind::Hit => &mut self.hits,
-                OutcomeKind::Miss => self.misses.entry(cause()).or_default(),
-                OutcomeKind::Bypass => self.bypasses.entry(cause()).or_default(),
-            };
-            *count = count.saturating_add(1);
-            let saved = u64::try_from(event.saved_ms.as_micros()).unwrap_or(u64::MAX);
-            self.saved_us = self.saved_us.saturating_add(saved);
+    pub fn add_lines(&mut self, bytes: &[u8]) {
+        let add_one = |count: &mut u64| *count = count.saturating_add(1);
+        for event in parse_lines(bytes).flatten() {
+            match event.kind {
+                Kind::Build(build) => {
+                    let cause = || build.cause.unwrap_or_else(|| "unknown".into());
+                    add_one(match build.outcome {
+                        OutcomeKind::Hit => &mut self.hits,
+                        OutcomeKind::Miss => self.misses.entry(cause()).or_default(),
+                        OutcomeKind::Bypass => self.bypasses.entry(cause()).or_default(),
+                    });
+                    if build.error.is_some() {
+                        add_one(&mut self.failed);
+                    }
+                    let saved = u64::try_from(build.saved_time.as_micros()).unwrap_or(u64::MAX);
+                    self.saved_us = self.saved_us.saturating_add(saved);
+                }
+                Kind::CompiledAfterHit { .. } => add_one(&mut self.hits_that_compiled),
+                _ => {}
+            }
         }
     }
 
@@ -80,10 +78,10 @@ impl Counts {
         };
         Some(Self {
             hits: self.hits.checked_sub(other.hits)?,
-            // The first release drops this count when it folds a segment.
             hits_that_compiled: self
                 .hits_that_compiled
-                .saturating_sub(other.hits_that_compiled),
+                .checked_sub(other.hits_that_compiled)?,
+            failed: self.failed.checked_sub(other.failed)?,
             misses: subtract(&self.misses, &other.misses)?,
             bypasses: subtract(&self.bypasses, &other.bypasses)?,
             saved_us: self.saved_us.checked_sub(other.saved_us)?,

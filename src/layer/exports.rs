@@ -16,7 +16,7 @@ use super::{ENGINE, guarded, process, table};
 use super::{build, context, kernel_info, kernels, link, own_binaries, program_info, programs};
 #[cfg(target_os = "linux")]
 use super::{other_loaders::watch as watch_loaders, state::note_start};
-use crate::engine::account;
+use crate::event::{self, Event, Kind};
 use crate::store::settings::Mode;
 
 /// The types in the exports' signatures.
@@ -131,7 +131,8 @@ pub unsafe fn stop_layer() -> cl_int {
 /// `target` with our functions in place of those that concern programs, unless the cache is off.
 pub(super) fn intercept(target: cl_icd_dispatch) -> Option<cl_icd_dispatch> {
     guarded(|| {
-        account::layer_loaded();
+        let version = env!("CARGO_PKG_VERSION").into();
+        event::write(None, Event::new(Kind::LayerLoaded { version }));
         note_start();
         process::restore_layers();
         if ENGINE.settings.mode == Mode::Off || process::is_clstash() {

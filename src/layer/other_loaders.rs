@@ -15,7 +15,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::{ENGINE, forwarding_loader, guarded, loaded};
-use crate::engine::account;
+use crate::event::{self, Event, Kind};
 
 /// Past this a library is a driver, and is not read.
 const LARGEST_LOADER: u64 = 4 << 20;
@@ -140,6 +140,6 @@ extern "C" fn report_latecomers() {
 fn report(loader: &Path, why: &str) {
     let loader = loader.display();
     let message = format!("any builds through a second loader, {loader}, are not cached: {why}");
-    account::unreached(&message);
     ENGINE.reporter.warn(&message, &message);
+    event::write(None, Event::new(Kind::LoaderUnreached { why: message }));
 }

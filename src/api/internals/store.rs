@@ -2,9 +2,9 @@
 
 use std::io::{self, Read as _};
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use crate::event::{self as journal, Event};
+use crate::event::{self, Build, Event};
 use crate::store::folder::{Kind, Lock, Ownership, Purpose, Rules, Store, Wait};
 use crate::{Key, OutcomeKind};
 
@@ -74,25 +74,21 @@ impl RawStore {
     }
 
     /// The statistics. Fails if the journal cannot be read.
-    pub fn stats(&self) -> io::Result<journal::Stats> {
-        journal::stats(&self.0)
+    pub fn stats(&self) -> io::Result<event::Stats> {
+        event::stats(&self.0)
     }
 
     /// Only records an event of the usual size.
     pub fn record(&self, key: &Key, outcome: OutcomeKind) {
-        let event = Event {
-            time: SystemTime::now(),
-            app: "benchmark".into(),
+        let kind = event::Kind::Build(Build {
             outcome,
             cause: None,
             reason: "found in the local folder".into(),
-            program: "kernels/blur.cl".into(),
-            devices: vec!["a device with a name of the usual length".into()],
-            key: Some(*key),
-            build_time: Duration::from_micros(4321),
             saved_time: Duration::from_micros(987_654),
-            compiled: false,
-        };
-        journal::record(&self.0, &event);
+            error: None,
+        });
+        let mut event = Event::new(kind).of("kernels/blur.cl", *key);
+        event.devices = vec!["a device with a name of the usual length".into()];
+        event::write(Some(&self.0), event);
     }
 }

@@ -2,10 +2,10 @@
 
 use std::io;
 
-use crate::Cache;
 use crate::common::error::{Error, ErrorKind, Result};
-use crate::event::{self as journal, Event, EventFilter, Stats};
+use crate::event::{self, EventFilter, Stats};
 use crate::store::folder::Store;
+use crate::{Cache, Event};
 
 impl Cache {
     /// The builds of every process that has used the writable folder, since it was made or
@@ -14,7 +14,7 @@ impl Cache {
     /// # Errors
     /// If the folder is unreadable or not trusted. One that does not exist has had no builds.
     pub fn stats(&self) -> Result<Stats> {
-        self.read_journal(journal::stats)
+        self.read_journal(event::stats)
     }
 
     /// Starts the statistics afresh. The event log keeps its events.
@@ -22,7 +22,7 @@ impl Cache {
     /// # Errors
     /// If the folder may not be written.
     pub fn zero_stats(&self) -> Result<()> {
-        journal::zero(self.engine.tiers.require_writable()?).map_err(unusable)
+        event::zero(self.engine.tiers.require_writable()?).map_err(unusable)
     }
 
     /// The builds that the event log still holds and `filter` accepts, oldest first.
@@ -30,7 +30,7 @@ impl Cache {
     /// # Errors
     /// As [`stats`](Self::stats).
     pub fn events(&self, filter: &EventFilter) -> Result<Vec<Event>> {
-        self.read_journal(|store| journal::events(store, filter))
+        self.read_journal(|store| event::builds(store, filter))
     }
 
     fn read_journal<T: Default>(&self, read: impl FnOnce(&Store) -> io::Result<T>) -> Result<T> {

@@ -128,6 +128,16 @@ pub fn outcome_style(kind: OutcomeKind) -> Style {
     }
 }
 
+/// A number and its noun: `1 hit`, `2 misses`, `0 entries`.
+pub fn count(number: impl Display, noun: &str) -> String {
+    match (number.to_string().as_str(), noun.strip_suffix('y')) {
+        ("1", _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{number} {stem}ies"),
+        _ if noun.ends_with('s') => format!("{number} {noun}es"),
+        _ => format!("{number} {noun}s"),
+    }
+}
+
 pub fn milliseconds(time: Duration) -> f64 {
     time.as_micros() as f64 / 1e3
 }

@@ -50,6 +50,7 @@ impl<'a> Helper<'a> {
         // The helper reads no settings, and is no part of an app under `run`.
         command.arg("helper").env("CLSTASH_MODE", "off");
         command.env_remove("CLSTASH_RUN_ACCOUNT");
+        command.env_remove(crate::event::run_folder::VARIABLE);
         Ok(Self {
             settings,
             tiers,

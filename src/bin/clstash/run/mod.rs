@@ -16,8 +16,8 @@ pub enum Command {
     ///
     /// The app keeps its streams, signals and exit status. Code that its entries lack is
     /// generated beside it. Once it has ended, a summary goes to standard error. With --json
-    /// it has hits, hits_that_compiled, misses, bypasses, saved_ms, finished, pending,
-    /// layer_loaded and unreached.
+    /// it has hits, hits_that_compiled, misses, bypasses, failed, saved_ms, compiled_ahead,
+    /// unused_predictions, waited_ms, finished, pending, layer_loaded and unreached.
     ///
     /// On Unix, HUP, INT, QUIT, TERM, USR1, USR2 and ALRM are passed on. An app that is not found
     /// gives 127, and one that cannot be started 126. PYOPENCL_NO_CACHE is set unless you set it,
@@ -38,6 +38,9 @@ pub struct Args {
     /// Generate nothing, and leave that for `clstash finish`
     #[arg(long)]
     no_finish: bool,
+    /// Write the app's builds and the workers' jobs to FILE, as a timeline for Perfetto
+    #[arg(long, value_name = "FILE")]
+    trace: Option<std::path::PathBuf>,
     /// The app and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "APP")]
     command: Vec<OsString>,

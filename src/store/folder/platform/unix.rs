@@ -41,6 +41,10 @@ pub(crate) fn private_temp_dir(mut names: tempfile::Builder, parent: &Path) -> i
         .tempdir_in(parent)
 }
 
+pub(crate) fn let_anyone_read(file: &File) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(0o644))
+}
+
 pub(crate) fn anyone_can_write(metadata: &Metadata) -> bool {
     metadata.mode() & 0o002 != 0
 }

@@ -45,6 +45,10 @@ pub(crate) fn private_temp_dir(names: tempfile::Builder, parent: &Path) -> io::R
     names.tempdir_in(parent)
 }
 
+pub(crate) fn let_anyone_read(_: &File) -> io::Result<()> {
+    Ok(())
+}
+
 pub(crate) fn anyone_can_write(_: &Metadata) -> bool {
     false
 }

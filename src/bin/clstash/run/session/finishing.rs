@@ -13,7 +13,7 @@ use std::time::Duration;
 use clstash::plumbing::pool;
 use clstash::{Cache, Key, PendingEntry};
 
-use super::account::Account;
+use super::summary::Summary;
 use crate::args::setting;
 use crate::output;
 
@@ -70,7 +70,7 @@ impl Finishing {
 
     /// Gives the number of entries that were finished. If the app `was_stopped`, whoever did that
     /// is not kept waiting: the children end with this process, and a later run takes up the rest.
-    pub fn end(self, account: &Account, was_stopped: bool) -> usize {
+    pub fn end(self, account: &Summary, was_stopped: bool) -> usize {
         if !was_stopped && !account.keys.is_empty() {
             // A child of the app that lives on may still be launching.
             let pending = pending(&self.cache, account).into_iter();
@@ -86,7 +86,7 @@ impl Finishing {
 }
 
 /// The app's entries that wait to be finished.
-pub fn pending(cache: &Cache, account: &Account) -> Vec<PendingEntry> {
+pub fn pending(cache: &Cache, account: &Summary) -> Vec<PendingEntry> {
     let all = account.keys.first().and_then(|_| cache.pending().ok());
     let all = all.into_iter().flatten();
     all.filter(|own| account.keys.contains(&own.key)).collect()
@@ -102,7 +102,7 @@ fn finish(cache: &Cache, key: Key) -> bool {
 }
 
 /// Offers what the app has added to the remote. Finishing a whole entry does only that.
-fn upload(cache: &Cache, account: &Account) {
+fn upload(cache: &Cache, account: &Summary) {
     if !setting(cache, "remote").is_empty() && !setting(cache, "signing_key").is_empty() {
         let pending = pending(cache, account);
         let is_whole = |key: &&Key| pending.iter().all(|entry| entry.key != **key);

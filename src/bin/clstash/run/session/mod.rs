@@ -3,23 +3,27 @@
 mod account;
 mod finishing;
 mod layer;
+mod summary;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
+mod trace;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use clap::ValueEnum;
 use clstash::Mode;
+use clstash::plumbing::event::run_folder;
 
 use super::Args;
 use crate::args::Global;
 use crate::output;
-use account::Account;
 use finishing::Finishing;
 pub use layer::install as install_layer;
+use summary::Summary;
 pub use system::attach;
+use trace::Trace;
 
 pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     let cache = global.cache()?;
@@ -30,7 +34,9 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     pass_settings(&mut app, global)?;
 
     let scratch = system::scratch_folder(&cache)?;
-    let account_file = Account::start(&mut app, scratch.path())?;
+    let folder = summary::make_run_folder(&mut app, scratch.path())?;
+    let account_file = account::start(&mut app, &folder)?;
+    let trace = args.trace.as_deref().map(Trace::start).transpose()?;
     let mut loader_is_fit = true;
     if !is_off {
         clstash::plumbing::prepare_drivers(&cache, &mut app);
@@ -47,23 +53,27 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
         Ok(end) => end,
         Err(error) => return Ok(not_started(name, &error)),
     };
-    let mut account = Account::read(&account_file);
-    account
+    let reported = run_folder::read(&folder);
+    let mut summary = Summary::of(&reported);
+    summary
         .grown
         .extend(clstash::plumbing::collect_leftovers(&cache, &account_file));
-    account.hits_that_compiled += cache.counters().hits_that_compiled;
+    summary.hits_that_compiled += cache.counters().hits_that_compiled;
     drop(scratch);
 
     if !is_off && loader_is_fit {
-        account.warn_of_layer(name);
+        summary.warn_of_gaps(name);
     }
     if let Some(finishing) = finishing {
-        account.finished = finishing.end(&account, was_stopped);
+        summary.finished = finishing.end(&summary, was_stopped);
     }
     if stores {
-        account.pending = finishing::pending(&cache, &account).len();
+        summary.pending = finishing::pending(&cache, &summary).len();
     }
-    account.print(global, is_off);
+    if let Some(trace) = trace {
+        trace.write(&reported.events);
+    }
+    summary.print(global, is_off);
     Ok(system::end_as(status))
 }
 

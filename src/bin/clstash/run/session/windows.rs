@@ -38,7 +38,11 @@ pub fn scratch_folder(_: &clstash::Cache) -> anyhow::Result<tempfile::TempDir> {
 }
 
 /// A process cannot become another user.
-pub fn let_anyone_append(_: &Path, _: &File) -> io::Result<()> {
+pub fn let_anyone_write(_: &Path, _: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn let_anyone_append(_: &File) -> io::Result<()> {
     Ok(())
 }
 

@@ -10,8 +10,7 @@ use clstash::{Cache, LogLevel, Mode};
 
 use super::{loader, scratch};
 use crate::output;
-use crate::run::session::account::Account;
-use crate::run::session::layer;
+use crate::run::session::{account, layer, summary};
 
 /// Prints steps, each ended by a NUL: `set NAME=VALUE`, `load FILE` and `end-at-exit FOLDER`,
 /// which is to run `clstash collect` on the account there, and to remove it.
@@ -27,7 +26,8 @@ pub fn attach(executable: &OsStr) -> anyhow::Result<ExitCode> {
     let mut step = |parts: &[&[u8]]| steps.extend(parts.concat().into_iter().chain([0]));
     let mut write_files = || {
         let folder = scratch::folder(&cache)?;
-        Account::start(&mut app, folder.path())?;
+        let run_folder = summary::make_run_folder(&mut app, folder.path())?;
+        account::start(&mut app, &run_folder)?;
         let folder = folder.keep();
         step(&[b"end-at-exit ", folder.as_os_str().as_bytes()]);
         for file in loader::reach(&mut app, &layer, &folder)? {

@@ -24,8 +24,12 @@ pub const WHY_NOT_LOADED: &str = "it clears its environment, links a driver dire
 /// The layer's exit and fork handlers outlive any loader, so it must stay loaded.
 pub const LAYER_FLAGS: &[&str] = &["-C", "link-arg=-Wl,-z,nodelete"];
 
-/// Lets any user who knows the name of `file` append to it, but nobody list its `folder`.
-pub fn let_anyone_append(folder: &Path, file: &File) -> std::io::Result<()> {
-    std::fs::set_permissions(folder, Permissions::from_mode(0o711))?;
+/// Lets any user who knows the name of `folder` make files in it, but nobody list its `parent`.
+pub fn let_anyone_write(parent: &Path, folder: &Path) -> std::io::Result<()> {
+    std::fs::set_permissions(parent, Permissions::from_mode(0o711))?;
+    std::fs::set_permissions(folder, Permissions::from_mode(0o1733))
+}
+
+pub fn let_anyone_append(file: &File) -> std::io::Result<()> {
     file.set_permissions(Permissions::from_mode(0o622))
 }

@@ -1,13 +1,15 @@
-//! The log's files: appending, rotating, and reading them all as of one moment.
+//! The journal's files: appending, rotating, and reading them all as of one moment.
 //!
-//! Writers append to `current.jsonl` under a shared lock. A full one is renamed to `<n>.jsonl`, and
-//! the oldest are folded into `totals.json` and deleted under a sole lock. No lock is waited for:
-//! a writer that is refused, or finds its file deleted, opens the current one again, and a segment
-//! that a stopped writer still holds is folded some other time.
+//! A writer appends to a lane, a file that it has locked for itself. NFS and Wine have no atomic
+//! append, but a lock makes the end of the file exact there too. No lock is waited for: a writer
+//! that finds one lane taken goes to the next, so a stopped process holds up nobody.
+//!
+//! A full lane is renamed to a segment, `<n>.jsonl`. The oldest segments are folded into
+//! `totals.json` and deleted, each under its lock. A writer that finds its file deleted tries again.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read as _, Seek as _, SeekFrom, Write as _};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::totals::{self, Counts, Totals};
 use crate::store::folder::platform::{self, Access};
@@ -28,7 +30,9 @@ pub(super) const LIMITS: Limits = Limits {
 
 /// No more is read of a segment. Only damage makes one this long.
 const LONGEST_SEGMENT: u64 = 256 << 20;
-/// A try fails only if the log is rotated within it.
+/// Only the first exists until two writers meet.
+const LANES: usize = 16;
+/// A try fails only if it meets another writer or a rotation.
 const TRIES: usize = 1000;
 
 pub(super) struct Journal<'a> {
@@ -78,29 +82,36 @@ impl<'a> Journal<'a> {
         self.folder.join("totals.json")
     }
 
-    fn current_path(&self) -> PathBuf {
-        self.folder.join("current.jsonl")
+    pub fn lane_path(&self, lane: usize) -> PathBuf {
+        match lane {
+            0 => self.folder.join("current.jsonl"),
+            _ => self.folder.join(format!("current-{lane}.jsonl")),
+        }
     }
 
     fn segment_path(&self, number: u64) -> PathBuf {
         self.folder.join(format!("{number}.jsonl"))
     }
 
-    pub fn append(&self, record: &[u8]) -> io::Result<()> {
-        for _ in 0..TRIES {
-            let file = self.open_current()?;
-            if let Some(size) = self.append_to(file, record)? {
+    pub fn append(&self, line: &[u8]) -> io::Result<()> {
+        for attempt in 0..TRIES {
+            let lane = self.lane_path(attempt % LANES);
+            if let Some(size) = self.append_to(self.open_lane(&lane)?, &lane, line)? {
                 if size >= self.limits.segment_bytes {
-                    self.rotate()?;
+                    self.rotate(&lane)?;
                 }
                 return Ok(());
             }
+            if attempt >= LANES {
+                // Every lane is taken, perhaps by threads that wait for this core.
+                std::thread::yield_now();
+            }
         }
-        Err(io::Error::other("the log stays locked"))
+        Err(io::Error::other("the journal stays locked"))
     }
 
-    pub fn open_current(&self) -> io::Result<File> {
-        let open = || platform::open(&self.current_path(), Access::CreateOrAppend);
+    pub fn open_lane(&self, lane: &Path) -> io::Result<File> {
+        let open = || platform::open(lane, Access::CreateOrAppend);
         match open() {
             Err(error) if error.kind() == io::ErrorKind::NotFound && self.store.root().is_dir() => {
                 self.store.prepare()?;
@@ -110,33 +121,28 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// The file's new size, or `None` if it is being folded or has been.
-    pub fn append_to(&self, mut file: File, record: &[u8]) -> io::Result<Option<u64>> {
-        if is_refused(platform::try_lock_shared(&file)) {
+    /// The file's new size, or `None` if another holds its lock or it has been folded.
+    pub fn append_to(&self, mut file: File, lane: &Path, line: &[u8]) -> io::Result<Option<u64>> {
+        if is_refused(platform::try_lock(&file)) {
             return Ok(None);
         }
         let metadata = platform::regular(&file)?;
-        if platform::is_deleted(&file, &metadata, &self.current_path()) {
+        if platform::is_deleted(&file, &metadata, lane) {
             return Ok(None);
         }
-        let size = metadata.len() + record.len() as u64;
-        // With room for what others append meanwhile.
-        platform::check_file_size(size + self.limits.segment_bytes)?;
-        // One call, since the rest of a short write could land after another's record.
-        let written = file.write(record);
+        let size = metadata.len() + line.len() as u64;
+        // The margin is for file systems without locks, where others may append meanwhile.
+        let written = platform::check_file_size(size + self.limits.segment_bytes)
+            .and_then(|()| file.write_all(line));
         // Closing is not enough: another thread may have forked meanwhile.
         let _ = platform::unlock(&file);
-        if written? < record.len() {
-            return Err(io::ErrorKind::StorageFull.into());
-        }
-        Ok(Some(size))
+        written.map(|()| Some(size))
     }
 
     /// Unlike a key's lock, this one is never taken over: two who fold would count events twice.
-    fn rotate(&self) -> io::Result<()> {
+    fn rotate(&self, lane: &Path) -> io::Result<()> {
         let lock = LockFile::try_acquire(&self.folder.join("rotate.lock"));
-        let current = self.current_path();
-        let is_full = fs::metadata(&current).is_ok_and(|m| m.len() >= self.limits.segment_bytes);
+        let is_full = fs::metadata(lane).is_ok_and(|m| m.len() >= self.limits.segment_bytes);
         // Where the file system has no locks, a bounded log matters more than an exact count.
         if matches!(lock, Ok(Attempt::Busy(_))) || !is_full {
             return Ok(());
@@ -145,7 +151,7 @@ impl<'a> Journal<'a> {
         let mut numbers = self.segment_numbers()?;
         let newest = numbers.iter().chain(totals.folded.keys()).max();
         let number = newest.map_or(1, |newest| newest.saturating_add(1));
-        platform::rename(&current, &self.segment_path(number))?;
+        platform::rename(lane, &self.segment_path(number))?;
         numbers.push(number);
 
         totals.folded.retain(|number, _| numbers.contains(number));
@@ -168,7 +174,7 @@ impl<'a> Journal<'a> {
         };
         let bytes = segment.read_from(segment.folded)?;
         *folded = folded.saturating_add(bytes.len() as u64);
-        totals.counts.add_records(&bytes);
+        totals.counts.add_lines(&bytes);
         totals::save(self.store, &self.totals_path(), totals)?;
         platform::remove(&path)?;
         let _ = platform::unlock(&segment.file);
@@ -197,7 +203,8 @@ impl<'a> Journal<'a> {
                 (self.segment_path(*number), folded)
             });
             let mut segments = Vec::new();
-            for (path, folded) in full.chain([(self.current_path(), 0)]) {
+            let lanes = (0..LANES).map(|lane| (self.lane_path(lane), 0));
+            for (path, folded) in full.chain(lanes) {
                 let file = if_present(platform::open(&path, Access::Read)).at("read", &path)?;
                 segments.extend(file.map(|file| Segment { file, folded }));
             }
@@ -213,7 +220,7 @@ impl<'a> Journal<'a> {
         let Snapshot { totals, segments } = self.snapshot()?;
         let mut counts = totals.counts;
         for segment in segments {
-            counts.add_records(&segment.read_from(segment.folded)?);
+            counts.add_lines(&segment.read_from(segment.folded)?);
         }
         Ok(counts)
     }
