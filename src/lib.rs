@@ -113,6 +113,7 @@ pub mod plumbing {
     pub use crate::host::mutex;
     pub use crate::host::{name_by_number, wait_for_other_threads};
     pub use crate::launch_code::child;
+    pub use crate::store::settings::{absolute_path_variables, parse_size};
 
     /// What `run` reads of its app and its workers.
     pub mod event {

@@ -209,7 +209,7 @@ fn an_import_that_does_not_fit_says_so() {
     let mut import = node.clstash("import");
     import.arg(export(&fleet, "all", ""));
     fails(
-        import.env("CLSTASH_MAX_SIZE", (2 * entry_size).to_string()),
+        import.env("CLSTASH_MAX_SIZE", format!("{}B", 2 * entry_size)),
         1,
         "does not fit",
     );

@@ -146,7 +146,7 @@ fn crowd(processes: u64, each: u64) {
     let cap = fake_driver::size_of_files(&archives(&lab)) * PROGRAMS / 3;
     let start = |index| {
         let mut builder = builder(&lab, index * each..(index + 1) * each, PROGRAMS);
-        builder.env("CLSTASH_MAX_SIZE", cap.to_string()).start()
+        builder.env("CLSTASH_MAX_SIZE", format!("{cap}B")).start()
     };
     let mut crowd = Vec::from_iter((0..processes).map(start));
     let (mut collections, mut collected) = (0, 0);

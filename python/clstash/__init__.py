@@ -104,6 +104,9 @@ def enable(
                 f"the cache has started with another {' and '.join(changed)}. To change that, "
                 "restart Python or the notebook's kernel."
             )
+        if not state["is_started"]:
+            # The settings are read at the first build, and the working folder may change by then.
+            os.environ.update(state["absolute_paths"])
         os.environ.update(settings)
         _layer.attach()
 

@@ -2,12 +2,11 @@
 
 use std::ffi::OsStr;
 use std::fmt;
-use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::common::report::LogLevel;
-use crate::store::settings::{Apply, Finishing, Given, Mode, Settings};
+use crate::store::settings::{Finishing, Given, Mode, Settings, Value, spelling};
 
 /// Sets up a [`Cache`](crate::Cache). What is set here outranks the variables, which outrank the config file.
 ///
@@ -30,19 +29,14 @@ pub struct CacheBuilder {
 }
 
 impl CacheBuilder {
-    fn try_set(mut self, name: &str, apply: impl Apply) -> Self {
-        self.given.push(Given::new(name, "builder".into(), apply));
+    fn set(mut self, name: &str, value: Value) -> Self {
+        self.given.push(Given {
+            name: name.into(),
+            value,
+            origin: "builder".into(),
+            base: PathBuf::new(),
+        });
         self
-    }
-
-    fn set<T>(self, name: &str, field: fn(&mut Settings) -> &mut T, value: T) -> Self
-    where
-        T: Copy + Send + Sync + RefUnwindSafe + 'static,
-    {
-        self.try_set(name, move |settings: &mut Settings| {
-            *field(settings) = value;
-            Ok(())
-        })
     }
 
     /// Any setting, by its name in the config file and spelt as its variable takes it. An unknown
@@ -55,25 +49,19 @@ impl CacheBuilder {
     /// assert!(builder.setting("colour", "blue").try_build().is_err());
     /// # Ok::<(), clstash::Error>(())
     /// ```
-    pub fn setting(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.given
-            .push(Given::from_text(name, value.as_ref(), "builder".into()));
-        self
+    pub fn setting(self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.set(name, Value::Text(value.as_ref().into()))
     }
 
-    /// The writable folder (`CLSTASH_DIR`). Unlike the default one, it follows the umask.
+    /// The writable folder (`CLSTASH_DIR`). Unlike the default one, another user may own it.
     pub fn dir(self, dir: impl AsRef<Path>) -> Self {
-        let dir = dir.as_ref().to_owned();
-        self.try_set("dir", move |own: &mut Settings| own.set_dir(&dir))
+        self.setting("dir", dir.as_ref())
     }
 
     /// Folders and bundle files that are read after the writable folder (`CLSTASH_READ_DIRS`).
     pub fn read_dirs(self, dirs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        let dirs = Vec::from_iter(dirs.into_iter().map(|dir| dir.as_ref().to_owned()));
-        self.try_set("read_dirs", move |own: &mut Settings| {
-            own.set_read_dirs(&dirs);
-            Ok(())
-        })
+        let dirs = dirs.into_iter().map(|dir| dir.as_ref().into());
+        self.set("read_dirs", Value::Items(dirs.collect()))
     }
 
     /// Adds a bundle that the app holds, as from `include_bytes!`, as a read-only tier.
@@ -85,34 +73,38 @@ impl CacheBuilder {
 
     /// Whether the cache is read and written (`CLSTASH_MODE`).
     pub fn mode(self, mode: Mode) -> Self {
-        self.set("mode", |own| &mut own.mode, mode)
+        self.setting("mode", spelling(mode))
     }
 
     /// The size in bytes past which the least recently used entries go (`CLSTASH_MAX_SIZE`).
     pub fn max_size(self, bytes: u64) -> Self {
-        self.try_set("max_size", move |own: &mut Settings| {
-            own.set_max_size(bytes)
-        })
+        self.setting("max_size", format!("{bytes}B"))
     }
 
     /// When entries are finished (`CLSTASH_FINISH`).
     pub fn finishing(self, when: Finishing) -> Self {
-        self.set("finish", |own| &mut own.finishing, when)
+        self.setting("finish", spelling(when))
+    }
+
+    /// The most worker processes that compile ahead of the app (`CLSTASH_JOBS`). With 0, nothing is
+    /// compiled ahead.
+    pub fn jobs(self, most: usize) -> Self {
+        self.setting("jobs", most.to_string())
     }
 
     /// Whether NVIDIA's native code is made and loaded, or only its PTX (`CLSTASH_NATIVE_CODE`).
     pub fn native_code(self, allowed: bool) -> Self {
-        self.set("native_code", |own| &mut own.native_code, allowed)
+        self.setting("native_code", allowed.to_string())
     }
 
     /// Whether to cache on a driver that is known to be broken (`CLSTASH_BROKEN_DRIVERS`).
     pub fn broken_drivers(self, cached: bool) -> Self {
-        self.set("broken_drivers", |own| &mut own.broken_drivers, cached)
+        self.setting("broken_drivers", cached.to_string())
     }
 
     /// How much is printed on standard error (`CLSTASH_LOG`).
     pub fn log(self, level: LogLevel) -> Self {
-        self.set("log", |own| &mut own.log, level)
+        self.setting("log", spelling(level))
     }
 
     /// The `s3://` or `http(s)://` address of a remote tier (`CLSTASH_REMOTE`). It needs the
@@ -132,9 +124,7 @@ impl CacheBuilder {
     /// a second for each MiB of the entry. With none, the exit gives a request that is under way
     /// a tenth of one.
     pub fn remote_timeout(self, timeout: Duration) -> Self {
-        self.try_set("remote_timeout", move |own: &mut Settings| {
-            own.set_remote_timeout(timeout)
-        })
+        self.setting("remote_timeout", format!("{}s", timeout.as_secs_f64()))
     }
 
     /// The public keys whose remote entries and bundles are accepted, or `any` (`CLSTASH_TRUST`).
@@ -144,10 +134,7 @@ impl CacheBuilder {
 
     /// The file of the key that signs what is pushed or exported (`CLSTASH_SIGNING_KEY`).
     pub fn signing_key(self, path: impl AsRef<Path>) -> Self {
-        let path = path.as_ref().to_owned();
-        self.try_set("signing_key", move |own: &mut Settings| {
-            own.set_signing_key(&path)
-        })
+        self.setting("signing_key", path.as_ref())
     }
 
     /// Finishes entries in a child process, by running the `clstash` command at `path`.

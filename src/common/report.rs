@@ -7,7 +7,19 @@ use std::sync::Mutex;
 use crate::host::mutex::lock;
 
 /// How much the cache prints on standard error. `tracing` events are sent regardless.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum LogLevel {
     /// Nothing.

@@ -22,6 +22,7 @@ pub(super) fn describe() -> serde_json::Value {
     serde_json::json!({
         "is_started": is_started,
         "started_without": started_without.as_deref().map(Path::to_string_lossy),
+        "absolute_paths": absolute_paths(),
         "hits": counters.hits,
         "hits_that_compiled": counters.hits_that_compiled,
         "misses": counters.misses,
@@ -29,6 +30,12 @@ pub(super) fn describe() -> serde_json::Value {
         "saved_seconds": counters.saved_time.as_secs_f64(),
         "last_miss": is_started.then(last_miss),
     })
+}
+
+fn absolute_paths() -> serde_json::Value {
+    let variables = crate::store::settings::absolute_path_variables().into_iter();
+    let as_text = variables.filter_map(|(name, value)| Some((name, value.into_string().ok()?)));
+    as_text.collect()
 }
 
 fn last_miss() -> Option<serde_json::Value> {

@@ -91,7 +91,10 @@ fn writers_of_different_keys_keep_the_cap_together() {
     let cap = 5 * size_of_files(&[lab.app("k.cl").run().entry()]);
     let start = |value| {
         let mut app = lab.app(&format!("k.cl --options -DN={value}"));
-        (app.env("CLSTASH_MAX_SIZE", cap.to_string()).start(), value)
+        (
+            app.env("CLSTASH_MAX_SIZE", format!("{cap}B")).start(),
+            value,
+        )
     };
     for (app, value) in Vec::from_iter((10..26).map(start)) {
         all_give(vec![app], value);

@@ -79,7 +79,7 @@ fn a_process_stopped_while_storing_holds_up_no_other_key() {
     // Under this cap every store evicts too.
     let app = |value: u64| {
         let mut app = lab.app(&format!("k.cl --options -DN={value}"));
-        app.env("CLSTASH_MAX_SIZE", "1");
+        app.env("CLSTASH_MAX_SIZE", "1B");
         app
     };
     app(0).run();

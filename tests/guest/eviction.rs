@@ -12,7 +12,7 @@ fn eviction_that_fails_gives_a_warning() {
     };
     let run = lab
         .app("k.cl --options -DN=8")
-        .env("CLSTASH_MAX_SIZE", "1")
+        .env("CLSTASH_MAX_SIZE", "1B")
         .env(
             "LD_PRELOAD",
             lab.compile_c("guest/stuck.c", &["-shared", "-fPIC"]),

@@ -135,10 +135,10 @@ fn a_cap_too_small_for_the_manifest_is_a_failure() {
     let manifest = "[[program]]\nfile = 'a.cl'\nmatrix.N = [1, 2, 3, 4, 5, 6]";
     let lab = project(Runtime::quick(), manifest, &[("a", "N")]);
     let entry = lab.clstash("build a.cl -DN=0 --json").run().entry();
-    let cap = (entry.metadata().unwrap().len().next_multiple_of(4096) * 3).to_string();
+    let cap = entry.metadata().unwrap().len().next_multiple_of(4096) * 3;
     let run = lab
         .clstash("prewarm -j1")
-        .env("CLSTASH_MAX_SIZE", cap)
+        .env("CLSTASH_MAX_SIZE", format!("{cap}B"))
         .attempt();
     assert_fails(&run, &["already evicted", "raise CLSTASH_MAX_SIZE"]);
 }

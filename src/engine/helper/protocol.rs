@@ -60,7 +60,7 @@ impl Message {
         }
         settings.finishing = Finishing::Later;
         settings.dir = self.dir.clone().map(Into::into);
-        settings.set_read_dirs(&self.read_dirs);
+        settings.read_dirs = self.read_dirs.iter().map(Into::into).collect();
         // A trust of no keys has no spelling.
         let parse = |keys: &str| keys.parse().unwrap_or(Trust::keys([]));
         settings.trust = self.trust.as_deref().map(parse);

@@ -50,7 +50,7 @@ use presence::Presence;
 const SAME_USE: Duration = Duration::from_secs(1);
 
 /// Who chose the folder, which decides how it is created and who may own it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Ownership {
     /// The default folder: created for its owner alone, and not trusted if another user owns it.
     Private,

@@ -1,15 +1,23 @@
 //! Settings, from the builder, the variables and the config file, in that order of rank.
+//!
+//! Each source only gives names and text. `values` reads that text, in one way for all three.
 
+mod paths;
+mod serialized;
 mod sources;
 mod values;
 
-use std::panic::RefUnwindSafe;
+use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+#[cfg(any(feature = "cli", feature = "layer"))]
+pub use sources::absolute_path_variables;
+#[cfg(feature = "cli")]
+pub use values::parse_size;
+pub(crate) use values::spelling;
 pub use values::{Finishing, Mode};
 
 use crate::common::report::LogLevel;
@@ -30,60 +38,62 @@ pub struct Setting {
     pub origin: String,
 }
 
-#[derive(Clone)]
+/// The settings in force. Their paths are absolute, so they mean the same in any process.
+///
+/// The serialized form is for our own child processes, and holds no secret.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Settings {
     /// `None` if the user has no home and named no folder.
+    #[serde(with = "serialized::path")]
     pub dir: Option<PathBuf>,
     pub ownership: Ownership,
+    #[serde(with = "serialized::paths")]
     pub read_dirs: Vec<PathBuf>,
     pub mode: Mode,
     pub max_size: u64,
     pub finishing: Finishing,
+    /// The most workers that compile ahead. `None` leaves the number to us, and 0 means none.
+    pub jobs: Option<usize>,
     pub native_code: bool,
     pub broken_drivers: bool,
     pub log: LogLevel,
     #[cfg(feature = "http")]
+    #[serde(with = "serialized::remote")]
     pub remote: Option<crate::store::remote::Address>,
     pub remote_timeout: Duration,
+    #[serde(with = "serialized::trust")]
     pub trust: Option<Trust>,
+    #[serde(with = "serialized::path")]
     pub signing_key: Option<PathBuf>,
     /// Bundles that the app holds in memory.
+    #[serde(skip)]
     pub bundles: Vec<&'static [u8]>,
-    /// The `clstash` command, if finishing is to happen in a process of its own.
+    /// The `clstash` command, if the app named it.
+    #[serde(with = "serialized::path")]
     pub helper: Option<PathBuf>,
     /// The origin of each setting that is not at its default.
+    #[serde(skip)]
     origins: Vec<(String, String)>,
 }
 
-/// A value for a setting, not yet checked.
+/// A value for a setting, not yet read.
 #[derive(Clone)]
 pub(crate) struct Given {
     pub name: String,
+    pub value: Value,
     /// `builder`, a variable's name, or a line of the config file.
     pub origin: String,
-    apply: Arc<dyn Apply>,
+    /// Where a relative path starts. An empty path is the working folder.
+    pub base: PathBuf,
 }
 
-/// Puts a value in the settings, or says what is wrong with it.
-pub(crate) trait Apply:
-    Fn(&mut Settings) -> Result<(), String> + Send + Sync + RefUnwindSafe + 'static
-{
-}
-
-impl<F> Apply for F where
-    F: Fn(&mut Settings) -> Result<(), String> + Send + Sync + RefUnwindSafe + 'static
-{
-}
-
-impl Given {
-    pub fn new(name: &str, origin: String, apply: impl Apply) -> Self {
-        let (name, apply) = (name.to_owned(), Arc::new(apply));
-        Self {
-            name,
-            origin,
-            apply,
-        }
-    }
+#[derive(Clone)]
+pub(crate) enum Value {
+    /// Text as a variable holds it.
+    Text(OsString),
+    /// The items of a list, already told apart.
+    Items(Vec<OsString>),
 }
 
 impl Default for Settings {
@@ -95,6 +105,7 @@ impl Default for Settings {
             mode: Mode::default(),
             max_size: DEFAULT_MAX_SIZE,
             finishing: Finishing::default(),
+            jobs: None,
             native_code: true,
             broken_drivers: false,
             log: LogLevel::default(),
@@ -116,26 +127,24 @@ impl Settings {
     pub fn resolve(given: &[Given], isolated: bool) -> (Self, Vec<String>) {
         let (mut settings, mut problems) = (Self::default(), Vec::new());
         let folders = sources::user_folders();
-        let outside = match isolated {
-            true => Vec::new(),
-            false => [
-                sources::config_file(folders.as_ref(), &mut settings.trust, &mut problems),
-                sources::variables(),
-            ]
-            .concat(),
-        };
-        for Given {
-            name,
-            origin,
-            apply,
-        } in outside.iter().chain(given)
-        {
-            match apply(&mut settings) {
+        let mut outside = Vec::new();
+        if !isolated {
+            let config = sources::config_file(folders.as_ref());
+            config.lost.iter().for_each(|name| settings.play_safe(name));
+            problems = config.problems;
+            outside = [config.given, sources::variables()].concat();
+        }
+        for given in outside.iter().chain(given) {
+            let Given { name, origin, .. } = given;
+            match values::apply(&mut settings, given) {
                 Ok(()) => settings.origins.push((name.clone(), origin.clone())),
-                Err(why) if origin.starts_with("CLSTASH_") => {
-                    problems.push(format!("{origin}: {why}"))
+                Err(why) => {
+                    settings.play_safe(name);
+                    problems.push(match origin.starts_with("CLSTASH_") {
+                        true => format!("{origin}: {why}"),
+                        false => format!("{origin}: {name}: {why}"),
+                    });
                 }
-                Err(why) => problems.push(format!("{origin}: {name}: {why}")),
             }
         }
         if settings.dir.is_none() {
@@ -144,6 +153,16 @@ impl Settings {
             settings.ownership = Ownership::Private;
         }
         (settings, problems)
+    }
+
+    /// Takes the harmless value for a setting that could not be read. The default is not always
+    /// that: it would accept anyone's bundles, or shrink a larger cache to the default size.
+    fn play_safe(&mut self, name: &str) {
+        match name {
+            "trust" => self.trust = Some(Trust::keys([])),
+            "max_size" => self.max_size = u64::MAX,
+            _ => {}
+        }
     }
 
     /// Every setting, for a person to read.

@@ -1,38 +1,27 @@
 //! Where settings are read from.
 
-use std::ffi::{OsStr, OsString};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use directories::ProjectDirs;
-use toml::de::{DeTable, DeValue};
+use toml::Spanned;
 
-use super::Given;
-use super::values::{self, NAMES};
+use super::paths::read_path;
+use super::values::NAMES;
+use super::{Given, Value};
 use crate::common::system;
 use crate::common::user_file::{line_number, syntax_help, user_file_text};
-use crate::store::signing::Trust;
 
 const PATHS: [&str; 3] = ["dir", "read_dirs", "signing_key"];
 
-impl Given {
-    /// From text as a variable holds it.
-    pub fn from_text(name: &str, text: &OsStr, origin: String) -> Self {
-        let words = match name {
-            "read_dirs" => std::env::split_paths(text).map(Into::into).collect(),
-            _ => vec![text.to_owned()],
-        };
-        Self::from_words(name, words, origin)
-    }
-
-    /// From one word, or one for each item of a list.
-    fn from_words(name: &str, words: Vec<OsString>, origin: String) -> Self {
-        let own = name.to_owned();
-        Self::new(name, origin, move |settings: &mut _| {
-            values::parse(settings, &own, &words)
-        })
-    }
-}
+/// The settings whose default may do harm, each with a part of its name to look for.
+const GUARDED: [(&str, &str); 3] = [
+    ("trust", "trust"),
+    ("max_size", "max"),
+    ("max_size", "size"),
+];
 
 /// `None` without a home. A service whose `HOME` was unset on purpose gets no cache, rather
 /// than one in whatever home the password file names.
@@ -44,24 +33,67 @@ pub(super) fn user_folders() -> Option<ProjectDirs> {
     has_home.then(|| ProjectDirs::from("", "", "clstash"))?
 }
 
-pub(super) fn variables() -> Vec<Given> {
-    let read = |name: &'static str| {
-        let origin = format!("CLSTASH_{}", name.to_ascii_uppercase());
-        let text = std::env::var_os(&origin).filter(|text| !text.is_empty())?;
-        Some(Given::from_text(name, &text, origin))
-    };
-    NAMES.into_iter().filter_map(read).collect()
+fn variable(name: &str) -> Option<(String, OsString)> {
+    let variable = format!("CLSTASH_{}", name.to_ascii_uppercase());
+    let text = std::env::var_os(&variable).filter(|text| !text.is_empty())?;
+    Some((variable, text))
 }
 
-pub(super) fn config_file(
-    folders: Option<&ProjectDirs>,
-    trust: &mut Option<Trust>,
-    problems: &mut Vec<String>,
-) -> Vec<Given> {
-    let named = std::env::var_os("CLSTASH_CONFIG").filter(|path| !path.is_empty());
-    let usual = || Some(folders?.config_dir().join("config.toml"));
-    let Some(path) = named.clone().map(PathBuf::from).or_else(usual) else {
-        return Vec::new();
+pub(super) fn variables() -> Vec<Given> {
+    let given = |name: &str| {
+        variable(name).map(|(origin, text)| Given {
+            name: name.into(),
+            value: Value::Text(text),
+            origin,
+            base: PathBuf::new(),
+        })
+    };
+    NAMES.into_iter().filter_map(given).collect()
+}
+
+/// Those of our variables that hold paths, with the paths made absolute. A process that is given
+/// these reads the same settings, whatever folder it changes to.
+#[cfg(any(feature = "cli", feature = "layer"))]
+pub fn absolute_path_variables() -> Vec<(String, OsString)> {
+    use super::paths::{read_paths, write_paths};
+    let absolute = |name: &str| {
+        let ((variable, text), here) = (variable(name)?, Path::new(""));
+        let text = match name {
+            "read_dirs" => write_paths(&read_paths(&Value::Text(text), here).ok()?)?,
+            _ => read_path(&text, here).ok()?.into(),
+        };
+        Some((variable, text))
+    };
+    let names = PATHS.into_iter().chain(["config", "layer"]);
+    names.filter_map(absolute).collect()
+}
+
+/// What the config file says.
+#[derive(Default)]
+pub(super) struct Config {
+    pub given: Vec<Given>,
+    pub problems: Vec<String>,
+    /// The guarded settings that a problem may have hidden.
+    pub lost: Vec<&'static str>,
+}
+
+impl Config {
+    fn unreadable(problem: String) -> Self {
+        Self {
+            given: Vec::new(),
+            problems: vec![problem],
+            lost: GUARDED.map(|(name, _)| name).into(),
+        }
+    }
+}
+
+pub(super) fn config_file(folders: Option<&ProjectDirs>) -> Config {
+    let named = variable("config").map(|(_, text)| read_path(&text, Path::new("")));
+    let path = match (&named, folders) {
+        (Some(Ok(path)), _) => path.clone(),
+        (Some(Err(why)), _) => return Config::unreadable(format!("CLSTASH_CONFIG: {why}")),
+        (None, Some(folders)) => folders.config_dir().join("config.toml"),
+        (None, None) => return Config::default(),
     };
     // Another user's home, as after `su`, has no config file of ours.
     use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
@@ -70,124 +102,80 @@ pub(super) fn config_file(
         kind => matches!(kind, NotFound | NotADirectory),
     };
     match user_file_text(&path) {
-        Ok(text) => {
-            let (known, given) = (problems.len(), parse_config(&path, &text, problems));
-            // A mistake in the line that narrows the trust must not leave it wide.
-            let is_lost = problems.len() > known && given.iter().all(|own| own.name != "trust");
-            let sets_trust = |line: &str| {
-                let name = line.split(['=', ':', '#']).next().unwrap_or_default();
-                name.to_lowercase().contains("trust")
-            };
-            if is_lost && text.lines().any(sets_trust) {
-                *trust = Some(Trust::keys([]));
-            }
-            return given;
-        }
-        Err(error) if named.is_none() && is_absent(&error) => {}
-        Err(error) => problems.push(format!("cannot read {}: {error}", path.display())),
+        Ok(text) => parse_config(&path, &text),
+        Err(error) if named.is_none() && is_absent(&error) => Config::default(),
+        Err(error) => Config::unreadable(format!("cannot read {}: {error}", path.display())),
     }
-    Vec::new()
 }
 
-fn parse_config(path: &Path, text: &str, problems: &mut Vec<String>) -> Vec<Given> {
+/// Each line is read by itself, so that one wrong value does not cost the others.
+fn parse_config(path: &Path, text: &str) -> Config {
     let place = |offset| {
-        format!(
-            "{}:{}",
-            path.display(),
-            line_number(text.as_bytes(), offset)
-        )
+        let line = line_number(text.as_bytes(), offset);
+        format!("{}:{line}", path.display())
     };
-    let table = DeTable::parse(text)
-        .map(|table| table.into_inner())
-        .unwrap_or_else(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            let help = syntax_help(text, &error);
-            problems.push(format!("{}: {}; {help}", place(offset), error.message()));
-            DeTable::default()
-        });
-    let mut given = Vec::new();
-    for (key, value) in &table {
-        let (origin, key) = (place(key.span().start), key.get_ref().replace('-', "_"));
-        let Some(name) = NAMES.into_iter().find(|name| *name == key) else {
-            let plain = key.to_lowercase().replace("clstash_", "");
-            let nearest = NAMES
-                .into_iter()
-                .min_by_key(|name| strsim::levenshtein(name, &plain));
-            let nearest = nearest.unwrap_or_default();
-            problems.push(format!(
-                "{origin}: there is no setting {key:?}; the nearest is {nearest:?}"
-            ));
-            continue;
-        };
-        let items = match value.get_ref() {
-            DeValue::Array(items) => items.iter().collect(),
-            _ => vec![value],
-        };
-        if let Some(why) = items
-            .iter()
-            .find_map(|item| ambiguity(name, item.get_ref()))
-        {
-            problems.push(format!("{origin}: {name}: {why}"));
-            continue;
+    let mut config = Config::default();
+    let table = toml::from_str::<BTreeMap<Spanned<String>, toml::Value>>(text);
+    let table = table.unwrap_or_else(|error| {
+        let place = place(error.span().map_or(0, |span| span.start));
+        let (message, help) = (error.message(), syntax_help(text, &error));
+        config.problems.push(format!("{place}: {message}; {help}"));
+        BTreeMap::new()
+    });
+    for (key, value) in table {
+        let (origin, name) = (place(key.span().start), key.get_ref().replace('-', "_"));
+        match items(&name, value) {
+            Ok(items) => config.given.push(Given {
+                name,
+                value: Value::Items(items),
+                origin,
+                base: path.with_file_name(""),
+            }),
+            Err(why) => config.problems.push(format!("{origin}: {why}")),
         }
-        let word = |item: &toml::Spanned<DeValue>| {
-            let word = item.get_ref().as_str().unwrap_or(&text[item.span()]);
-            match name {
-                _ if PATHS.contains(&name) && !word.is_empty() => beside(path, word).into(),
-                _ => word.into(),
-            }
-        };
-        given.push(Given::from_words(
-            name,
-            items.into_iter().map(word).collect(),
-            origin,
+    }
+    if !config.problems.is_empty() {
+        let keys = text.lines().filter_map(|l| l.split(['=', ':', '#']).next());
+        let keys = keys.collect::<String>().to_lowercase();
+        let mentioned = GUARDED.iter().filter(|(_, word)| keys.contains(word));
+        config.lost = mentioned.map(|(name, _)| *name).collect();
+    }
+    config
+}
+
+/// The text of a value, or of each item of a list.
+fn items(name: &str, value: toml::Value) -> Result<Vec<OsString>, String> {
+    if !NAMES.contains(&name) {
+        let plain = name.to_lowercase().replace("clstash_", "");
+        let distance = |known: &&str| strsim::levenshtein(known, &plain);
+        let nearest = NAMES.into_iter().min_by_key(distance).unwrap_or_default();
+        return Err(format!(
+            "there is no setting {name:?}; the nearest is {nearest:?}"
         ));
     }
-    given
-}
-
-/// Why a value would be read as something that its writer hardly meant.
-fn ambiguity(name: &str, value: &DeValue) -> Option<&'static str> {
-    let is_list = |path: &str| {
-        std::env::split_paths(path)
-            .skip(1)
-            .any(|part| part.is_absolute())
+    let text = |item| match item {
+        toml::Value::String(text) => Ok(text.into()),
+        _ if PATHS.contains(&name) => Err(format!("{name}: expected a path in quotes")),
+        other => Ok(other.to_string().into()),
     };
     match value {
-        DeValue::Integer(number) if name == "max_size" && number.as_str().len() <= 4 => {
-            Some("a bare number is bytes; add a unit, as in \"2GiB\"")
-        }
-        _ if !PATHS.contains(&name) => None,
-        DeValue::String(path) if path.contains(char::is_control) => {
-            Some("a backslash starts an escape here; put the path in 'single quotes'")
-        }
-        DeValue::String(path) if path.starts_with(['$', '%']) => {
-            Some("variables are not expanded; write the path out, or start it with ~/")
-        }
-        DeValue::String(path) if name == "read_dirs" && is_list(path) => {
-            Some("write several folders as a list, as in [\"/a\", \"/b\"]")
-        }
-        DeValue::String(_) => None,
-        _ => Some("expected a path in quotes"),
-    }
-}
-
-/// No shell reads the file, so `~` is expanded here. Other paths start at the file's folder.
-fn beside(config: &Path, path: &str) -> PathBuf {
-    match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => config.with_file_name("").join(path),
+        toml::Value::Array(items) => items.into_iter().map(text).collect(),
+        one => Ok(vec![text(one)?]),
     }
 }
 
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
+    use crate::store::settings::Settings;
 
     #[test]
     fn what_would_be_misread_is_refused_with_its_cause() {
         for (line, cause) in [
             ("max_size = 2", "add a unit"),
+            ("max_size = '2'", "add a unit"),
+            ("max_size = 1.5", "add a unit"),
+            ("jobs = -1", "whole number"),
             ("dir = true", "a path in quotes"),
             ("dir = '$HOME/cache'", "not expanded"),
             (r#"dir = "C:\temp""#, "single quotes"),
@@ -198,12 +186,12 @@ mod tests {
             ("mode = 'off'\rlog = 'info'", "line ends"),
             ("```toml", "remove the lines"),
         ] {
-            let mut problems = Vec::new();
-            let given = parse_config(Path::new("c"), &format!("\n{line}\n"), &mut problems);
-            let problem = problems.concat();
+            let config = parse_config(Path::new("c"), &format!("\n{line}\n"));
+            let problem = [config.problems, Settings::resolve(&config.given, true).1];
+            let problem = problem.concat().concat();
             assert!(
-                given.is_empty() && problem.starts_with("c:2: ") && problem.contains(cause),
-                "{problem}"
+                problem.starts_with("c:2: ") && problem.contains(cause),
+                "{line}: {problem}"
             );
         }
     }

@@ -1,23 +1,27 @@
-//! Each setting's spellings.
+//! How each setting is read from text, and shown.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use serde::de::DeserializeOwned;
+use serde::de::value::StrDeserializer;
+use serde::{Deserialize, Serialize};
 
-use super::Settings;
+use super::paths::{read_path, read_paths};
+use super::{Given, Settings, Value};
 use crate::common::duration;
-use crate::common::report::LogLevel;
-use crate::store::signing::{Trust, is_secret};
+use crate::store::signing::is_secret;
 
 /// The names in the config file. Each variable is `CLSTASH_` and the name in capitals.
-pub(super) const NAMES: [&str; 12] = [
+pub(super) const NAMES: [&str; 13] = [
     "dir",
     "read_dirs",
     "mode",
     "max_size",
     "finish",
+    "jobs",
     "native_code",
     "broken_drivers",
     "log",
@@ -28,7 +32,8 @@ pub(super) const NAMES: [&str; 12] = [
 ];
 
 /// Whether the cache is read and written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Mode {
     /// Read and write.
@@ -37,6 +42,7 @@ pub enum Mode {
     /// Build as if there were no cache.
     Off,
     /// Load what is there, and write nothing.
+    #[serde(alias = "readonly")]
     ReadOnly,
     /// Compile again, past the driver's own cache, and replace the entry.
     Refresh,
@@ -46,12 +52,14 @@ pub enum Mode {
 /// [named shape](crate::ProgramBuilder::shape), or NVIDIA's final code for a link.
 ///
 /// What the driver does compile is collected while the app runs, whatever this is set to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Finishing {
     /// NVIDIA's code on a thread of its own, which the exit waits for. Named shapes in the
     /// `clstash` command, when the program and all its kernels are dropped.
     #[default]
+    #[serde(alias = "ondrop")]
     OnDrop,
     /// Before the build returns, while other processes that want the program wait for it.
     Now,
@@ -60,174 +68,115 @@ pub enum Finishing {
     Later,
 }
 
-/// A setting with a few named values.
-trait Choice: Copy + PartialEq + 'static {
-    /// The first spelling of a value is the one shown.
-    const SPELLINGS: &[(&str, Self)];
-
-    fn spelling(self) -> &'static str {
-        let found = Self::SPELLINGS.iter().find(|(_, value)| *value == self);
-        found.map_or("", |(spelling, _)| spelling)
-    }
-
-    fn parse(text: &str) -> Result<Self, String> {
-        let plain = |text: &str| text.to_ascii_lowercase().replace(['-', '_'], "");
-        let found = Self::SPELLINGS
-            .iter()
-            .find(|(spelling, _)| plain(spelling) == plain(text));
-        found.map(|(_, value)| *value).ok_or_else(|| {
-            let mut choices: Vec<_> = Self::SPELLINGS.iter().map(|(_, v)| v.spelling()).collect();
-            choices.dedup();
-            format!("{text:?} is not one of {}", choices.join(", "))
-        })
-    }
-}
-
-impl Choice for Mode {
-    const SPELLINGS: &[(&str, Self)] = &[
-        ("on", Self::On),
-        ("off", Self::Off),
-        ("read-only", Self::ReadOnly),
-        ("refresh", Self::Refresh),
-    ];
-}
-
-impl Choice for Finishing {
-    const SPELLINGS: &[(&str, Self)] = &[
-        ("on-drop", Self::OnDrop),
-        ("now", Self::Now),
-        ("later", Self::Later),
-    ];
-}
-
-impl Choice for LogLevel {
-    const SPELLINGS: &[(&str, Self)] = &[
-        ("off", Self::Off),
-        ("warn", Self::Warn),
-        ("info", Self::Info),
-        ("debug", Self::Debug),
-    ];
-}
-
-impl Choice for bool {
-    const SPELLINGS: &[(&str, Self)] = &[
-        ("on", true),
-        ("true", true),
-        ("1", true),
-        ("off", false),
-        ("false", false),
-        ("0", false),
-    ];
-}
-
-/// Sets `name` from text.
-pub(super) fn parse(settings: &mut Settings, name: &str, value: &[OsString]) -> Result<(), String> {
-    let words: Vec<_> = value.iter().map(|word| word.to_string_lossy()).collect();
-    let text = words.join(" ");
-    let text = text.trim();
-    let path = match value {
-        [path] => Path::new(path),
-        _ => Path::new(""),
+/// Sets one setting, or says what is wrong with its value.
+pub(super) fn apply(settings: &mut Settings, given: &Given) -> Result<(), String> {
+    let items = match &given.value {
+        Value::Text(text) => std::slice::from_ref(text),
+        Value::Items(items) => items,
     };
-    match name {
-        "dir" => settings.set_dir(path)?,
-        "read_dirs" => settings.set_read_dirs(value),
-        "mode" => settings.mode = Choice::parse(text)?,
-        "max_size" => {
-            let wrong = |_| format!("{text:?} is not a size such as 500MiB or 2GiB");
-            settings.set_max_size(text.parse::<ByteSize>().map_err(wrong)?.0)?;
+    let text = items.join(OsStr::new(" "));
+    let text = text.to_string_lossy();
+    let text = text.trim();
+    let path = || match items {
+        [path] => read_path(path, &given.base),
+        _ => Err("expected one path".into()),
+    };
+    match given.name.as_str() {
+        "dir" => settings.dir = Some(path()?),
+        "read_dirs" => settings.read_dirs = read_paths(&given.value, &given.base)?,
+        "mode" => settings.mode = choice(text)?,
+        "max_size" => match parse_size(text)? {
+            // Zero is no limit to some caches and no room to others.
+            0 => return Err("a cap of 0 is ambiguous: name a size, or set the mode to off".into()),
+            bytes => settings.max_size = bytes,
+        },
+        "finish" => settings.finishing = choice(text)?,
+        "jobs" => {
+            let wrong = |_| format!("{text:?} is not a whole number such as 4, or 0 for none");
+            settings.jobs = Some(text.parse().map_err(wrong)?);
         }
-        "finish" => settings.finishing = Choice::parse(text)?,
-        "native_code" => settings.native_code = Choice::parse(text)?,
-        "broken_drivers" => settings.broken_drivers = Choice::parse(text)?,
-        "log" => settings.log = Choice::parse(text)?,
+        "native_code" => settings.native_code = switch(text)?,
+        "broken_drivers" => settings.broken_drivers = switch(text)?,
+        "log" => settings.log = choice(text)?,
         #[cfg(feature = "http")]
         "remote" => settings.remote = Some(text.parse().map_err(|error| format!("{error}"))?),
         #[cfg(not(feature = "http"))]
         "remote" => return Err("this app was built without clstash's `http` feature".into()),
         "remote_timeout" => {
-            let time = duration::parse_limit(text).unwrap_or_default();
-            let named = |why| format!("{text:?} is {why}");
-            settings.set_remote_timeout(time).map_err(named)?;
+            let allowed = Duration::from_millis(1)..=Duration::from_secs(3600);
+            let time = duration::parse_limit(text).filter(|time| allowed.contains(time));
+            settings.remote_timeout =
+                time.ok_or_else(|| format!("{text:?} is not a time from 1ms to 3600s"))?;
         }
-        "trust" => {
-            // A mistyped key must not leave a wider trust in force.
-            settings.trust = Some(Trust::keys([]));
-            settings.trust = Some(text.parse().map_err(|error| format!("{error}"))?);
+        "trust" => settings.trust = Some(text.parse().map_err(|error| format!("{error}"))?),
+        "signing_key" if is_secret(text) => {
+            return Err("expected the path of a key's file, not the key itself".into());
         }
-        "signing_key" => settings.set_signing_key(path)?,
+        "signing_key" => settings.signing_key = Some(path()?),
         _ => return Err("there is no such setting".into()),
     }
     Ok(())
 }
 
+/// Reads a size such as `500MiB`, in bytes.
+///
+/// # Errors
+/// If it is no size, or is a small number with no unit. Other caches take that as megabytes or
+/// gigabytes, and as bytes it would empty ours.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    const LEAST_WITHOUT_UNIT: f64 = 100_000.0;
+    let is_small = |number: f64| number > 0.0 && number < LEAST_WITHOUT_UNIT;
+    let text = text.trim();
+    match text.parse::<ByteSize>() {
+        _ if text.parse().is_ok_and(is_small) => {
+            Err("a bare number is bytes; add a unit, as in \"2GiB\"".into())
+        }
+        Ok(size) => Ok(size.0),
+        Err(_) => Err(format!("{text:?} is not a size such as 500MiB or 2GiB")),
+    }
+}
+
+/// One of an enum's values, in any case and with `_` for `-`.
+fn choice<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let name = text.to_ascii_lowercase().replace('_', "-");
+    T::deserialize(StrDeserializer::<serde::de::value::Error>::new(&name))
+        .map_err(|error| error.to_string().replacen("variant", "value", 1))
+}
+
+fn switch(text: &str) -> Result<bool, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "on" | "true" | "1" => Ok(true),
+        "off" | "false" | "0" => Ok(false),
+        _ => Err(format!("{text:?} is not one of on, off")),
+    }
+}
+
+/// The name by which [`choice`] reads `value`.
+pub(crate) fn spelling(value: impl Serialize) -> String {
+    let value = serde_json::to_value(value).unwrap_or_default();
+    value.as_str().unwrap_or_default().into()
+}
+
 pub(super) fn show(settings: &Settings, name: &str) -> String {
     let paths = |paths: &[PathBuf]| {
-        let shown: Vec<_> = paths
-            .iter()
-            .map(|path| path.display().to_string())
-            .collect();
-        shown.join(", ")
+        Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(", ")
     };
+    let switch = |is_on| if is_on { "on" } else { "off" }.to_owned();
     match name {
         "dir" => paths(settings.dir.as_slice()),
         "read_dirs" => paths(&settings.read_dirs),
-        "mode" => settings.mode.spelling().into(),
+        "mode" => spelling(settings.mode),
         "max_size" => ByteSize(settings.max_size).to_string(),
-        "finish" => settings.finishing.spelling().into(),
-        "native_code" => settings.native_code.spelling().into(),
-        "broken_drivers" => settings.broken_drivers.spelling().into(),
-        "log" => settings.log.spelling().into(),
+        "finish" => spelling(settings.finishing),
+        "jobs" => settings.jobs.iter().map(ToString::to_string).collect(),
+        "native_code" => switch(settings.native_code),
+        "broken_drivers" => switch(settings.broken_drivers),
+        "log" => spelling(settings.log),
         #[cfg(feature = "http")]
         "remote" => settings.remote.iter().map(ToString::to_string).collect(),
         "remote_timeout" => format!("{}s", settings.remote_timeout.as_secs_f64()),
         "trust" => settings.trust.iter().map(ToString::to_string).collect(),
         "signing_key" => paths(settings.signing_key.as_slice()),
         _ => String::new(),
-    }
-}
-
-/// The settings that do not take every value of their type.
-impl Settings {
-    pub fn set_dir(&mut self, dir: &Path) -> Result<(), String> {
-        self.dir = Some(one_path(dir)?);
-        Ok(())
-    }
-
-    pub fn set_read_dirs(&mut self, dirs: &[impl AsRef<Path>]) {
-        let named = dirs.iter().flat_map(|dir| one_path(dir.as_ref()));
-        self.read_dirs = named.collect();
-    }
-
-    pub fn set_max_size(&mut self, bytes: u64) -> Result<(), String> {
-        // Zero is no limit to some caches and no room to others.
-        if bytes == 0 {
-            return Err("a cap of 0 is ambiguous: name a size, or set the mode to off".into());
-        }
-        self.max_size = bytes;
-        Ok(())
-    }
-
-    pub fn set_remote_timeout(&mut self, time: Duration) -> Result<(), String> {
-        if !(Duration::from_millis(1)..=Duration::from_secs(3600)).contains(&time) {
-            return Err("not a time from 1ms to 3600s".into());
-        }
-        self.remote_timeout = time;
-        Ok(())
-    }
-
-    pub fn set_signing_key(&mut self, path: &Path) -> Result<(), String> {
-        if is_secret(path.to_string_lossy().trim()) {
-            return Err("expected the path of a key's file, not the key itself".into());
-        }
-        self.signing_key = Some(one_path(path)?);
-        Ok(())
-    }
-}
-
-fn one_path(path: &Path) -> Result<PathBuf, String> {
-    match path.as_os_str().is_empty() {
-        true => Err("expected one path".into()),
-        false => Ok(path.into()),
     }
 }

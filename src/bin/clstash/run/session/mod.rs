@@ -31,7 +31,7 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     let name = Path::new(&args.command[0]);
     let mut app = Command::new(name);
     app.args(&args.command[1..]);
-    pass_settings(&mut app, global)?;
+    pass_settings(&mut app, global, &cache);
 
     let scratch = system::scratch_folder(&cache)?;
     let folder = summary::make_run_folder(&mut app, scratch.path())?;
@@ -92,15 +92,14 @@ pub fn check_layer() -> anyhow::Result<String> {
     Ok(format!("{}, {way}", layer.display()))
 }
 
-fn pass_settings(app: &mut Command, global: &Global) -> anyhow::Result<()> {
-    let named = std::env::var_os("CLSTASH_DIR").filter(|dir| !dir.is_empty());
-    // In full, because the app may change its working folder.
-    if let Some(dir) = global.dir.clone().or(named.map(Into::into)) {
-        app.env("CLSTASH_DIR", std::path::absolute(dir)?);
+/// Paths are passed in full, because the app may change its working folder.
+fn pass_settings(app: &mut Command, global: &Global, cache: &clstash::Cache) {
+    app.envs(clstash::plumbing::absolute_path_variables());
+    if let (Some(_), Some(dir)) = (&global.dir, cache.dir()) {
+        app.env("CLSTASH_DIR", dir);
     }
     if let Some(mode) = global.mode.and_then(|mode| mode.to_possible_value()) {
         app.env("CLSTASH_MODE", mode.get_name());
     }
     app.env("CLSTASH_FINISH", "later");
-    Ok(())
 }
