@@ -10,9 +10,6 @@ pub(crate) const BACKSLASH_SEPARATES_FOLDERS: bool = cfg!(windows);
 /// In a path it names a drive, or a stream of another file.
 pub(crate) const COLON_IS_SPECIAL: bool = cfg!(windows);
 
-/// Otherwise the system names a user's folders.
-pub(crate) const HOME_IS_A_VARIABLE: bool = cfg!(unix);
-
 /// A process knows its working folder by its real path, however it came there.
 pub(crate) const WORKING_FOLDER_IS_RESOLVED: bool = cfg!(unix);
 

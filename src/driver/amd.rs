@@ -1,6 +1,7 @@
 //! AMD's drivers: ROCm and its forerunners.
 
 use super::{Driver, Support, UNKNOWN};
+use crate::host::environment;
 
 /// The flags of ROCm's runtime and compiler library that reach the compiler.
 const SIGNED: &[&str] = &[
@@ -44,7 +45,7 @@ pub(super) const ATI_STREAM: Driver = Driver {
 fn system_folders() -> Vec<String> {
     let lists = ["CPATH", "C_INCLUDE_PATH"]
         .into_iter()
-        .filter_map(std::env::var_os);
+        .filter_map(environment::get);
     let named = lists.flat_map(|list| Vec::from_iter(std::env::split_paths(&list)));
     // An empty one is the working folder, which is searched anyway.
     let named = named

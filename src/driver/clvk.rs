@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::compiler::{Compiler, settings_in};
 use super::{Driver, UNKNOWN};
+use crate::host::environment;
 use crate::recipe::options::{self, BuildOption};
 
 pub(super) const CLVK: Driver = Driver {
@@ -47,7 +48,7 @@ fn config_files() -> impl Iterator<Item = PathBuf> {
         ".",
     ];
     let usual = folders.map(|folder| PathBuf::from(folder).join("clvk.conf"));
-    let named = std::env::var_os("CLVK_CONFIG_FILE").map(PathBuf::from);
+    let named = environment::get("CLVK_CONFIG_FILE").map(PathBuf::from);
     usual.into_iter().chain(named)
 }
 
@@ -77,9 +78,9 @@ fn describe_compiler(compiler: &mut Compiler) {
 
 /// Adds the programs that a setting names, and says whether any was found.
 fn add_program(compiler: &mut Compiler, setting: &str) -> bool {
-    let variable = std::env::var_os(format!("CLVK_{}", setting.to_ascii_uppercase()));
+    let variable = environment::get(format!("CLVK_{}", setting.to_ascii_uppercase()));
     let named = configured(setting).map(PathBuf::from);
-    let search = std::env::var_os("PATH").unwrap_or_default();
+    let search = environment::get("PATH").unwrap_or_default();
     let mut found = false;
     for program in named.chain(variable.map(PathBuf::from)) {
         // A shell starts it.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::compiler::{Compiler, Setting};
 use super::{Driver, Support, UNKNOWN};
+use crate::host::environment;
 
 const CPU_OPTIONS: &str = "OPENCL_PROGRAM_COMPILE_OPTIONS";
 
@@ -88,7 +89,7 @@ fn gpu_signs(name: &str) -> bool {
         || (name.starts_with("NEO_") && !name.starts_with("NEO_CACHE_"))
         || matches!(name, "NEOReadDebugKeys" | "ONEAPI_PVC_SEND_WAR_WA")
         || is_debug_key(name)
-        || (is_in_camel_case(name) && std::env::var_os("NEOReadDebugKeys").is_some())
+        || (is_in_camel_case(name) && environment::get("NEOReadDebugKeys").is_some())
 }
 
 fn is_in_camel_case(name: &str) -> bool {

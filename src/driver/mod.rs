@@ -13,18 +13,18 @@ mod oclgrind;
 mod pocl;
 mod shaders;
 mod target;
+mod variables;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub(crate) use code_folder::{CodeFolder, DeviceBinary, Files};
 pub(crate) use compiler::Compiler;
 pub(crate) use shaders::Shaders;
 pub(crate) use target::Target;
+pub(crate) use variables::variables;
 
 use crate::common::error::Result;
-use crate::common::system;
 use crate::opencl::{Api, Device, DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity};
 use crate::recipe::options::BuildOption;
 use crate::recipe::shape::Shape;
@@ -52,6 +52,8 @@ pub(crate) struct Driver {
     pub signs_variable: fn(&str) -> bool,
     /// Variables that hold further build options, which may name headers.
     pub option_variables: &'static [&'static str],
+    /// Those that it looks for at every build until it finds them, so that an app may set them late.
+    pub late_variables: &'static [&'static str],
     /// Folders that the compiler searches for headers unasked, after those of `-I`.
     pub system_folders: fn() -> Vec<String>,
     /// Prefixes of the variables that a later process needs in order to repeat a compile.
@@ -202,6 +204,7 @@ const UNKNOWN: Driver = Driver {
     support: Support::Untested,
     signs_variable: |_| false,
     option_variables: &[],
+    late_variables: &[],
     system_folders: clang_system_folders,
     variable_prefixes: &[],
     late_libraries: &[],
@@ -276,15 +279,4 @@ impl Driver {
     pub fn reads_variable(&self, name: &str) -> bool {
         (self.signs_variable)(name) || self.variable_prefixes.iter().any(|p| name.starts_with(p))
     }
-}
-
-/// The variables of this process that `wanted` picks.
-pub(crate) fn variables(wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
-    let pick = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        let name = name.into_string().ok()?;
-        let upper = system::VARIABLES_IGNORE_CASE.then(|| name.to_uppercase());
-        let name = upper.into_iter().chain([name]).find(|name| wanted(name))?;
-        Some((name, value.to_string_lossy().into_owned()))
-    };
-    std::env::vars_os().filter_map(pick).collect()
 }

@@ -17,7 +17,7 @@ use crate::launch_code::collector;
 use crate::launch_code::watch::Watch;
 
 static FILE: LazyLock<Option<PathBuf>> =
-    LazyLock::new(|| std::env::var_os("CLSTASH_RUN_ACCOUNT").map(PathBuf::from));
+    LazyLock::new(|| crate::host::environment::get("CLSTASH_RUN_ACCOUNT").map(PathBuf::from));
 
 /// The driver has compiled after a hit.
 pub(super) fn compiled(key: Key) {

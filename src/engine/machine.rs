@@ -21,6 +21,12 @@ pub(super) fn machine(
     target: &Target,
     variables: &BTreeMap<String, String>,
 ) -> Result<Vec<Field>, Reason> {
+    if let Some(name) = target.driver.changed_variable() {
+        let text = format!(
+            "the app changed {name} while it ran, and the driver may have kept an earlier value"
+        );
+        return Err(Reason::new(Cause::Unsettled, text));
+    }
     type Pairs = Vec<(String, String)>;
     // A driver's libraries and settings are fixed once it is loaded, so they are identified once
     // for each platform.

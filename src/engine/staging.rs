@@ -13,6 +13,7 @@ use tempfile::TempDir;
 
 use crate::common::digest::Digest;
 use crate::common::error::{Error, Result};
+use crate::host::environment::temp_dir;
 use crate::host::{self, KeptFile};
 use crate::recipe::Embedded;
 use crate::recipe::options::{BuildOption, needs_quotes};
@@ -49,9 +50,8 @@ impl<'a> Staging<'a> {
         let in_cache = self
             .store
             .and_then(|store| fill(store.temp_dir().ok()?, embedded).ok());
-        let folder = in_cache.map_or_else(|| fill(tempfile::tempdir()?, embedded), Ok);
-        let folder =
-            folder.map_err(|error| Error::io("write headers in", &std::env::temp_dir(), error))?;
+        let folder = in_cache.map_or_else(|| fill(tempfile::tempdir_in(temp_dir())?, embedded), Ok);
+        let folder = folder.map_err(|error| Error::io("write headers in", &temp_dir(), error))?;
         let folder = self.headers.insert(folder).path();
         self.files = embedded.keys().map(|name| folder.join(name)).collect();
         let path = folder.to_string_lossy().into_owned();

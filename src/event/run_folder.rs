@@ -18,7 +18,7 @@ const SUFFIX: &str = ".jsonl";
 /// The folder of the run that this process belongs to.
 pub fn current() -> Option<&'static Path> {
     static FOLDER: LazyLock<Option<PathBuf>> =
-        LazyLock::new(|| std::env::var_os(VARIABLE).map(PathBuf::from));
+        LazyLock::new(|| crate::host::environment::get(VARIABLE).map(PathBuf::from));
     FOLDER.as_deref().filter(|folder| folder.is_absolute())
 }
 

@@ -27,7 +27,7 @@ pub(crate) fn spawn<T: Send + 'static>(
     if !IS_KEPT.swap(true, Ordering::Relaxed) {
         keep_loaded((&raw const IS_KEPT).cast());
     }
-    without_signals(|| builder.spawn(work))
+    without_signals(|| builder.stack_size(super::STACK_SIZE).spawn(work))
 }
 
 /// False if a new thread is kept waiting, as in a plugin's constructor. Finding that out is slow.

@@ -1,44 +1,143 @@
-//! The environment as the user gave it.
+//! The one door to the environment, for all code that runs in the app.
 //!
-//! Some loaders split a list by writing a NUL over its first colon, in the process's own copy.
-//! The CUDA toolkit's does so, and a child would then see only the first driver.
+//! Another thread may call `setenv` at any time, which frees the list that `getenv` and `std::env`
+//! walk. So library code asks here, and gives dependencies the values that they would look up.
 
-use std::ffi::{CStr, OsStr, OsString};
+#[cfg_attr(target_os = "linux", path = "environment/linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "environment/not_linux.rs")]
+mod system;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::system::address_of_value;
+use super::mutex::lock;
+use system::Snapshot;
+pub(crate) use system::{home_dir, temp_dir, user_folders};
 
-const LISTS: [&CStr; 2] = [c"OCL_ICD_FILENAMES", c"OPENCL_LAYERS"];
-
-/// Where each list's value lay when it was first seen there, and what it said. Setting a variable
-/// moves its value, so one that changed without moving was cut.
-static SEEN: Mutex<[Option<(usize, OsString)>; 2]> = Mutex::new([None, None]);
-
-/// Call before a loader may start. It also runs before `main`, where the system allows.
-pub(crate) fn note_lists() {
-    whole_lists().for_each(drop);
+/// Where clstash keeps a user's files unless a setting moves them.
+pub(crate) struct UserFolders {
+    pub cache: Option<PathBuf>,
+    pub config: Option<PathBuf>,
 }
 
-fn whole_lists() -> impl Iterator<Item = (&'static str, OsString)> {
-    let whole = |(index, name): (usize, &'static CStr)| {
-        let (address, name) = (address_of_value(name), name.to_str().ok()?);
-        let now = std::env::var_os(name)?;
-        let seen = &mut SEEN.lock().unwrap_or_else(PoisonError::into_inner)[index];
-        let was_cut = |(at, whole): &(usize, OsString)| {
-            let rest = whole.as_encoded_bytes();
-            let rest = rest.strip_prefix(now.as_encoded_bytes());
-            *at == address && address != 0 && rest.is_some_and(|rest| rest.starts_with(b":"))
+/// What happened to a variable while a driver may have been reading it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    /// It was unset, and has had one value since.
+    Added,
+    /// It lost a value, to another one or to none.
+    Replaced,
+}
+
+/// Some loaders split these lists by writing a NUL over the first colon, in the process's own copy.
+const LISTS: [&str; 2] = ["OCL_ICD_FILENAMES", "OPENCL_LAYERS"];
+
+struct History {
+    latest: Option<Arc<Snapshot>>,
+    drivers_have_started: bool,
+    changes: BTreeMap<OsString, Change>,
+    /// The value that each of [`LISTS`] had before a loader cut it, if one did.
+    uncut: [Option<OsString>; 2],
+}
+
+/// No other lock is taken while this one is held.
+static HISTORY: Mutex<History> = Mutex::new(History {
+    latest: None,
+    drivers_have_started: false,
+    changes: BTreeMap::new(),
+    uncut: [None, None],
+});
+
+impl History {
+    /// Brings the history up to date, and gives it with the environment as it is now.
+    fn now() -> (MutexGuard<'static, Self>, Arc<Snapshot>) {
+        super::hold_over_fork!(MutexGuard<'static, History>, || Some(lock(&HISTORY)), drop);
+        let mut history = lock(&HISTORY);
+        let now = match history.latest.take() {
+            Some(latest) if latest.is_current() => latest,
+            earlier => {
+                let now = Arc::new(Snapshot::take());
+                earlier.inspect(|earlier| history.note_differences(earlier, &now));
+                now
+            }
         };
-        let kept = seen.take().filter(was_cut);
-        Some((name, seen.insert(kept.unwrap_or((address, now))).1.clone()))
+        history.latest = Some(now.clone());
+        (history, now)
+    }
+
+    fn note_differences(&mut self, earlier: &Snapshot, now: &Snapshot) {
+        let [old, new] = [earlier, now].map(|own| BTreeSet::from_iter(own.variables()));
+        for (name, _) in old.difference(&new) {
+            self.changes.insert(name.into(), Change::Replaced);
+        }
+        for (name, _) in new.difference(&old).filter(|_| self.drivers_have_started) {
+            self.changes.entry(name.into()).or_insert(Change::Added);
+        }
+        for (name, uncut) in LISTS.map(OsStr::new).into_iter().zip(&mut self.uncut) {
+            let whole = uncut.take().or_else(|| earlier.get(name).map(Into::into));
+            // Setting a variable moves its value, so one that got shorter without moving was cut.
+            *uncut = whole.filter(|whole| {
+                let start = now.get(name).unwrap_or_default().as_encoded_bytes();
+                let rest = whole.as_encoded_bytes().strip_prefix(start);
+                now.has_in_same_place(earlier, name) && rest.is_some_and(|r| r.starts_with(b":"))
+            });
+        }
+    }
+}
+
+/// The value of a variable, as `std::env::var_os` gives it.
+pub(crate) fn get(name: impl AsRef<OsStr>) -> Option<OsString> {
+    let (_history, now) = History::now();
+    now.get(name.as_ref()).map(Into::into)
+}
+
+/// The value of a variable, unless it is empty.
+pub(crate) fn non_empty(name: impl AsRef<OsStr>) -> Option<OsString> {
+    get(name).filter(|value| !value.is_empty())
+}
+
+/// Every variable, as the user gave it: a list that a loader has cut is whole again.
+pub(crate) fn all() -> Vec<(OsString, OsString)> {
+    let (history, now) = History::now();
+    let whole = |(name, value): (&OsStr, &OsStr)| {
+        let list = LISTS.iter().position(|list| *list == name);
+        let uncut = list.and_then(|index| history.uncut[index].as_deref());
+        (name.into(), uncut.unwrap_or(value).into())
     };
-    LISTS.into_iter().enumerate().filter_map(whole)
+    now.variables().map(whole).collect()
 }
 
 /// A command for a child that gets the environment which the user gave this process.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    command.envs(whole_lists());
+    command.env_clear().envs(all());
     command
+}
+
+/// Takes note of the variables as they are now, so that a later change is seen.
+pub(crate) fn take_note() {
+    drop(History::now());
+}
+
+/// Call before using a loader. The app may have started it earlier, so the values that were
+/// replaced until now stay in [`changes`].
+pub(crate) fn note_drivers_in_use() {
+    History::now().0.drivers_have_started = true;
+}
+
+/// Call as a loader starts. If it is the first, no driver has read an earlier value.
+#[cfg(feature = "layer")]
+pub(crate) fn note_loader_start() {
+    let (mut history, _) = History::now();
+    if !std::mem::replace(&mut history.drivers_have_started, true) {
+        history.changes.clear();
+    }
+}
+
+/// The variables of which a driver may have read another value than the one they have now.
+pub(crate) fn changes() -> BTreeMap<OsString, Change> {
+    History::now().0.changes.clone()
 }

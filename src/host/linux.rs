@@ -10,7 +10,7 @@ use std::path::Path;
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn note() {
-        super::note_lists();
+        super::environment::take_note();
         // Set up first, so that `fork` takes it after every other lock of ours.
         super::libraries::guard_fork();
     }

@@ -1,7 +1,7 @@
 //! Manners in the app's process, whose descriptors, signals and environment are its own.
 
 mod background;
-mod environment;
+pub(crate) mod environment;
 mod fork;
 mod kept_file;
 #[cfg(any(target_os = "linux", target_os = "android"))]
@@ -16,7 +16,6 @@ mod threads;
 
 pub(crate) use background::{SideWork, spawn, threads_can_start};
 pub use environment::command;
-pub(crate) use environment::note_lists;
 pub(crate) use fork::hold_over_fork;
 pub(crate) use kept_file::KeptFile;
 #[cfg(any(target_os = "linux", target_os = "android"))]
@@ -29,6 +28,9 @@ pub(crate) use system::{
     at_fork, can_work_at_exit, is_own, quietly, with_own_descriptors, write_stderr,
 };
 pub use threads::wait_for_other_threads;
+
+/// Our threads get the stack that a C thread has. With none named, `std` reads the environment.
+const STACK_SIZE: usize = 8 << 20;
 
 /// Has `handler` run at exit, or when a library that has started no thread is unloaded. It runs
 /// before every handler that was registered earlier. In a DLL on Windows it never runs.

@@ -19,11 +19,6 @@ pub(super) fn file_id(file: &File) -> io::Result<FileId> {
     file.metadata().map(|data| (data.dev(), data.ino()))
 }
 
-pub(super) fn address_of_value(name: &CStr) -> usize {
-    // SAFETY: the name ends in a NUL, and the answer is never read through.
-    unsafe { libc::getenv(name.as_ptr()) }.addr()
-}
-
 /// Whether this process's user owns the file.
 pub(crate) fn is_own(file: &std::fs::Metadata) -> bool {
     file.uid() == rustix::process::geteuid().as_raw()
@@ -105,6 +100,7 @@ pub(crate) fn with_own_descriptors(work: impl Fn() + Sync) {
     std::thread::scope(|scope| {
         if is_traced
             || std::thread::Builder::new()
+                .stack_size(super::STACK_SIZE)
                 .spawn_scoped(scope, apart)
                 .is_err()
         {

@@ -1,7 +1,6 @@
-//! On Windows a write raises no signal, no app closes handles that it did not open, and a loader
-//! gets a copy of a variable.
+//! On Windows a write raises no signal, and no app closes handles that it did not open.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::fs::File;
 use std::io;
 
@@ -15,10 +14,6 @@ pub(super) type FileId = ();
 
 pub(super) fn file_id(_: &File) -> io::Result<FileId> {
     Ok(())
-}
-
-pub(super) fn address_of_value(_: &CStr) -> usize {
-    0
 }
 
 pub(crate) fn quietly<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {

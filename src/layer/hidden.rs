@@ -167,7 +167,10 @@ impl HiddenProgram {
     /// Whether the driver would have withheld argument info, given the app's own options.
     pub fn hides_arguments(&self) -> bool {
         let driver = self.target().driver;
-        let added = driver.option_variables.iter().filter_map(std::env::var_os);
+        let added = driver
+            .option_variables
+            .iter()
+            .filter_map(crate::host::environment::get);
         let mut texts: Vec<_> = added.map(|text| text.into_encoded_bytes()).collect();
         texts.extend(self.options.clone().map(CString::into_bytes));
         let asks = |text: &Vec<u8>| memchr::memmem::find(text, b"-cl-kernel-arg-info").is_some();

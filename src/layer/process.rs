@@ -4,8 +4,9 @@ use std::sync::MutexGuard;
 
 use super::registry::{self, Registry};
 
-/// Starts to watch for forks.
+/// Starts to watch for forks, and for changes to the drivers' variables.
 pub(super) fn watch() {
+    crate::host::environment::note_loader_start();
     type Guard = MutexGuard<'static, Registry>;
     crate::host::hold_over_fork!(Guard, || Some(registry::lock()), drop);
 }
@@ -20,8 +21,8 @@ pub(super) fn is_clstash() -> bool {
 /// layer. `clstash run` keeps a copy of the whole list.
 pub(super) fn restore_layers() {
     let (Some(cut), Some(whole)) = (
-        std::env::var_os("OPENCL_LAYERS"),
-        std::env::var_os("CLSTASH_RUN_LAYERS"),
+        crate::host::environment::get("OPENCL_LAYERS"),
+        crate::host::environment::get("CLSTASH_RUN_LAYERS"),
     ) else {
         return;
     };

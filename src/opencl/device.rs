@@ -1,6 +1,7 @@
 //! Platforms and devices, and what identifies them.
 
 use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::sync::OnceLock;
 
 use opencl_sys::*;
 
@@ -131,7 +132,23 @@ impl Device {
         ))
     }
 
+    /// A driver is asked once, since Rusticl answers with a `getenv` that another thread's `setenv`
+    /// can crash. A sub-device is asked each time, since its handle may be used again.
     pub fn identity(self, api: Api) -> Result<DeviceIdentity> {
+        static KNOWN: [OnceLock<(Device, DeviceIdentity)>; 32] = [const { OnceLock::new() }; 32];
+        let mut known = KNOWN.iter().map_while(OnceLock::get);
+        if let Some((_, identity)) = known.find(|(device, _)| *device == self) {
+            return Ok(identity.clone());
+        }
+        let identity = self.ask_identity(api)?;
+        let free = KNOWN.iter().find(|slot| slot.get().is_none());
+        if let Some(free) = free.filter(|_| self.parent(api).is_none()) {
+            let _ = free.set((self, identity.clone()));
+        }
+        Ok(identity)
+    }
+
+    fn ask_identity(self, api: Api) -> Result<DeviceIdentity> {
         let text = |name| self.info(api, name).map(|answer| answer.text());
         let mut identity = DeviceIdentity {
             name: text(CL_DEVICE_NAME)?,

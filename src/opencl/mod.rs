@@ -85,7 +85,7 @@ impl Api {
         let missing = "no OpenCL loader was found (libOpenCL.so.1, OpenCL.dll); on Debian or \
                        Ubuntu, `apt install ocl-icd-libopencl1 pocl-opencl-icd` brings one, \
                        and a driver for the CPU";
-        crate::host::note_lists();
+        crate::host::environment::note_drivers_in_use();
         match cl3::load_library() {
             Ok(loader) => Ok(Self::Loader(loader)),
             Err(_) => (androids_loader().map(Self::Loader))

@@ -6,6 +6,8 @@ mod support;
 #[cfg(unix)]
 mod compiler;
 mod encodings;
+#[cfg(target_os = "linux")]
+mod environment;
 #[cfg(unix)]
 mod hardware;
 mod headers;

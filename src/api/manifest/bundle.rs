@@ -6,6 +6,7 @@ use super::Manifest;
 use crate::api::sharing::TransferReport;
 use crate::api::{CacheBuilder, DeviceInfo};
 use crate::common::error::{Error, Result};
+use crate::host::environment::temp_dir;
 
 impl Manifest {
     /// Compiles every program for its devices, and writes just those entries as the bundle at
@@ -22,8 +23,8 @@ impl Manifest {
         settings: CacheBuilder,
         path: impl AsRef<Path>,
     ) -> Result<TransferReport> {
-        let unwritable = |error| Error::io("write in", &std::env::temp_dir(), error);
-        let folder = tempfile::tempdir().map_err(unwritable)?;
+        let unwritable = |error| Error::io("write in", &temp_dir(), error);
+        let folder = tempfile::tempdir_in(temp_dir()).map_err(unwritable)?;
         let cache = settings.isolated().dir(folder.path()).try_build()?;
         for programs in self.programs().chunk_by(|a, b| a.devices() == b.devices()) {
             for context in DeviceInfo::contexts(&programs[0].devices().select()?)? {

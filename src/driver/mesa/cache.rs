@@ -9,7 +9,6 @@
 //! Nothing in a name or a file tells whose it is, and graphics and every other program write to
 //! the same folder. So files are taken only from a cache that one program has had to itself.
 
-use std::env::var_os;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -17,6 +16,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use crate::driver::code_folder::CodeFolder;
+use crate::host::environment;
 
 pub(super) const VARIABLE: &str = "MESA_SHADER_CACHE_DIR";
 /// The folder that Mesa makes in the one that its variable names.
@@ -57,12 +57,18 @@ pub(super) fn objection() -> Option<&'static str> {
 
 /// A layout that the user has chosen is left as it is.
 pub(super) fn prepare_app(app: &mut Command) -> Option<PathBuf> {
-    if OTHER_LAYOUTS.iter().any(|name| var_os(name).is_some()) {
+    if OTHER_LAYOUTS
+        .iter()
+        .any(|name| environment::get(name).is_some())
+    {
         return None;
     }
-    app.env(FILES_SWITCH, var_os(FILES_SWITCH).unwrap_or("1".into()));
-    let named = var_os(VARIABLE).or_else(|| var_os("XDG_CACHE_HOME"));
-    let in_home = || Some(Path::new(&var_os("HOME")?).join(".cache"));
+    app.env(
+        FILES_SWITCH,
+        environment::get(FILES_SWITCH).unwrap_or("1".into()),
+    );
+    let named = environment::get(VARIABLE).or_else(|| environment::get("XDG_CACHE_HOME"));
+    let in_home = || Some(Path::new(&environment::get("HOME")?).join(".cache"));
     let folder = named.map(PathBuf::from).or_else(in_home);
     folder.filter(|folder| folder.is_absolute())
 }

@@ -66,7 +66,7 @@ struct Cache {
 }
 
 pub(super) fn code_folder(binary: &DeviceBinary) -> Option<Box<dyn CodeFolder>> {
-    let named = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let named = |name| crate::host::environment::get(name).filter(|value| !value.is_empty());
     let ptx = without_end(binary.bytes);
     let is_off = named("CUDA_CACHE_DISABLE").is_some_and(|value| value != "0");
     if is_off || ptx.is_empty() || binary.bytes.starts_with(b"\x7fELF") {

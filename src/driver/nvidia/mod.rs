@@ -50,7 +50,8 @@ fn objection(device: &DeviceIdentity) -> Option<String> {
             "native code is unchecked on driver branch {branch} on this system"
         ));
     }
-    let forced = std::env::var_os("CUDA_FORCE_PTX_JIT").is_some_and(|value| value != "0");
+    let forced =
+        crate::host::environment::get("CUDA_FORCE_PTX_JIT").is_some_and(|value| value != "0");
     forced.then(|| "CUDA_FORCE_PTX_JIT is set".into())
 }
 

@@ -27,7 +27,7 @@ impl ProgramFolder {
     pub fn new(cache: &Path, root: PathBuf, binary: &Binary, is_transient: bool) -> Self {
         let kernels = binary.kernels.iter().map(|kernel| kernel.name);
         let bitcode = binary.root_files.iter().find(|(name, _)| *name == BITCODE);
-        let switch = std::env::var_os("POCL_WORK_GROUP_SPECIALIZATION");
+        let switch = crate::host::environment::get("POCL_WORK_GROUP_SPECIALIZATION");
         Self {
             cache: cache.into(),
             root,

@@ -24,6 +24,7 @@ pub(super) const POCL: Driver = Driver {
     support: Support::Tested,
     signs_variable: variables::signs_variable,
     option_variables: &["POCL_EXTRA_BUILD_FLAGS"],
+    late_variables: &["POCL_EXTRA_BUILD_FLAGS"],
     system_folders: Vec::new,
     variable_prefixes: &["POCL_"],
     cache_variable: Some("POCL_CACHE_DIR"),

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::host::environment;
 use crate::recipe::shape::Shape;
 
 pub(super) const CACHE_SWITCH: &str = "POCL_KERNEL_CACHE";
@@ -37,18 +38,19 @@ pub(super) fn signs_variable(name: &str) -> bool {
 }
 
 pub(super) fn keeps_its_cache() -> bool {
-    std::env::var_os(CACHE_SWITCH).is_none_or(|value| value.as_encoded_bytes().starts_with(b"1"))
+    environment::get(CACHE_SWITCH).is_none_or(|value| value.as_encoded_bytes().starts_with(b"1"))
 }
 
 pub(super) fn usual_cache() -> PathBuf {
-    let named = |name| std::env::var_os(name).filter(|path| !path.is_empty());
+    let named = |name| environment::get(name).filter(|path| !path.is_empty());
     let in_home = || Some(Path::new(&named("HOME")?).join(".cache"));
     let base = named("XDG_CACHE_HOME").map(PathBuf::from).or_else(in_home);
     base.unwrap_or_else(|| "/tmp".into()).join("pocl/kcache")
 }
 
 pub(super) fn named_variants() -> Vec<String> {
-    let named = std::env::var(VARIANTS).unwrap_or_default();
+    let named = environment::get(VARIANTS).unwrap_or_default();
+    let named = named.to_string_lossy();
     let is_variant = |word: &&str| {
         let rest = word.strip_suffix("-smallgrid").unwrap_or(word);
         let sizes = rest.strip_suffix("-goffs0").unwrap_or(rest);

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use object::{Image, Object, find_loaded};
 
 use super::{Library, Platform};
+use crate::host::environment;
 
 /// A linked library whose name holds one of these is part of the compiler.
 const COMPILER_WORDS: &[&str] = &[
@@ -79,7 +80,7 @@ fn add_new(list: &mut Vec<Object>, objects: impl IntoIterator<Item = Object>) {
 
 /// Where a library that `user` asks for by name is looked for.
 fn folders(user: &Path) -> impl Iterator<Item = PathBuf> {
-    let named = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let named = environment::get("LD_LIBRARY_PATH").unwrap_or_default();
     let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     Vec::from_iter(std::env::split_paths(&named))
         .into_iter()

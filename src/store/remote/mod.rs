@@ -95,6 +95,9 @@ type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// A variable that is blank counts as not set.
 fn variable(name: &str) -> Option<String> {
-    let value = std::env::var(name).ok()?.trim().to_owned();
+    let value = crate::host::environment::get(name)?
+        .to_str()?
+        .trim()
+        .to_owned();
     (!value.is_empty()).then_some(value)
 }

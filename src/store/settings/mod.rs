@@ -126,10 +126,10 @@ impl Settings {
     /// A wrong value is passed over, and described in the second result.
     pub fn resolve(given: &[Given], isolated: bool) -> (Self, Vec<String>) {
         let (mut settings, mut problems) = (Self::default(), Vec::new());
-        let folders = sources::user_folders();
+        let folders = crate::host::environment::user_folders();
         let mut outside = Vec::new();
         if !isolated {
-            let config = sources::config_file(folders.as_ref());
+            let config = sources::config_file(folders.config.as_deref());
             config.lost.iter().for_each(|name| settings.play_safe(name));
             problems = config.problems;
             outside = [config.given, sources::variables()].concat();
@@ -148,7 +148,7 @@ impl Settings {
             }
         }
         if settings.dir.is_none() {
-            let usual = folders.map(|folders| folders.cache_dir().to_path_buf());
+            let usual = folders.cache;
             settings.dir = crate::store::folder::platform::moved_cache_folder().or(usual);
             settings.ownership = Ownership::Private;
         }

@@ -13,7 +13,7 @@ pub(super) fn read_path(text: &OsStr, base: &Path) -> Result<PathBuf, String> {
     }
     let (base, typed) = match typed.strip_prefix("~") {
         Ok(rest) => {
-            let home = std::env::home_dir().filter(|home| home.is_absolute());
+            let home = crate::host::environment::home_dir().filter(|home| home.is_absolute());
             (home.ok_or("there is no home folder for ~ to mean")?, rest)
         }
         Err(_) => (base.to_owned(), typed),

@@ -5,14 +5,13 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use directories::ProjectDirs;
 use toml::Spanned;
 
 use super::paths::read_path;
 use super::values::NAMES;
 use super::{Given, Value};
-use crate::common::system;
 use crate::common::user_file::{line_number, syntax_help, user_file_text};
+use crate::host::environment;
 
 const PATHS: [&str; 3] = ["dir", "read_dirs", "signing_key"];
 
@@ -23,19 +22,9 @@ const GUARDED: [(&str, &str); 3] = [
     ("max_size", "size"),
 ];
 
-/// `None` without a home. A service whose `HOME` was unset on purpose gets no cache, rather
-/// than one in whatever home the password file names.
-pub(super) fn user_folders() -> Option<ProjectDirs> {
-    let is_absolute =
-        |name| std::env::var_os(name).is_some_and(|path| Path::new(&path).is_absolute());
-    let has_home =
-        !system::HOME_IS_A_VARIABLE || is_absolute("HOME") || is_absolute("XDG_CACHE_HOME");
-    has_home.then(|| ProjectDirs::from("", "", "clstash"))?
-}
-
 fn variable(name: &str) -> Option<(String, OsString)> {
     let variable = format!("CLSTASH_{}", name.to_ascii_uppercase());
-    let text = std::env::var_os(&variable).filter(|text| !text.is_empty())?;
+    let text = environment::non_empty(&variable)?;
     Some((variable, text))
 }
 
@@ -87,12 +76,12 @@ impl Config {
     }
 }
 
-pub(super) fn config_file(folders: Option<&ProjectDirs>) -> Config {
+pub(super) fn config_file(folder: Option<&Path>) -> Config {
     let named = variable("config").map(|(_, text)| read_path(&text, Path::new("")));
-    let path = match (&named, folders) {
+    let path = match (&named, folder) {
         (Some(Ok(path)), _) => path.clone(),
         (Some(Err(why)), _) => return Config::unreadable(format!("CLSTASH_CONFIG: {why}")),
-        (None, Some(folders)) => folders.config_dir().join("config.toml"),
+        (None, Some(folder)) => folder.join("config.toml"),
         (None, None) => return Config::default(),
     };
     // Another user's home, as after `su`, has no config file of ours.

@@ -46,7 +46,7 @@ pub(super) struct S3 {
 impl S3 {
     pub fn new(address: &Address) -> Result<Self, Failure> {
         let url = address.url();
-        let profile = Profile::read(&variable, std::env::home_dir())?;
+        let profile = Profile::read(&variable, crate::host::environment::home_dir())?;
         let settings = Settings::new(&variable, &profile)?;
         let folder = percent_decode_str(url.path().trim_start_matches('/')).decode_utf8_lossy();
         Ok(Self {
