@@ -10,11 +10,10 @@ use opencl_sys::*;
 use super::build_call::{self, BuildCall, Callback, decline};
 use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
-use super::{ENGINE, guarded, own_binaries, program_info, pyopencl};
+use super::{ENGINE, guarded, hand_over, own_binaries, program_info, pyopencl};
 use crate::common::outcome::{Cause, Reason};
 use crate::engine::Request;
 use crate::host::mutex::lock;
-use crate::opencl::Handle;
 use crate::recipe::{Embedded, Input, Step, embedded_name};
 
 /// Each header program of a compile, and its name.
@@ -28,7 +27,7 @@ enum Verdict {
     Direct,
 }
 
-pub(super) unsafe extern "C" fn build(
+pub(super) unsafe fn build(
     program: cl_program,
     count: cl_uint,
     devices: *const cl_device_id,
@@ -53,7 +52,7 @@ pub(super) unsafe extern "C" fn build(
     }
 }
 
-pub(super) unsafe extern "C" fn compile(
+pub(super) unsafe fn compile(
     program: cl_program,
     count: cl_uint,
     devices: *const cl_device_id,
@@ -168,7 +167,7 @@ unsafe fn run(
         }
         // Another call that the driver refuses may still undo the earlier build, as on PoCL.
         None => {
-            guarded(|| hand_over(program));
+            guarded(|| hand_over::one(program));
             pass_on(program, callback, data)
         }
     }
@@ -191,17 +190,6 @@ unsafe fn retaining(
         unsafe { super::programs::release(program) };
     }
     status
-}
-
-/// Makes the program the driver's, as built so far, unless it has kernels or came from a link.
-fn hand_over(program: cl_program) -> Option<()> {
-    let Program { turn, .. } = registry::program(program)?;
-    let _turn = lock(&turn);
-    let earlier = registry::update(program, |tracked| {
-        let is_free = tracked.kernels == 0 && !tracked.is_linked();
-        tracked.hidden.take_if(|_| is_free)
-    })??;
-    repeat(program, &earlier)
 }
 
 /// `None` if the program is none of ours, or the driver is going to refuse the arguments.
@@ -245,7 +233,7 @@ unsafe fn decide(program: cl_program, call: &BuildCall, headers: Headers) -> Opt
         call.serve(request)
     });
     if let Some(earlier) = earlier.filter(|_| hidden.is_none()) {
-        repeat(program, &earlier);
+        hand_over::repeat_build(program, &earlier);
     }
     let verdict = hidden.as_ref().map_or(Verdict::Direct, |_| Verdict::Served);
     registry::update(program, |tracked| tracked.hidden = hidden);
@@ -262,6 +250,9 @@ unsafe fn complete(
     tracked: &Program,
     headers: Headers,
 ) -> Option<Request> {
+    if let Some(why) = hand_over::reason_for_all() {
+        return decline(&request, why);
+    }
     if tracked.is_direct {
         return decline(&request, "the driver has built this program before");
     }
@@ -325,49 +316,4 @@ unsafe fn embedded((programs, names): Headers) -> Option<Embedded> {
         .map(header)
         .collect::<Option<_>>()?;
     (embedded.len() == programs.len()).then_some(embedded)
-}
-
-/// Has the driver do for the app's own program what `earlier` stood for. It then stays the driver's.
-fn repeat(program: cl_program, earlier: &HiddenProgram) -> Option<()> {
-    registry::update(program, |tracked| tracked.is_direct = true);
-    let (target, recipe) = (earlier.target(), &earlier.built().request.recipe);
-    let (count, devices) = (target.devices.len() as u32, target.devices.as_ptr().cast());
-    let options = earlier
-        .options
-        .as_deref()
-        .map_or(std::ptr::null(), |text| text.as_ptr());
-    let (mut handles, mut names) = (Vec::new(), Vec::new());
-    if let Input::Source { embedded, .. } = &recipe.input {
-        for (name, text) in embedded {
-            handles.push(Handle::from_source(&target.context, text).ok()?);
-            names.push(std::ffi::CString::new(name.as_str()).ok()?);
-        }
-    }
-    let headers: Vec<_> = handles.iter().map(Handle::raw).collect();
-    let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-    let (header_count, no_data) = (headers.len() as u32, std::ptr::null_mut());
-    let (headers, names) = match header_count {
-        0 => (std::ptr::null(), std::ptr::null_mut()),
-        _ => (headers.as_ptr(), names.as_mut_ptr()),
-    };
-    // SAFETY: each array has the count given with it, and every string ends in a NUL.
-    let status = unsafe {
-        match recipe.step {
-            Step::Compile => next!(clCompileProgram(
-                program,
-                count,
-                devices,
-                options,
-                header_count,
-                headers,
-                names,
-                None,
-                no_data
-            )),
-            _ => next!(clBuildProgram(
-                program, count, devices, options, None, no_data
-            )),
-        }
-    };
-    (status == CL_SUCCESS).then_some(())
 }

@@ -55,6 +55,9 @@ macro_rules! intercepted_calls {
             kernel_info::argument_info = clGetKernelArgInfo(
                 kernel: cl_kernel, index: cl_uint, name: cl_uint,
                 size: usize, value: *mut c_void, size_out: *mut usize) -> cl_int;
+            extensions::look_up = clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void;
+            extensions::look_up_for_platform = clGetExtensionFunctionAddressForPlatform(
+                platform: cl_platform_id, name: *const c_char) -> *mut c_void;
             context::context_info = clGetContextInfo(
                 context: cl_context, name: cl_uint,
                 size: usize, value: *mut c_void, size_out: *mut usize) -> cl_int;

@@ -10,7 +10,7 @@ use super::{guarded, registry};
 use crate::engine::Part;
 use crate::opencl::Handle;
 
-pub(super) unsafe extern "C" fn context_info(
+pub(super) unsafe fn context_info(
     context: cl_context,
     name: cl_context_info,
     size: usize,

@@ -12,8 +12,7 @@ use opencl_sys::*;
 use super::reply::Reply;
 #[cfg(windows)]
 use super::windows::{note_start, watch_loaders};
-use super::{ENGINE, guarded, process, table};
-use super::{build, context, kernel_info, kernels, link, own_binaries, program_info, programs};
+use super::{ENGINE, entry_points, guarded, process, table};
 #[cfg(target_os = "linux")]
 use super::{other_loaders::watch as watch_loaders, state::note_start};
 use crate::event::{self, Event, Kind};
@@ -139,13 +138,6 @@ pub(super) fn intercept(target: cl_icd_dispatch) -> Option<cl_icd_dispatch> {
             return None;
         }
         process::watch();
-        let mut ours = target;
-        macro_rules! replace {
-            ($($own:path = $function:ident $arguments:tt -> $result:ty;)*) => {
-                $(ours.$function = target.$function.and(Some($own));)*
-            };
-        }
-        crate::intercepted_calls!(replace);
-        Some(ours)
+        Some(entry_points::placed_in(target))
     })
 }

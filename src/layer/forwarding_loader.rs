@@ -67,7 +67,7 @@ fn table_of(library: *mut c_void) -> cl_icd_dispatch {
         )*};
     }
     look_up! {
-        clGetPlatformIDs clGetPlatformInfo clGetExtensionFunctionAddressForPlatform
+        clGetPlatformIDs clGetPlatformInfo
         clGetDeviceIDs clGetDeviceInfo clRetainDevice clReleaseDevice
         clCreateContext clRetainContext clReleaseContext
     }

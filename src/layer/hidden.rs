@@ -22,6 +22,8 @@ pub(super) struct HiddenProgram {
     twin: OnceLock<Handle>,
     /// Whether the app has built a linked program again, so that the driver answers for it.
     pub is_rebuilt: AtomicBool,
+    /// Whether a kernel or an extension's function has had the chance to change its variables.
+    pub is_used: AtomicBool,
 }
 
 impl HiddenProgram {
@@ -32,6 +34,7 @@ impl HiddenProgram {
             binaries: OnceLock::new(),
             twin: OnceLock::new(),
             is_rebuilt: AtomicBool::new(false),
+            is_used: AtomicBool::new(false),
         })
     }
 

@@ -25,7 +25,7 @@ pub(super) fn position(kernel: cl_kernel, hidden: &HiddenProgram) -> Option<usiz
     described.position(|kernel| kernel.name.as_bytes() == name)
 }
 
-pub(super) unsafe extern "C" fn kernel_info(
+pub(super) unsafe fn kernel_info(
     kernel: cl_kernel,
     name: cl_kernel_info,
     size: usize,
@@ -49,7 +49,7 @@ pub(super) unsafe extern "C" fn kernel_info(
 
 /// PoCL 7 gives a preferred multiple of 0 for a binary's kernel with local memory, where its source
 /// build gives the device's.
-pub(super) unsafe extern "C" fn work_group_info(
+pub(super) unsafe fn work_group_info(
     kernel: cl_kernel,
     device: cl_device_id,
     name: cl_kernel_work_group_info,
@@ -78,7 +78,7 @@ pub(super) unsafe extern "C" fn work_group_info(
     status
 }
 
-pub(super) unsafe extern "C" fn argument_info(
+pub(super) unsafe fn argument_info(
     kernel: cl_kernel,
     index: cl_uint,
     name: cl_kernel_arg_info,

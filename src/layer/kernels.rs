@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use opencl_sys::*;
 
@@ -12,6 +13,7 @@ use super::{guarded, kernel_info, own_binaries, programs, registry};
 fn source_of(program: cl_program) -> Option<(Arc<HiddenProgram>, cl_program)> {
     guarded(|| {
         let hidden = registry::hidden(program)?;
+        hidden.is_used.store(true, Ordering::Relaxed);
         let source = hidden.kernel_source()?.raw();
         Some((hidden, source))
     })
@@ -27,7 +29,7 @@ unsafe fn adopt(kernel: cl_kernel, program: cl_program, hidden: &Arc<HiddenProgr
     }
 }
 
-pub(super) unsafe extern "C" fn create(
+pub(super) unsafe fn create(
     program: cl_program,
     name: *const c_char,
     status: *mut cl_int,
@@ -52,7 +54,7 @@ pub(super) unsafe extern "C" fn create(
     }
 }
 
-pub(super) unsafe extern "C" fn create_all(
+pub(super) unsafe fn create_all(
     program: cl_program,
     room: cl_uint,
     kernels: *mut cl_kernel,
@@ -92,7 +94,7 @@ pub(super) unsafe extern "C" fn create_all(
     status
 }
 
-pub(super) unsafe extern "C" fn clone(original: cl_kernel, status: *mut cl_int) -> cl_kernel {
+pub(super) unsafe fn clone(original: cl_kernel, status: *mut cl_int) -> cl_kernel {
     // SAFETY: these are the app's own arguments, and a listed kernel keeps its program alive.
     unsafe {
         let kernel = next!(clCloneKernel(original, status));
@@ -103,7 +105,7 @@ pub(super) unsafe extern "C" fn clone(original: cl_kernel, status: *mut cl_int) 
     }
 }
 
-pub(super) unsafe extern "C" fn retain(kernel: cl_kernel) -> cl_int {
+pub(super) unsafe fn retain(kernel: cl_kernel) -> cl_int {
     // SAFETY: this is the app's own argument.
     let status = unsafe { next!(clRetainKernel(kernel)) };
     if status == CL_SUCCESS {
@@ -112,14 +114,16 @@ pub(super) unsafe extern "C" fn retain(kernel: cl_kernel) -> cl_int {
     status
 }
 
-pub(super) unsafe extern "C" fn release(kernel: cl_kernel) -> cl_int {
+pub(super) unsafe fn release(kernel: cl_kernel) -> cl_int {
     // Unlisted first: once it is released, another thread may be given the same address.
     let ended = guarded(|| registry::lock().release_kernel(kernel));
     // SAFETY: this is the app's own argument.
     let status = unsafe { next!(clReleaseKernel(kernel)) };
-    if let Some((ended, true)) = ended {
+    // The kernel may be the last owner of the hidden program, whose drop does real work.
+    guarded(move || {
+        let (ended, _) = ended.filter(|(_, has_program)| *has_program)?;
         // SAFETY: this gives back the reference that `adopt` took.
-        unsafe { programs::release(ended.program()) };
-    }
+        Some(unsafe { programs::release(ended.program()) })
+    });
     status
 }

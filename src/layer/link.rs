@@ -7,14 +7,14 @@ use std::sync::Arc;
 use opencl_sys::*;
 
 use super::build_call::{self, BuildCall, Callback, decline};
-use super::guarded;
 use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
+use super::{guarded, hand_over};
 use crate::common::outcome::{Cause, Reason};
 use crate::engine::{BuiltProgram, Target};
 use crate::recipe::{Input, Step};
 
-pub(super) unsafe extern "C" fn link(
+pub(super) unsafe fn link(
     context: cl_context,
     count: cl_uint,
     devices: *const cl_device_id,
@@ -87,6 +87,9 @@ fn serve(
         "{} (linked)",
         parts.iter().flatten().last()?.built().request.name
     );
+    if let Some(why) = hand_over::reason_for_all() {
+        return decline(&request, why);
+    }
     let Some(parts) = parts.iter().map(fitting).collect() else {
         return decline(
             &request,

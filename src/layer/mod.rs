@@ -21,9 +21,12 @@ mod build;
 mod build_call;
 mod calls;
 mod context;
+mod entry_points;
 pub mod exports;
+mod extensions;
 #[cfg(target_os = "linux")]
 mod forwarding_loader;
+mod hand_over;
 mod hidden;
 mod kernel_info;
 mod kernels;
@@ -40,6 +43,7 @@ mod program_info;
 mod programs;
 mod pyopencl;
 mod registry;
+mod relay;
 mod reply;
 #[cfg(target_os = "linux")]
 mod state;

@@ -14,7 +14,7 @@ use opencl_sys::cl_function_types::clGetPlatformIDs_t;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::{ENGINE, forwarding_loader, guarded, loaded};
+use super::{ENGINE, forwarding_loader, guarded, hand_over, loaded};
 use crate::event::{self, Event, Kind};
 
 /// Past this a library is a driver, and is not read.
@@ -120,6 +120,11 @@ fn bring_in(loader: &Path) -> Option<()> {
             loader,
             "it has no layers, and the app brought it in by a path of its own",
         );
+        // The app may pass that loader a program which it built through ours.
+        hand_over::all(format!(
+            "the app has a second loader, {}, which has no layers",
+            loader.display()
+        ));
     }
     Some(())
 }

@@ -15,7 +15,7 @@ use crate::engine::BuiltProgram;
 use crate::opencl::{Device, Handle};
 use crate::recipe::{Input, Step};
 
-pub(super) unsafe extern "C" fn create(
+pub(super) unsafe fn create(
     context: cl_context,
     count: cl_uint,
     devices: *const cl_device_id,

@@ -9,7 +9,7 @@ use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
 use super::reply::{self, Reply};
 
-pub(super) unsafe extern "C" fn program_info(
+pub(super) unsafe fn program_info(
     program: cl_program,
     name: cl_program_info,
     size: usize,
@@ -53,7 +53,7 @@ pub(super) unsafe extern "C" fn program_info(
     answer.unwrap_or_else(|| ask(program))
 }
 
-pub(super) unsafe extern "C" fn build_info(
+pub(super) unsafe fn build_info(
     program: cl_program,
     device: cl_device_id,
     name: cl_program_build_info,

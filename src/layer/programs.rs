@@ -19,7 +19,7 @@ fn track(program: cl_program, context: cl_context, input: impl FnOnce() -> Input
     program
 }
 
-pub(super) unsafe extern "C" fn from_source(
+pub(super) unsafe fn from_source(
     context: cl_context,
     count: cl_uint,
     texts: *mut *const c_char,
@@ -51,7 +51,7 @@ pub(super) unsafe extern "C" fn from_source(
     })
 }
 
-pub(super) unsafe extern "C" fn from_il(
+pub(super) unsafe fn from_il(
     context: cl_context,
     module: *const c_void,
     length: usize,
@@ -66,7 +66,7 @@ pub(super) unsafe extern "C" fn from_il(
     })
 }
 
-pub(super) unsafe extern "C" fn specialize(
+pub(super) unsafe fn specialize(
     program: cl_program,
     id: cl_uint,
     size: usize,
@@ -86,7 +86,7 @@ pub(super) unsafe extern "C" fn specialize(
     status
 }
 
-pub(super) unsafe extern "C" fn retain(program: cl_program) -> cl_int {
+pub(super) unsafe fn retain(program: cl_program) -> cl_int {
     // SAFETY: this is the app's own argument.
     let status = unsafe { next!(clRetainProgram(program)) };
     if status == CL_SUCCESS {
@@ -96,13 +96,13 @@ pub(super) unsafe extern "C" fn retain(program: cl_program) -> cl_int {
     status
 }
 
-pub(super) unsafe extern "C" fn release(program: cl_program) -> cl_int {
+pub(super) unsafe fn release(program: cl_program) -> cl_int {
     // Unlisted first: once it is released, another thread may be given the same address.
     // SAFETY: this is the app's own argument.
     let own = guarded(|| unsafe { super::own_binaries::release(program) });
     let ended = guarded(|| registry::lock().release_program(program));
     // SAFETY: this is the app's own argument.
     let status = unsafe { next!(clReleaseProgram(program)) };
-    guarded(|| ended.map(drop).or(own.map(drop)));
+    guarded(move || ended.map(drop).or(own.map(drop)));
     status
 }

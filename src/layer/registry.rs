@@ -160,6 +160,13 @@ impl Registry {
         self.own_binaries.values().filter_map(inside).collect()
     }
 
+    pub fn program_handles(&self) -> Vec<cl_program> {
+        let addresses = self.programs.keys().copied();
+        addresses
+            .map(std::ptr::with_exposed_provenance_mut)
+            .collect()
+    }
+
     pub fn hidden_programs(&self, context: cl_context) -> Vec<Arc<HiddenProgram>> {
         let programs = self.programs.values();
         let inside = programs.filter(|program| program.context == context.addr());

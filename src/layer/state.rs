@@ -18,7 +18,7 @@ pub(super) fn describe() -> serde_json::Value {
     let counters = is_started.then(|| ENGINE.ledger.counters());
     let counters = counters.unwrap_or_default();
     let is_reached = is_started || forwarding_loader::real_library().is_some();
-    let started_without = (!is_reached).then(past_reaching).flatten();
+    let started_without = (!is_reached).then(loader_started_without_layer).flatten();
     serde_json::json!({
         "is_started": is_started,
         "started_without": started_without.as_deref().map(Path::to_string_lossy),
@@ -48,12 +48,16 @@ fn last_miss() -> Option<serde_json::Value> {
     }))
 }
 
-/// A driver, which shows that a loader has taken its layers, or a loader that takes none. Asking
-/// the loader would start it, and then the app could no longer choose its driver or fork.
-fn past_reaching() -> Option<PathBuf> {
+/// The library that shows that it is too late to add the layer: a driver, which a loader opens as
+/// it reads its layers, or a loader that takes none. The loader itself is not asked, because that
+/// would start it, and then the app could no longer choose its driver or fork.
+fn loader_started_without_layer() -> Option<PathBuf> {
     let is_opencl = |path: &PathBuf| {
-        let definer = || loaded::definer(&loaded::hold(path)?, c"clGetExtensionFunctionAddress");
-        definer().as_ref() == Some(path)
+        let defines = |symbol| {
+            let definer = loaded::hold(path).and_then(|own| loaded::definer(&own, symbol));
+            definer.as_ref() == Some(path)
+        };
+        defines(c"clGetExtensionFunctionAddress") && !defines(c"clstash_layer_state")
     };
     let mut libraries = loaded::paths().into_iter().filter(is_opencl);
     libraries.find(|path| !other_loaders::reads(path, "OPENCL_LAYERS"))

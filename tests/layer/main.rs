@@ -5,6 +5,7 @@
 mod answers;
 mod command;
 mod edited_loaders;
+mod extensions;
 mod lives;
 mod loaders;
 mod piglit;

@@ -1,0 +1,102 @@
+//! Handing programs over to the driver: it builds the app's own, as if the layer were not there.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
+
+use opencl_sys::*;
+
+use super::ENGINE;
+use super::hidden::HiddenProgram;
+use super::registry::{self, Program};
+use crate::engine::Part;
+use crate::host::mutex::lock;
+use crate::opencl::Handle;
+use crate::recipe::{Input, Step};
+
+static REASON_FOR_ALL: OnceLock<String> = OnceLock::new();
+
+/// Why no build of this process may use the cache any more, once [`all`] has been called.
+pub(super) fn reason_for_all() -> Option<&'static str> {
+    REASON_FOR_ALL.get().map(String::as_str)
+}
+
+/// Has the driver build every program of the app's, now and from now on. This is for an app that
+/// can give a program to the driver in a way that we do not see.
+pub(super) fn all(reason: String) {
+    if REASON_FOR_ALL.set(reason).is_ok() {
+        let programs = registry::lock().program_handles();
+        programs.into_iter().for_each(|own| _ = catch_up(own));
+    }
+}
+
+/// Builds the app's own program as its hidden one was built.
+fn catch_up(program: cl_program) -> Option<()> {
+    let Program { turn, .. } = registry::program(program)?;
+    let _turn = lock(&turn);
+    let tracked = registry::program(program).filter(|own| !own.is_linked())?;
+    let hidden = tracked.hidden?;
+    repeat_build(program, &hidden)?;
+    // The hidden program goes on serving if it may hold values of the program's variables, or if
+    // a header has changed since it was built.
+    let key_now = ENGINE.key_maker.make_key(&hidden.built().request).ok();
+    let is_same = key_now.map(|keyed| keyed.key()) == hidden.built().key();
+    let can_go = |_: &mut _| is_same && !hidden.is_used.load(Ordering::Relaxed);
+    registry::update(program, |tracked| tracked.hidden.take_if(can_go))?.map(drop)
+}
+
+/// Makes the program the driver's, as built so far, unless it has kernels or came from a link.
+pub(super) fn one(program: cl_program) -> Option<()> {
+    let Program { turn, .. } = registry::program(program)?;
+    let _turn = lock(&turn);
+    let earlier = registry::update(program, |tracked| {
+        let is_free = tracked.kernels == 0 && !tracked.is_linked();
+        tracked.hidden.take_if(|_| is_free)
+    })??;
+    repeat_build(program, &earlier)
+}
+
+/// Has the driver build the app's own program as `earlier` was built. Later builds of that
+/// program go to the driver too.
+pub(super) fn repeat_build(program: cl_program, earlier: &HiddenProgram) -> Option<()> {
+    registry::update(program, |tracked| tracked.is_direct = true);
+    let (target, recipe) = (earlier.target(), &earlier.built().request.recipe);
+    let (count, devices) = (target.devices.len() as u32, target.devices.as_ptr().cast());
+    let options = earlier
+        .options
+        .as_deref()
+        .map_or(std::ptr::null(), |text| text.as_ptr());
+    let (mut handles, mut names) = (Vec::new(), Vec::new());
+    if let Input::Source { embedded, .. } = &recipe.input {
+        for (name, text) in embedded {
+            handles.push(Handle::from_source(&target.context, text).ok()?);
+            names.push(std::ffi::CString::new(name.as_str()).ok()?);
+        }
+    }
+    let headers: Vec<_> = handles.iter().map(Handle::raw).collect();
+    let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+    let (header_count, no_data) = (headers.len() as u32, std::ptr::null_mut());
+    let (headers, names) = match header_count {
+        0 => (std::ptr::null(), std::ptr::null_mut()),
+        _ => (headers.as_ptr(), names.as_mut_ptr()),
+    };
+    // SAFETY: each array has the count given with it, and every string ends in a NUL.
+    let status = unsafe {
+        match recipe.step {
+            Step::Compile => next!(clCompileProgram(
+                program,
+                count,
+                devices,
+                options,
+                header_count,
+                headers,
+                names,
+                None,
+                no_data
+            )),
+            _ => next!(clBuildProgram(
+                program, count, devices, options, None, no_data
+            )),
+        }
+    };
+    (status == CL_SUCCESS).then_some(())
+}
