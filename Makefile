@@ -1,6 +1,6 @@
 .PHONY: bench-fleet demo test test-s3 test-spirv test-pocl7 test-release test-cuda-loader test-differential
 .PHONY: differential-rusticl differential-pocl differential-pocl7 differential-memory differential-packages
-.PHONY: test-on test-gpu test-windows test-arm test-packages package wheel
+.PHONY: test-sycl test-on test-gpu test-windows test-arm test-packages package wheel
 
 # Starts a kernel with no cache, from a plain binary and with clstash, side by side.
 demo:
@@ -25,6 +25,11 @@ bench-fleet:
 # The SPIR-V tests, on PoCL 7. Needs micromamba.
 test-spirv:
 	scripts/test-on pocl7 --ignored spirv
+
+# A SYCL program and Intel's extension functions, on Intel's CPU runtime. Needs micromamba.
+test-sycl:
+	scripts/install-packages build test
+	cargo test --locked --workspace --all-features --test layer -- --ignored extensions::
 
 # The tests of entries that grow, on PoCL 7. Needs micromamba.
 test-pocl7:
