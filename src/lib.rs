@@ -108,8 +108,8 @@ pub use store::signing::SigningKey;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod plumbing {
-    pub use crate::common::{duration, pool};
-    pub use crate::event::time::milliseconds;
+    pub use crate::common::report::printable;
+    pub use crate::common::{duration, json, pool};
     pub use crate::host::mutex;
     pub use crate::host::{name_by_number, wait_for_other_threads};
     pub use crate::launch_code::child;

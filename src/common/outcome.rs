@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr};
+use strum::{Display, IntoStaticStr};
 
 /// Whether a build came from the cache. There will never be a fourth kind.
 #[derive(
@@ -21,7 +21,8 @@ pub enum OutcomeKind {
 }
 
 /// The class of a miss or bypass. Statistics count by it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -91,8 +92,11 @@ impl Reason {
 }
 
 /// What the cache did for one build. It prints as `miss: header common.h changed`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+///
+/// In JSON it has `outcome`, `cause` and `reason`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Outcome {
+    #[serde(rename = "outcome")]
     kind: OutcomeKind,
     cause: Option<Cause>,
     reason: String,
@@ -113,9 +117,7 @@ impl Outcome {
     pub fn reason(&self) -> &str {
         &self.reason
     }
-}
 
-impl Outcome {
     pub(crate) fn hit(reason: impl Into<String>) -> Self {
         Self {
             kind: OutcomeKind::Hit,

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::time::{milliseconds, unix_seconds};
 use crate::common::digest::Key;
+use crate::common::json::{milliseconds, unix_seconds};
 use crate::common::outcome::OutcomeKind;
 
 /// Longer texts are cut, so that one event cannot push all others out of the journal.

@@ -3,8 +3,8 @@
 use std::time::SystemTime;
 
 use super::logged_build::LoggedBuild;
-use super::time::since_1970;
 use crate::OutcomeKind;
+use crate::common::json::since_1970;
 
 /// Which events to return. The default takes all, and an event must meet every condition added.
 ///

@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::event::{Event, Kind};
-use super::time::{milliseconds, unix_seconds};
 use crate::common::digest::Key;
+use crate::common::json::{milliseconds, unix_seconds};
 use crate::common::outcome::OutcomeKind;
 
 /// One build that went through a cache folder.

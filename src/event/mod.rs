@@ -12,7 +12,6 @@ pub mod run_folder;
 mod stats;
 #[cfg(test)]
 mod tests;
-pub(crate) mod time;
 mod totals;
 
 use std::io;

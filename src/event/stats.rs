@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::time::milliseconds;
 use super::totals::Counts;
+use crate::common::json::milliseconds;
 
 /// The builds that went through a cache folder since it was made or its statistics were zeroed.
 ///

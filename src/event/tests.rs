@@ -222,7 +222,7 @@ fn the_log_and_its_records_are_bounded() {
     assert!((6..=12).contains(&all_events(&store).len()));
     let mut long = build(Miss, None);
     long.reason = "测".repeat(100_000);
-    record(&store, &Event::new(Kind::Build(long)));
+    record(&store, &event_of(Kind::Build(long)));
     let reason = all_events(&store).pop().unwrap().reason;
     assert_eq!(reason, "测".repeat(340) + "…");
 }

@@ -10,7 +10,7 @@ use crate::store::folder::{self as store, Listed, Rules, Store};
 use crate::{Cache, Key};
 
 /// What the writable folder holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct DiskUsage {
     /// How many entries.

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::path::Path;
 
+use serde::Serialize;
+
 use super::EntryInfo;
 use crate::common::error::{BuildLog, Error, Result};
 use crate::entry::{Archive, Entry, Level, StoredRecipe};
@@ -19,10 +21,11 @@ pub struct Inspection {
 }
 
 /// What a cache entry says of the build that it came from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct EntryDetails {
     /// What a listing shows of it.
+    #[serde(flatten)]
     pub info: EntryInfo,
     /// `build`, `compile` or `link`.
     pub step: &'static str,

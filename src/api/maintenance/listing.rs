@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use serde::Serialize;
+
 use crate::common::error::{Error, ErrorKind, Result};
+use crate::common::json;
 use crate::common::outcome::{Cause, Reason};
 use crate::entry::{Entry, EntryState, Summary};
 use crate::key::signature::Signature;
@@ -13,8 +16,9 @@ use crate::{Cache, Key, Shape};
 
 /// One entry or pending recipe, as a listing sees it.
 ///
-/// Only the start of its archive was read, so the rest may still be damaged.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Only the start of its archive was read, so the rest may still be damaged. Its JSON is what
+/// `clstash ls --json` prints.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct EntryInfo {
     /// Its key.
@@ -36,12 +40,15 @@ pub struct EntryInfo {
     /// `CL_DRIVER_VERSION`.
     pub driver_version: String,
     /// How long the source build took.
+    #[serde(rename = "compile_ms", with = "json::milliseconds")]
     pub compile_time: Duration,
     /// Its archive's file. `None` if it lies in a bundle.
+    #[serde(serialize_with = "json::optional_path")]
     pub path: Option<PathBuf>,
     /// The size of that file in bytes, or 0.
     pub size: u64,
     /// When that file was last stored or loaded.
+    #[serde(serialize_with = "json::optional_time")]
     pub used: Option<SystemTime>,
     /// Whether it lies outside the writable folder.
     pub read_only: bool,

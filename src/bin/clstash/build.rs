@@ -1,13 +1,14 @@
 //! `clstash build`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clstash::{BuildLog, DeviceInfo, EntryState, Finishing, Key, OutcomeKind, Program};
-use serde::Serialize;
+use clstash::plumbing::json;
+use clstash::{BuildLog, Cause, DeviceInfo, EntryState, Finishing, Key, OutcomeKind, Program};
+use serde::{Serialize, Serializer};
 
 use crate::args::{DeviceArgs, Global, ProgramArgs};
-use crate::output::{self, clean, human_time, milliseconds};
+use crate::output::{self, Report, clean, human_ms, milliseconds};
 
 /// Build each file as one program through the cache, and finish its entry
 #[derive(clap::Args)]
@@ -33,15 +34,18 @@ pub struct Args {
     devices: DeviceArgs,
 }
 
-/// One line of `--json`. A program that failed has an `error`, and the outcome `error`.
+/// One file, built for the devices of one platform.
 #[derive(Default, Serialize)]
-struct Report<'a> {
+struct Built<'a> {
     file: String,
-    outcome: String,
+    /// `None` if the build failed, which JSON calls `error`.
+    #[serde(serialize_with = "outcome_or_error")]
+    outcome: Option<OutcomeKind>,
     reason: String,
-    cause: Option<&'static str>,
+    cause: Option<Cause>,
     key: Option<Key>,
-    entry: Option<String>,
+    #[serde(serialize_with = "json::optional_path")]
+    entry: Option<PathBuf>,
     state: Option<EntryState>,
     devices: Vec<&'a str>,
     kernels: Vec<&'a str>,
@@ -50,6 +54,13 @@ struct Report<'a> {
     finish_ms: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
+    /// The file, and its driver if there are several.
+    #[serde(skip)]
+    label: String,
+}
+
+fn outcome_or_error<S: Serializer>(kind: &Option<OutcomeKind>, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(kind.map_or("error", Into::into))
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
@@ -70,27 +81,25 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
             let program = crate::args::with_file(args.program.apply(cache.program(context)), file)
                 .and_then(|p| Ok(p.build()?));
             bar.inc(1);
-            let label = match platforms.len() {
-                1 => file.display().to_string(),
-                _ => format!("{} on {}", file.display(), devices[0].driver),
+            let blank = Built {
+                file: file.display().to_string(),
+                devices: devices.iter().map(|device| device.name.as_str()).collect(),
+                label: match platforms.len() {
+                    1 => file.display().to_string(),
+                    _ => format!("{} on {}", file.display(), devices[0].driver),
+                },
+                ..Built::default()
             };
-            bar.suspend(|| match (&program, global.json) {
-                (_, true) => output::json(&report(file, devices, &program)?),
-                (Ok(program), false) => {
-                    print(&label, program);
-                    Ok(())
-                }
-                (Err(_), false) => Ok(()),
-            })?;
-            match program {
-                Ok(program) => {
-                    has_generic |= program.entry_state() == Some(EntryState::GenericOnly)
-                        && program.outcome().kind() == OutcomeKind::Miss
-                }
-                Err(error) => {
-                    bar.suspend(|| output::error(format_args!("{label}: {error:#}")));
-                    status = ExitCode::FAILURE;
-                }
+            let built = match &program {
+                Ok(program) => blank.with_program(program)?,
+                Err(error) => blank.with_error(error),
+            };
+            bar.suspend(|| output::report(&built))?;
+            has_generic |= built.state == Some(EntryState::GenericOnly)
+                && built.outcome == Some(OutcomeKind::Miss);
+            if let Some(error) = &built.error {
+                bar.suspend(|| output::error(format_args!("{}: {error}", built.label)));
+                status = ExitCode::FAILURE;
             }
         }
     }
@@ -103,48 +112,33 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     Ok(status)
 }
 
-fn report<'a>(
-    file: &Path,
-    devices: &'a [DeviceInfo],
-    program: &'a anyhow::Result<Program>,
-) -> anyhow::Result<Report<'a>> {
-    let report = Report {
-        file: file.to_string_lossy().into_owned(),
-        devices: devices.iter().map(|device| device.name.as_str()).collect(),
-        ..Report::default()
-    };
-    Ok(match program {
-        Ok(program) => Report {
-            outcome: program.outcome().kind().to_string(),
-            reason: program.outcome().reason().to_owned(),
-            cause: program.outcome().cause().map(|cause| cause.name()),
+impl<'a> Built<'a> {
+    fn with_program(self, program: &'a Program) -> anyhow::Result<Self> {
+        let outcome = program.outcome();
+        Ok(Self {
+            outcome: Some(outcome.kind()),
+            reason: outcome.reason().to_owned(),
+            cause: outcome.cause(),
             key: program.key(),
-            entry: program
-                .entry_path()
-                .map(|path| path.to_string_lossy().into_owned()),
+            entry: program.entry_path(),
             state: program.entry_state(),
             kernels: program.kernel_names()?,
             log: joined(&program.logs()),
             build_ms: milliseconds(program.build_time()),
             finish_ms: milliseconds(program.finish_time()),
-            ..report
-        },
-        Err(error) => Report {
-            outcome: "error".into(),
-            reason: error
-                .to_string()
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .to_owned(),
-            log: error
-                .downcast_ref()
-                .map(|error: &clstash::Error| joined(error.logs()))
-                .unwrap_or_default(),
+            ..self
+        })
+    }
+
+    fn with_error(self, error: &anyhow::Error) -> Self {
+        let logs = error.downcast_ref().map(clstash::Error::logs);
+        Self {
+            reason: error.to_string().lines().take(1).collect(),
+            log: joined(logs.unwrap_or_default()),
             error: Some(format!("{error:#}")),
-            ..report
-        },
-    })
+            ..self
+        }
+    }
 }
 
 /// The devices' logs, each different one once.
@@ -154,23 +148,21 @@ fn joined(logs: &[BuildLog]) -> String {
     texts.join("\n")
 }
 
-fn print(label: &str, program: &Program) {
-    let (outcome, finish_time) = (program.outcome(), program.finish_time());
-    let kind = output::outcome_style(outcome.kind()).apply_to(format!("{:>6}", outcome.kind()));
-    let mut times = human_time(program.build_time());
-    if finish_time.as_millis() > 0 {
-        times += &format!(", finished in {}", human_time(finish_time));
-    }
-    output::line(format_args!(
-        "{kind}  {}  ({times})  {}",
-        clean(label),
-        clean(outcome.reason())
-    ));
-    let log = joined(&program.logs());
-    if log.contains("warning") {
-        output::note(format_args!(
-            "the build log of {label}:\n{}",
-            log.trim_end()
-        ));
+impl Report for Built<'_> {
+    fn print(&self) {
+        let Some(kind) = self.outcome else { return };
+        let kind = output::outcome_style(kind).apply_to(format!("{kind:>6}"));
+        let mut times = human_ms(self.build_ms);
+        if self.finish_ms >= 1.0 {
+            times += &format!(", finished in {}", human_ms(self.finish_ms));
+        }
+        let (label, reason) = (clean(&self.label), clean(&self.reason));
+        output::line(format_args!("{kind}  {label}  ({times})  {reason}"));
+        if self.log.contains("warning") {
+            output::note(format!(
+                "the build log of {label}:\n{}",
+                self.log.trim_end()
+            ));
+        }
     }
 }

@@ -9,8 +9,11 @@ use std::time::Duration;
 
 use clap::builder::styling::{AnsiColor, Styles};
 use clstash::{ErrorKind, OutcomeKind};
-use console::{Alignment, Style, measure_text_width, pad_str, style};
+use console::{Style, style};
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use tabled::settings::object::Columns;
+use tabled::settings::{Alignment, Padding};
 
 use crate::args::Global;
 
@@ -21,9 +24,52 @@ pub const HELP_STYLES: Styles = Styles::styled()
     .placeholder(AnsiColor::Cyan.on_default());
 
 static QUIET: AtomicBool = AtomicBool::new(false);
+static JSON: AtomicBool = AtomicBool::new(false);
 
 pub fn start(global: &Global) {
     QUIET.store(global.quiet, Ordering::Relaxed);
+    JSON.store(global.json, Ordering::Relaxed);
+}
+
+/// A result of a command. One value is behind both its JSON and its text, so they cannot disagree.
+pub trait Report: Serialize {
+    /// Prints it for a person.
+    fn print(&self);
+}
+
+/// Prints `result` as text, or under `--json` as one line of JSON.
+pub fn report(result: &impl Report) -> anyhow::Result<()> {
+    if JSON.load(Ordering::Relaxed) {
+        return json(result);
+    }
+    result.print();
+    Ok(())
+}
+
+/// A result whose text is a row of a table.
+pub trait Row: Serialize {
+    /// As [`Table::new`] takes them.
+    const TITLES: &[&str];
+
+    fn cells(&self) -> impl IntoIterator<Item = String>;
+}
+
+/// Prints `rows` as a table, or under `--json` as a line of JSON for each.
+pub fn list<R: Row>(rows: &[R]) -> anyhow::Result<()> {
+    if JSON.load(Ordering::Relaxed) {
+        return rows.iter().try_for_each(json);
+    }
+    table(rows);
+    Ok(())
+}
+
+/// Prints `rows` as a table, unless there are none.
+pub fn table<R: Row>(rows: &[R]) {
+    if !rows.is_empty() {
+        let mut table = Table::new(R::TITLES);
+        rows.iter().for_each(|row| table.row(row.cells()));
+        table.print();
+    }
 }
 
 /// An error that is the fault of the command line: exit status 2.
@@ -60,7 +106,7 @@ pub fn bytes(bytes: &[u8]) {
 }
 
 /// One JSON value on one line.
-pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
     line(serde_json::to_string(value)?);
     Ok(())
 }
@@ -90,14 +136,7 @@ fn tell(label: console::StyledObject<&str>, message: impl Display) {
 
 /// `text` on one line, with its control characters escaped.
 pub fn clean(text: impl Display) -> String {
-    let escape = |c: char| {
-        if c.is_control() {
-            c.escape_default().collect()
-        } else {
-            String::from(c)
-        }
-    };
-    text.to_string().chars().map(escape).collect()
+    clstash::plumbing::printable(&text.to_string())
 }
 
 /// As [`clean`], but lines and tabs stay: for logs and sources.
@@ -155,58 +194,41 @@ pub fn human_time(time: Duration) -> String {
     }
 }
 
+/// As [`human_time`], for a number of milliseconds.
+pub fn human_ms(milliseconds: f64) -> String {
+    human_time(Duration::try_from_secs_f64(milliseconds / 1e3).unwrap_or(Duration::MAX))
+}
+
 /// Columns that line up. A title that starts with `>` aligns its column to the right.
 pub struct Table {
     titles: Vec<&'static str>,
-    rows: Vec<Vec<String>>,
+    rows: tabled::builder::Builder,
 }
 
 impl Table {
     pub fn new(titles: &[&'static str]) -> Self {
+        let bold = |title: &&str| style(title.trim_start_matches('>')).bold().to_string();
         Self {
             titles: titles.to_vec(),
-            rows: Vec::new(),
+            rows: [titles.iter().map(bold)].into_iter().collect(),
         }
     }
 
     /// Cells may be styled, so they are printed as they are: [`clean`] users' text first.
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows.push(cells.into_iter().collect());
+        self.rows.push_record(cells);
     }
 
-    pub fn print(mut self) {
-        let heading = self
-            .titles
-            .iter()
-            .map(|title| style(title.trim_start_matches('>')).bold().to_string());
-        self.rows.insert(0, heading.collect());
-        let width = |column| {
-            self.rows
-                .iter()
-                .filter_map(|row| row.get(column))
-                .map(|c: &String| measure_text_width(c))
-                .max()
-        };
-        let widths: Vec<_> = (0..self.titles.len())
-            .map(|column| width(column).unwrap_or(0))
-            .collect();
-        let mut text = String::new();
-        for row in &self.rows {
-            let cells = row
-                .iter()
-                .zip(&widths)
-                .zip(&self.titles)
-                .map(|((cell, &width), title)| {
-                    let side = if title.starts_with('>') {
-                        Alignment::Right
-                    } else {
-                        Alignment::Left
-                    };
-                    pad_str(cell, width, side, None)
-                });
-            text += cells.collect::<Vec<_>>().join("  ").trim_end();
-            text.push('\n');
+    pub fn print(self) {
+        let mut table = self.rows.build();
+        table
+            .with(tabled::settings::Style::empty())
+            .with(Padding::new(0, 2, 0, 0));
+        for (column, title) in self.titles.iter().enumerate() {
+            if title.starts_with('>') {
+                table.modify(Columns::one(column), Alignment::right());
+            }
         }
-        bytes(text.as_bytes());
+        line(Vec::from_iter(table.to_string().lines().map(str::trim_end)).join("\n"));
     }
 }

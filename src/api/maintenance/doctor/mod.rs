@@ -12,13 +12,30 @@ use serde::Serialize;
 use crate::{CacheBuilder, LogLevel, Mode, Setting};
 
 /// What [`CacheBuilder::diagnose`] found. It holds no secret.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Diagnosis {
     /// Every setting, with where it came from.
     pub settings: Vec<Setting>,
     /// What is well and what is not.
     pub findings: Vec<Finding>,
+}
+
+impl Diagnosis {
+    /// Adds a finding of the command's own. With a fix it is a warning. Not a stable API.
+    #[doc(hidden)]
+    pub fn add(&mut self, topic: &'static str, text: String, fix: Option<String>) {
+        self.findings.push(Finding {
+            topic,
+            severity: if fix.is_some() {
+                Severity::Warning
+            } else {
+                Severity::Ok
+            },
+            text,
+            fix,
+        });
+    }
 }
 
 /// One fact about a set-up.

@@ -1,12 +1,11 @@
 //! `clstash doctor`.
 
-use clstash::{Finding, Setting, Severity};
+use clstash::{Diagnosis, Setting, Severity};
 use console::style;
-use serde::Serialize;
 
-use super::{self_check, words};
+use super::self_check;
 use crate::args::Global;
-use crate::output::{self, Table, clean};
+use crate::output::{self, Report, Row, clean, count};
 
 /// Check the loader, the drivers, the folders and the settings, and say how to fix each fault
 #[derive(clap::Args)]
@@ -31,21 +30,6 @@ pub struct Args {
     trial: bool,
 }
 
-#[derive(Serialize)]
-struct Report {
-    settings: Vec<Setting>,
-    findings: Vec<Row>,
-}
-
-/// A finding of the library's, or of this command's own.
-#[derive(Serialize)]
-struct Row {
-    topic: &'static str,
-    severity: Severity,
-    text: String,
-    fix: Option<String>,
-}
-
 pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
     match args {
         Args { trial: true, .. } => Ok(self_check::serve().map(|()| true)?),
@@ -55,110 +39,62 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
 }
 
 fn diagnose(global: &Global) -> anyhow::Result<bool> {
-    let diagnosis = global.cache_builder()?.diagnose();
-    let row = |Finding {
-                   topic,
-                   severity,
-                   text,
-                   fix,
-                   ..
-               }| Row {
-        topic,
-        severity,
-        text,
-        fix,
-    };
-    let mut report = Report {
-        settings: diagnosis.settings,
-        findings: diagnosis
-            .findings
-            .into_iter()
-            .map(row)
-            .chain([check_layer()])
-            .collect(),
-    };
-    for setting in report
-        .settings
-        .iter_mut()
-        .filter(|setting| setting.origin == "builder")
-    {
-        setting.origin = format!("--{}", setting.name);
-    }
-    let count = |severity| {
-        report
-            .findings
-            .iter()
-            .filter(|row| row.severity == severity)
-            .count()
-    };
-    let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
-    if global.json {
-        output::json(&report)?;
-    } else {
-        print(&report);
-        let counts = [
-            (errors, if errors == 1 { "error" } else { "errors" }),
-            (warnings, if warnings == 1 { "warning" } else { "warnings" }),
-        ];
-        match words::tally(&counts).as_str() {
-            "" => output::line("\nAll is well."),
-            tally => output::line(format_args!("\nFound {tally}.")),
+    let mut diagnosis = global.cache_builder()?.diagnose();
+    // Only `clstash run` needs the layer, so its absence is no error.
+    match crate::run::check_layer() {
+        Ok(way) => diagnosis.add("layer", way, None),
+        Err(error) => {
+            let text = "`clstash run` will not work here";
+            diagnosis.add("layer", text.into(), Some(format!("{error:#}")));
         }
     }
-    Ok(errors == 0)
+    for setting in &mut diagnosis.settings {
+        if setting.origin == "builder" {
+            setting.origin = format!("--{}", setting.name);
+        }
+    }
+    output::report(&diagnosis)?;
+    Ok(number_of(Severity::Error, &diagnosis) == 0)
 }
 
-/// Only `clstash run` needs the layer, so its absence is no error.
-fn check_layer() -> Row {
-    let (severity, text, fix) = match crate::run::check_layer() {
-        Ok(way) => (Severity::Ok, way, None),
-        Err(error) => (
-            Severity::Warning,
-            "`clstash run` will not work here".into(),
-            Some(format!("{error:#}")),
-        ),
-    };
-    Row {
-        topic: "layer",
-        severity,
-        text,
-        fix,
+fn number_of(severity: Severity, diagnosis: &Diagnosis) -> usize {
+    let findings = diagnosis.findings.iter();
+    findings.filter(|own| own.severity == severity).count()
+}
+
+impl Row for Setting {
+    const TITLES: &[&str] = &["Setting", "From", "Value"];
+
+    fn cells(&self) -> impl IntoIterator<Item = String> {
+        [self.name, &self.origin, &self.value].map(clean)
     }
 }
 
-fn print(report: &Report) {
-    let mut table = Table::new(&["Setting", "From", "Value"]);
-    for Setting {
-        name,
-        value,
-        origin,
-        ..
-    } in &report.settings
-    {
-        table.row([name.to_string(), clean(origin), clean(value)]);
-    }
-    table.print();
-    output::line("");
-    for Row {
-        topic,
-        severity,
-        text,
-        fix,
-    } in &report.findings
-    {
-        let word = match severity {
-            Severity::Ok => style("     ok").green(),
-            Severity::Warning => style("warning").yellow(),
-            _ => style("  error").red(),
-        };
-        output::line(format_args!("{}  {topic:<8}  {}", word.bold(), clean(text)));
-        if let Some(fix) = fix {
-            output::line(format_args!(
-                "{:19}{} {}",
-                "",
-                style("fix:").cyan().bold(),
-                clean(fix)
-            ));
+impl Report for Diagnosis {
+    fn print(&self) {
+        output::table(&self.settings);
+        output::line("");
+        for finding in &self.findings {
+            let word = match finding.severity {
+                Severity::Ok => style("     ok").green(),
+                Severity::Warning => style("warning").yellow(),
+                _ => style("  error").red(),
+            };
+            let (topic, text) = (finding.topic, clean(&finding.text));
+            output::line(format_args!("{}  {topic:<8}  {text}", word.bold()));
+            if let Some(fix) = &finding.fix {
+                let label = style("fix:").cyan().bold();
+                output::line(format_args!("{:19}{label} {}", "", clean(fix)));
+            }
+        }
+        let mut found = Vec::new();
+        for (severity, noun) in [(Severity::Error, "error"), (Severity::Warning, "warning")] {
+            let number = number_of(severity, self);
+            found.extend((number > 0).then(|| count(number, noun)));
+        }
+        match found.is_empty() {
+            true => output::line("\nAll is well."),
+            false => output::line(format_args!("\nFound {}.", found.join(", "))),
         }
     }
 }

@@ -8,7 +8,7 @@ use clstash::{Cache, DiskUsage, GcRules, Key};
 use serde::Serialize;
 
 use super::words::{self, label, size};
-use super::{ls, times, workers};
+use super::{times, workers};
 use crate::args::Global;
 use crate::output;
 
@@ -77,7 +77,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     if args.dry_run && !global.json {
         let mut entries = cache.entries()?;
         entries.retain(|entry| collected.removed.binary_search(&entry.key).is_ok());
-        ls::print(&entries);
+        output::table(&entries);
     }
     tell(
         &collected.removed,

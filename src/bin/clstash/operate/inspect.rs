@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use clstash::{Archive, BuildLog, EntryDetails, Inspection, KernelInfo};
+use clstash::{ArgumentInfo, BuildLog, EntryDetails, Inspection, KernelInfo};
 use serde::Serialize;
 
 use super::words::{fact, size};
-use super::{ls, times, workers};
+use super::{times, workers};
 use crate::args::Global;
-use crate::output::{self, clean_lines};
+use crate::output::{self, Report, clean_lines};
 
 /// Show what an entry, or any archive in JavaCL's format, holds
 #[derive(clap::Args)]
@@ -35,26 +35,14 @@ pub struct Args {
     log: bool,
 }
 
+/// What an archive holds.
 #[derive(Serialize)]
-struct Report<'a> {
+struct Contents<'a> {
     #[serde(flatten)]
-    entry: Option<Details<'a>>,
+    entry: Option<EntryDetails>,
     signature_size: Option<usize>,
     source_size: Option<usize>,
     binaries: Vec<Binary<'a>>,
-}
-
-#[derive(Serialize)]
-struct Details<'a> {
-    #[serde(flatten)]
-    row: ls::Row<'a>,
-    step: &'a str,
-    options: &'a str,
-    working_dir: &'a str,
-    headers: &'a [String],
-    objects: &'a [String],
-    kernels: &'a [KernelInfo],
-    logs: &'a [BuildLog],
 }
 
 #[derive(Serialize)]
@@ -87,25 +75,39 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             global,
         );
     }
-    if global.json {
-        return output::json(&report(&archive, entry.as_ref()));
-    }
-    entry.iter().for_each(print_entry);
-    let sized =
-        |bytes: Option<&[u8]>| bytes.map_or("none".into(), |bytes| size(bytes.len() as u64));
-    fact("Signature", sized(archive.signature()));
-    fact("Source", sized(archive.source()));
-    for (name, bytes) in archive.binaries() {
-        fact("Binary", format_args!("{} for {name}", sized(Some(bytes))));
+    let binaries = archive.binaries().map(|(name, bytes)| Binary {
+        name,
+        size: bytes.len(),
+        native_size: archive.native_code(name).map(<[u8]>::len),
+    });
+    output::report(&Contents {
+        entry,
+        signature_size: archive.signature().map(<[u8]>::len),
+        source_size: archive.source().map(<[u8]>::len),
+        binaries: binaries.collect(),
+    })
+}
+
+impl Report for Contents<'_> {
+    fn print(&self) {
+        self.entry.iter().for_each(print_entry);
+        let sized = |bytes: usize| size(bytes as u64);
         fact(
-            "Native code",
-            archive
-                .native_code(name)
-                .map(|code| sized(Some(code)))
-                .unwrap_or_default(),
+            "Signature",
+            self.signature_size.map_or("none".into(), sized),
         );
+        fact("Source", self.source_size.map_or("none".into(), sized));
+        for binary in &self.binaries {
+            fact(
+                "Binary",
+                format!("{} for {}", sized(binary.size), binary.name),
+            );
+            fact(
+                "Native code",
+                binary.native_size.map(sized).unwrap_or_default(),
+            );
+        }
     }
-    Ok(())
 }
 
 /// A file or pipe gets the very bytes. A terminal would obey their control characters.
@@ -129,93 +131,48 @@ fn joined(logs: &[BuildLog]) -> String {
     }
 }
 
-fn report<'a>(archive: &'a Archive, entry: Option<&'a EntryDetails>) -> Report<'a> {
-    let binary = |(name, bytes): (&'a str, &[u8])| Binary {
-        name,
-        size: bytes.len(),
-        native_size: archive.native_code(name).map(<[u8]>::len),
-    };
-    Report {
-        entry: entry.map(|entry| Details {
-            row: ls::Row::of(&entry.info),
-            step: entry.step,
-            options: &entry.options,
-            working_dir: &entry.working_dir,
-            headers: &entry.headers,
-            objects: &entry.objects,
-            kernels: &entry.kernels,
-            logs: &entry.logs,
-        }),
-        signature_size: archive.signature().map(<[u8]>::len),
-        source_size: archive.source().map(<[u8]>::len),
-        binaries: archive.binaries().map(binary).collect(),
-    }
-}
-
 fn print_entry(entry: &EntryDetails) {
     let info = &entry.info;
     fact("Program", &info.name);
     fact("Key", info.key);
     info.state.inspect(|state| fact("State", state));
     fact("Note", info.note.as_deref().unwrap_or_default());
-    fact(
-        "Shapes",
-        Vec::from_iter(info.shapes.iter().map(ToString::to_string)).join(", "),
-    );
+    let shapes = Vec::from_iter(info.shapes.iter().map(ToString::to_string));
+    fact("Shapes", shapes.join(", "));
     fact(
         "Driver",
-        format_args!("{} {}", info.platform, info.driver_version),
+        format!("{} {}", info.platform, info.driver_version),
     );
     fact("Device", info.devices.join(", "));
+    let (step, time) = (entry.step, output::human_time(info.compile_time));
     fact(
         "Step",
-        format_args!(
-            "{} in {}, from {}",
-            entry.step,
-            output::human_time(info.compile_time),
-            entry.working_dir
-        ),
+        format!("{step} in {time}, from {}", entry.working_dir),
     );
     fact("Options", &entry.options);
-    entry
-        .headers
-        .iter()
-        .for_each(|header| fact("Header", header));
-    entry
-        .objects
-        .iter()
-        .for_each(|object| fact("Object", object));
-    entry
-        .kernels
-        .iter()
-        .for_each(|kernel| fact("Kernel", declaration(kernel)));
+    for header in &entry.headers {
+        fact("Header", header);
+    }
+    for object in &entry.objects {
+        fact("Object", object);
+    }
+    for kernel in &entry.kernels {
+        fact("Kernel", declaration(kernel));
+    }
     if let Some((path, used)) = info.path.as_ref().zip(info.used) {
-        fact(
-            "File",
-            format_args!(
-                "{} ({}, used {})",
-                path.display(),
-                size(info.size),
-                times::ago(used)
-            ),
-        );
+        let (size, used) = (size(info.size), times::ago(used));
+        fact("File", format!("{} ({size}, used {used})", path.display()));
     }
 }
 
 fn declaration(kernel: &KernelInfo) -> String {
+    let declared = |argument: &ArgumentInfo| format!("{} {}", argument.type_name, argument.name);
     let arguments = match &kernel.arguments {
-        Some(arguments) => Vec::from_iter(
-            arguments
-                .iter()
-                .map(|a| format!("{} {}", a.type_name, a.name)),
-        ),
+        Some(arguments) => arguments.iter().map(declared).collect(),
         None => vec!["_".to_owned(); kernel.argument_count.min(256) as usize],
     };
-    let text = format!(
-        "{}({}) {}",
-        kernel.name,
-        arguments.join(", "),
-        kernel.attributes
-    );
-    text.trim_end().to_owned()
+    let (name, arguments) = (&kernel.name, arguments.join(", "));
+    format!("{name}({arguments}) {}", kernel.attributes)
+        .trim_end()
+        .to_owned()
 }

@@ -2,12 +2,12 @@
 
 use std::time::SystemTime;
 
-use clstash::{EventFilter, OutcomeKind};
+use clstash::{Event, EventFilter, OutcomeKind};
 
 use super::times;
-use super::words::short;
+use super::words::{short, styled_outcome};
 use crate::args::Global;
-use crate::output::{self, Table, clean, human_time};
+use crate::output::{self, Row, clean, human_time};
 
 /// Show recent builds, oldest first; an event must pass every filter
 #[derive(clap::Args)]
@@ -16,8 +16,9 @@ use crate::output::{self, Table, clean, human_time};
   clstash log --since 2h --outcome miss --app darktable
   clstash log --since 2026-03-01 --until \"2026-03-01 14:30\" --json
 
---json prints time, app, outcome, cause, reason, program, devices, key, build_ms and saved_ms, \
-and compiled for a hit after which the driver compiled.")]
+--json prints time, app, pid, outcome, cause, reason, program, devices, key, build_ms and \
+saved_ms. It adds compiled for a hit after which the driver compiled, and error for a build that \
+failed.")]
 pub struct Args {
     /// From this long ago (90m, 2d), or from this local date or time
     #[arg(long, value_name = "WHEN", value_parser = times::parse_moment)]
@@ -76,31 +77,31 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         return Err(output::Usage("--since is later than --until".into()).into());
     }
     let events = global.cache()?.events(&args.filter())?;
-    let events = &events[args
-        .last
-        .map_or(0, |last| events.len().saturating_sub(last))..];
-    if global.json {
-        return events.iter().try_for_each(output::json);
-    } else if events.is_empty() {
+    let shown = &events[events.len().saturating_sub(args.last.unwrap_or(usize::MAX))..];
+    if shown.is_empty() && !global.json {
         output::note("the log holds no such build");
-        return Ok(());
     }
-    let mut table = Table::new(&[
+    output::list(shown)
+}
+
+impl Row for Event {
+    const TITLES: &[&str] = &[
         "Time", "App", "Outcome", "Program", "Key", ">Took", "Reason",
-    ]);
-    for event in events {
-        table.row([
-            times::local(event.time),
-            clean(&event.app),
-            output::outcome_style(event.outcome)
-                .apply_to(event.outcome)
-                .to_string(),
-            clean(&event.program),
-            event.key.map(short).unwrap_or_default(),
-            human_time(event.build_time),
-            clean(&event.reason),
-        ]);
+    ];
+
+    fn cells(&self) -> impl IntoIterator<Item = String> {
+        let reason = match self.error.as_ref().and_then(|error| error.lines().next()) {
+            Some(error) => format!("{}: {error}", self.reason),
+            None => self.reason.clone(),
+        };
+        [
+            times::local(self.time),
+            clean(&self.app),
+            styled_outcome(self.outcome, self.error.is_some()),
+            clean(&self.program),
+            self.key.map(short).unwrap_or_default(),
+            human_time(self.build_time),
+            clean(reason),
+        ]
     }
-    table.print();
-    Ok(())
 }

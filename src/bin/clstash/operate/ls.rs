@@ -2,14 +2,13 @@
 
 use std::cmp::Reverse;
 
-use clstash::{EntryInfo, EntryState, Key, Shape};
+use clstash::{EntryInfo, EntryState};
 use console::style;
-use serde::Serialize;
 
 use super::times;
-use super::words::{self, short, size};
+use super::words::{short, size};
 use crate::args::Global;
-use crate::output::{self, Table, clean};
+use crate::output::{self, Row, clean, count};
 
 /// A row names this many shapes, and counts the rest.
 const MOST_SHAPES: usize = 3;
@@ -47,49 +46,6 @@ enum Order {
     Key,
 }
 
-/// An entry in JSON.
-#[derive(Serialize)]
-pub struct Row<'a> {
-    key: Key,
-    name: &'a str,
-    state: Option<EntryState>,
-    damage: Option<&'a str>,
-    note: Option<&'a str>,
-    shapes: &'a [Shape],
-    platform: &'a str,
-    devices: &'a [String],
-    driver_version: &'a str,
-    compile_ms: f64,
-    path: Option<String>,
-    size: u64,
-    used: Option<f64>,
-    read_only: bool,
-}
-
-impl<'a> Row<'a> {
-    pub fn of(entry: &'a EntryInfo) -> Self {
-        Self {
-            key: entry.key,
-            name: &entry.name,
-            state: entry.state,
-            damage: entry.damage.as_deref(),
-            note: entry.note.as_deref(),
-            shapes: &entry.shapes,
-            platform: &entry.platform,
-            devices: &entry.devices,
-            driver_version: &entry.driver_version,
-            compile_ms: output::milliseconds(entry.compile_time),
-            path: entry
-                .path
-                .as_ref()
-                .map(|path| path.to_string_lossy().into_owned()),
-            size: entry.size,
-            used: entry.used.map(times::seconds),
-            read_only: entry.read_only,
-        }
-    }
-}
-
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let cache = global.cache()?;
     let mut entries = if args.all {
@@ -106,42 +62,31 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         Order::Name => entries.sort_by(|a, b| a.name.cmp(&b.name)),
         Order::Key => entries.sort_by_key(|entry| entry.key),
     }
-    if global.json {
-        return entries
-            .iter()
-            .try_for_each(|entry| output::json(&Row::of(entry)));
-    }
-    print(&entries);
+    output::list(&entries)?;
     let total = size(entries.iter().map(|entry| entry.size).sum());
-    if entries.is_empty() || console::user_attended() {
-        output::note(format_args!("{}, {total}", words::entries(entries.len())));
+    if !global.json && (entries.is_empty() || console::user_attended()) {
+        output::note(format_args!("{}, {total}", count(entries.len(), "entry")));
     }
     Ok(())
 }
 
-pub fn print(entries: &[EntryInfo]) {
-    if entries.is_empty() {
-        return;
-    }
-    let mut table = Table::new(&[
+impl Row for EntryInfo {
+    const TITLES: &[&str] = &[
         "Key", "Program", "State", ">Size", ">Used", "Driver", "Device",
-    ]);
-    for entry in entries {
-        table.row([
-            short(entry.key),
-            clean(&entry.name),
-            state(entry),
-            entry
-                .path
-                .as_ref()
-                .map(|_| size(entry.size))
-                .unwrap_or_default(),
-            entry.used.map(times::ago).unwrap_or_default(),
-            clean(&entry.driver_version),
-            clean(entry.devices.join(", ")),
-        ]);
+    ];
+
+    fn cells(&self) -> impl IntoIterator<Item = String> {
+        let file_size = self.path.as_ref().map(|_| size(self.size));
+        [
+            short(self.key),
+            clean(&self.name),
+            state(self),
+            file_size.unwrap_or_default(),
+            self.used.map(times::ago).unwrap_or_default(),
+            clean(&self.driver_version),
+            clean(self.devices.join(", ")),
+        ]
     }
-    table.print();
 }
 
 fn state(entry: &EntryInfo) -> String {

@@ -2,13 +2,15 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use clstash::{OutcomeKind, Stats};
+use clstash::plumbing::json;
+use clstash::{DiskUsage, OutcomeKind, Stats};
 use serde::Serialize;
 
 use super::words::{fact, size};
 use crate::args::Global;
-use crate::output::{self, clean, human_time};
+use crate::output::{self, Report, clean, human_time};
 
 /// Show hits, misses and bypasses by cause, the cache's size, and the time saved
 #[derive(clap::Args)]
@@ -16,8 +18,8 @@ use crate::output::{self, clean, human_time};
   clstash stats
   clstash stats --zero && ./my-app && clstash stats --json
 
---json prints hits, hits_that_compiled, misses, bypasses, misses_by_cause, bypasses_by_cause, \
-saved_ms, dir, entries, pending, size and max_size.")]
+--json prints hits, hits_that_compiled, misses, bypasses, failed, misses_by_cause, \
+bypasses_by_cause, saved_ms, dir, entries, pending, size and max_size.")]
 pub struct Args {
     /// Start the counts afresh; entries and the log stay
     #[arg(long, short)]
@@ -25,14 +27,13 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct Statistics {
     #[serde(flatten)]
     stats: Stats,
-    dir: Option<String>,
-    entries: u64,
-    pending: u64,
-    size: u64,
-    max_size: u64,
+    #[serde(serialize_with = "json::optional_path")]
+    dir: Option<PathBuf>,
+    #[serde(flatten)]
+    usage: DiskUsage,
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -44,64 +45,56 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             return Ok(());
         }
     }
-    let (stats, usage) = (cache.stats()?, cache.disk_usage()?);
-    let dir = cache.dir().map(|dir| dir.to_string_lossy().into_owned());
-    if global.json {
-        return output::json(&Report {
-            stats,
-            dir,
-            entries: usage.entries,
-            pending: usage.pending,
-            size: usage.size,
-            max_size: usage.max_size,
-        });
-    }
-    let total = stats.hits as f64 + stats.misses as f64 + stats.bypasses as f64;
-    let section = |title: &str, kind, count: u64, causes: &BTreeMap<String, u64>| {
-        let title = output::outcome_style(kind).apply_to(format!("{title:<20}"));
-        let share = 100.0 * count as f64 / total.max(1.0);
-        output::line(format_args!("{title}{count:>8}  {share:>5.1}%"));
-        let mut causes = Vec::from_iter(causes);
-        causes.sort_by_key(|(_, count)| Reverse(**count));
-        for (cause, count) in causes {
-            output::line(format_args!("  {:<18}{count:>8}", clean(cause)));
+    output::report(&Statistics {
+        stats: cache.stats()?,
+        dir: cache.dir().map(Into::into),
+        usage: cache.disk_usage()?,
+    })
+}
+
+impl Report for Statistics {
+    fn print(&self) {
+        let Self { stats, dir, usage } = self;
+        let total = stats.hits as f64 + stats.misses as f64 + stats.bypasses as f64;
+        let heading = |title: &str, kind, count: u64| {
+            let title = output::outcome_style(kind).apply_to(format!("{title:<20}"));
+            let share = 100.0 * count as f64 / total.max(1.0);
+            output::line(format_args!("{title}{count:>8}  {share:>5.1}%"));
+        };
+        heading("Hits", OutcomeKind::Hit, stats.hits);
+        print_causes(&[("then compiled".into(), stats.hits_that_compiled)].into());
+        heading("Misses", OutcomeKind::Miss, stats.misses);
+        print_causes(&stats.misses_by_cause);
+        heading("Bypasses", OutcomeKind::Bypass, stats.bypasses);
+        print_causes(&stats.bypasses_by_cause);
+        output::line("");
+        if stats.failed > 0 {
+            fact("Failed", format_args!("{} of these builds", stats.failed));
         }
-    };
-    let compiled = Some(("then compiled".into(), stats.hits_that_compiled)).filter(|own| own.1 > 0);
-    section(
-        "Hits",
-        OutcomeKind::Hit,
-        stats.hits,
-        &compiled.into_iter().collect(),
-    );
-    section(
-        "Misses",
-        OutcomeKind::Miss,
-        stats.misses,
-        &stats.misses_by_cause,
-    );
-    section(
-        "Bypasses",
-        OutcomeKind::Bypass,
-        stats.bypasses,
-        &stats.bypasses_by_cause,
-    );
-    output::line("");
-    fact("Time saved", human_time(stats.saved_time));
-    match usage.pending {
-        0 => fact("Entries", usage.entries),
-        pending => fact(
-            "Entries",
-            format_args!("{}, and {pending} to finish", usage.entries),
-        ),
+        fact("Time saved", human_time(stats.saved_time));
+        match usage.pending {
+            0 => fact("Entries", usage.entries),
+            pending => fact(
+                "Entries",
+                format!("{}, and {pending} to finish", usage.entries),
+            ),
+        }
+        fact(
+            "Size",
+            format!("{} of {}", size(usage.size), size(usage.max_size)),
+        );
+        match dir {
+            Some(dir) => fact("Folder", dir.display()),
+            None => fact("Folder", "none: set HOME or CLSTASH_DIR"),
+        }
     }
-    fact(
-        "Size",
-        format_args!("{} of {}", size(usage.size), size(usage.max_size)),
-    );
-    fact(
-        "Folder",
-        dir.as_deref().unwrap_or("none: set HOME or CLSTASH_DIR"),
-    );
-    Ok(())
+}
+
+/// The most frequent comes first.
+fn print_causes(causes: &BTreeMap<String, u64>) {
+    let mut causes = Vec::from_iter(causes.iter().filter(|(_, count)| **count > 0));
+    causes.sort_by_key(|(_, count)| Reverse(**count));
+    for (cause, count) in causes {
+        output::line(format_args!("  {:<18}{count:>8}", clean(cause)));
+    }
 }

@@ -55,11 +55,3 @@ pub fn ago(time: SystemTime) -> String {
         seconds => format!("{} days ago", seconds / 86_400),
     }
 }
-
-/// Seconds since 1970, as JSON has times.
-pub fn seconds(time: SystemTime) -> f64 {
-    let since = time
-        .duration_since(SystemTime::UNIX_EPOCH)
-        .unwrap_or_default();
-    since.as_micros() as f64 / 1e6
-}

@@ -3,11 +3,12 @@
 use clstash::{Cache, Comparison, DeviceSelector, EntryInfo, ErrorKind, Key};
 use console::Style;
 use serde::Serialize;
+use strum::VariantArray as _;
 
 use super::words::{self, label, status};
 use super::workers::{self, Workers};
 use crate::args::Global;
-use crate::output::{self, clean};
+use crate::output::{self, Report, clean};
 
 /// Check every byte of the entries, and perhaps compare them with a fresh compile
 #[derive(clap::Args)]
@@ -45,11 +46,15 @@ pub struct Args {
     workers: Workers,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+/// It prints as the words after a count, as in `3 with the same code`.
+#[derive(Clone, Copy, PartialEq, Serialize, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
 enum Verdict {
     Sound,
+    #[strum(serialize = "with the same code")]
     SameCode,
+    #[strum(serialize = "with the same kernels (no code to compare)")]
     SameKernels,
     Skipped,
     Damaged,
@@ -57,33 +62,33 @@ enum Verdict {
     Failed,
 }
 
-impl Verdict {
-    const WORDS: [(Self, &str); 7] = [
-        (Self::Sound, "sound"),
-        (Self::SameCode, "with the same code"),
-        (
-            Self::SameKernels,
-            "with the same kernels (no code to compare)",
-        ),
-        (Self::Skipped, "skipped"),
-        (Self::Damaged, "damaged"),
-        (Self::Different, "different"),
-        (Self::Failed, "failed"),
-    ];
-
-    fn word(self) -> &'static str {
-        let found = Self::WORDS.iter().find(|(own, _)| *own == self);
-        found.map_or("", |(_, word)| word)
-    }
-}
-
 #[derive(Serialize)]
-struct Report<'a> {
+struct Verified<'a> {
     key: Key,
     name: &'a str,
     result: Verdict,
     reason: Option<String>,
     removed: bool,
+    #[serde(skip)]
+    entry: &'a EntryInfo,
+}
+
+impl Report for Verified<'_> {
+    /// An entry that passed is only counted.
+    fn print(&self) {
+        let Some(reason) = &self.reason else { return };
+        let style = match self.result {
+            Verdict::Skipped => Style::new().yellow(),
+            _ => Style::new().red(),
+        };
+        let end = match (self.removed, self.entry.read_only) {
+            (true, _) => "; removed",
+            (_, true) => "; it lies in a read-only tier",
+            _ => "",
+        };
+        let text = format!("{}  {}{end}", label(self.entry), clean(reason));
+        status(style, self.result.into(), text);
+    }
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
@@ -109,41 +114,22 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
             passed &= result != Verdict::Failed && (removed || !is_bad);
             repairable |= is_bad && !removed && !entry.read_only;
             verdicts.push(result);
-            if global.json {
-                return output::json(&Report {
-                    key: entry.key,
-                    name: &entry.name,
-                    result,
-                    reason,
-                    removed,
-                });
-            } else if let Some(reason) = reason {
-                let style = if result == Verdict::Skipped {
-                    Style::new().yellow()
-                } else {
-                    Style::new().red()
-                };
-                let end = match (removed, entry.read_only) {
-                    (true, _) => "; removed",
-                    (_, true) => "; it lies in a read-only tier",
-                    _ => "",
-                };
-                status(
-                    style,
-                    result.word(),
-                    format_args!("{}  {}{end}", label(entry), clean(reason)),
-                );
-            }
-            Ok(())
+            output::report(&Verified {
+                key: entry.key,
+                name: &entry.name,
+                result,
+                reason,
+                removed,
+                entry,
+            })
         })?;
     if !global.json {
-        let counts = Verdict::WORDS
-            .map(|(verdict, word)| (verdicts.iter().filter(|own| **own == verdict).count(), word));
-        let summary = format!(
-            "{}: {}",
-            words::entries(verdicts.len()),
-            words::tally(&counts)
-        );
+        let counts = Verdict::VARIANTS.iter().map(|verdict| {
+            let count = verdicts.iter().filter(|own| *own == verdict).count();
+            (count, verdict.into())
+        });
+        let tally = words::tally(&Vec::from_iter(counts));
+        let summary = format!("{}: {tally}", words::entries(verdicts.len()));
         output::line(summary.trim_end_matches(": "));
     }
     if repairable {

@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
-use clstash::{Cache, DeviceInfo, EntryState, Event, EventFilter, Key, OutcomeKind};
+use clstash::{Cache, DeviceInfo, EntryState, Event, EventFilter, Key, Outcome, OutcomeKind};
 use serde::Serialize;
 
 use super::times;
-use super::words::{fact, short};
+use super::words::{fact, short, styled_outcome};
 use crate::args::{DeviceArgs, Global, ProgramArgs, with_file};
-use crate::output::{self, clean};
+use crate::output::{self, Report, clean};
+
+const NO_BUILD: &str = "the log holds no such build; an app is cached only if it uses the library \
+    or is started by `clstash run`";
 
 /// Explain the last miss, bypass or hit that compiled, or what building a file would do
 #[derive(clap::Args)]
@@ -55,119 +58,124 @@ struct PastBuild<'a> {
     #[serde(flatten)]
     event: &'a Event,
     advice: Option<&'static str>,
+    #[serde(skip)]
+    has_hit_since: bool,
 }
 
 #[derive(Serialize)]
 struct Predicted<'a> {
     file: String,
     devices: Vec<&'a str>,
-    outcome: OutcomeKind,
-    cause: Option<&'static str>,
-    reason: &'a str,
+    #[serde(flatten)]
+    outcome: Outcome,
     key: Option<Key>,
     state: Option<EntryState>,
     advice: Option<&'static str>,
+    /// The file, and its driver if there are several.
+    #[serde(skip)]
+    label: String,
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let cache = global.cache()?;
     match args.files.is_empty() {
-        true => explain_last(&args, &cache, global),
-        false => predict(&args, &cache, global),
+        true => explain_last(&args, &cache),
+        false => predict(&args, &cache),
     }
 }
 
-fn explain_last(args: &Args, cache: &Cache, global: &Global) -> anyhow::Result<()> {
+fn explain_last(args: &Args, cache: &Cache) -> anyhow::Result<()> {
     let filter = args
         .app
         .iter()
         .fold(EventFilter::default(), EventFilter::app);
     let events = cache.events(&args.name.iter().fold(filter, EventFilter::program))?;
-    let Some(at) = events
-        .iter()
-        .rposition(|event| event.outcome != OutcomeKind::Hit || event.compiled)
-    else {
+    let has_compiled = |event: &Event| event.outcome != OutcomeKind::Hit || event.compiled;
+    let Some(at) = events.iter().rposition(has_compiled) else {
         output::note(match events.is_empty() {
-            true => {
-                "the log holds no such build; an app is cached only if it uses the library or is started by `clstash run`"
-            }
+            true => NO_BUILD,
             false => "every build in the log was a hit",
         });
         return Ok(());
     };
-    let event = &events[at];
-    let advice = match event.compiled {
-        true => Some(
+    let (event, later) = (&events[at], &events[at + 1..]);
+    let advice = if event.error.is_some() {
+        Some(
+            "mend what the compiler names; a build that fails is not stored, so it compiles each time",
+        )
+    } else if event.compiled {
+        Some(
             "a cache that can be written keeps that code; `--shape` or a manifest names shapes ahead",
-        ),
-        false => event.cause.as_deref().and_then(advice),
-    };
-    if global.json {
-        return output::json(&PastBuild { event, advice });
-    }
-    headline(event.outcome, &event.program, &event.reason);
-    fact(
-        "When",
-        format_args!("{} ({})", times::local(event.time), times::ago(event.time)),
-    );
-    fact("App", &event.app);
-    fact("Device", event.devices.join(", "));
-    fact("Key", event.key.map(short).unwrap_or_default());
-    fact("Took", output::human_time(event.build_time));
-    if events[at + 1..]
-        .iter()
-        .any(|later| later.key.is_some() && later.key == event.key)
-    {
-        fact("Since", "it has hit");
+        )
     } else {
-        fact("Advice", advice.unwrap_or_default());
-    }
-    Ok(())
+        event.cause.as_deref().and_then(advice)
+    };
+    output::report(&PastBuild {
+        event,
+        advice,
+        has_hit_since: event.key.is_some() && later.iter().any(|own| own.key == event.key),
+    })
 }
 
-fn predict(args: &Args, cache: &Cache, global: &Global) -> anyhow::Result<()> {
+impl Report for PastBuild<'_> {
+    fn print(&self) {
+        let event = self.event;
+        let outcome = styled_outcome(event.outcome, event.error.is_some());
+        headline(&event.program, &outcome, &event.reason);
+        for line in event.error.iter().flat_map(|error| error.lines()) {
+            fact("Error", line);
+        }
+        let (time, ago) = (times::local(event.time), times::ago(event.time));
+        fact("When", format!("{time} ({ago})"));
+        fact("App", &event.app);
+        fact("Device", event.devices.join(", "));
+        fact("Key", event.key.map(short).unwrap_or_default());
+        fact("Took", output::human_time(event.build_time));
+        match self.has_hit_since {
+            true => fact("Since", "it has hit"),
+            false => fact("Advice", self.advice.unwrap_or_default()),
+        }
+    }
+}
+
+fn predict(args: &Args, cache: &Cache) -> anyhow::Result<()> {
     let devices = args.devices.select()?;
     let platforms = DeviceInfo::by_platform(&devices);
     for (devices, context) in platforms.iter().zip(DeviceInfo::contexts(&devices)?) {
         for file in &args.files {
-            let prediction =
-                with_file(args.program.apply(cache.program(&context)), file)?.predict()?;
-            let (outcome, file) = (&prediction.outcome, file.to_string_lossy().into_owned());
-            let cause = outcome.cause().map(|cause| cause.name());
-            let advice = cause.and_then(advice);
-            if global.json {
-                output::json(&Predicted {
-                    file,
-                    devices: devices.iter().map(|device| device.name.as_str()).collect(),
-                    outcome: outcome.kind(),
-                    cause,
-                    reason: outcome.reason(),
-                    key: prediction.key,
-                    state: prediction.entry_state,
-                    advice,
-                })?;
-                continue;
-            }
-            let on = Some(format!(" on {}", devices[0].driver)).filter(|_| platforms.len() > 1);
-            headline(
-                outcome.kind(),
-                &(file + &on.unwrap_or_default()),
-                outcome.reason(),
-            );
-            fact("Key", prediction.key.map(short).unwrap_or_default());
-            fact("Advice", advice.unwrap_or_default());
+            let program = with_file(args.program.apply(cache.program(&context)), file)?;
+            let prediction = program.predict()?;
+            output::report(&Predicted {
+                file: file.display().to_string(),
+                devices: devices.iter().map(|device| device.name.as_str()).collect(),
+                advice: prediction
+                    .outcome
+                    .cause()
+                    .and_then(|own| advice(own.name())),
+                outcome: prediction.outcome,
+                key: prediction.key,
+                state: prediction.entry_state,
+                label: match platforms.len() {
+                    1 => file.display().to_string(),
+                    _ => format!("{} on {}", file.display(), devices[0].driver),
+                },
+            })?;
         }
     }
     Ok(())
 }
 
-fn headline(kind: OutcomeKind, program: &str, reason: &str) {
-    let kind = output::outcome_style(kind).apply_to(kind);
-    output::line(format_args!(
-        "{}: {kind}: {}",
-        clean(program),
-        clean(reason)
-    ));
+impl Report for Predicted<'_> {
+    fn print(&self) {
+        let outcome = styled_outcome(self.outcome.kind(), false);
+        headline(&self.label, &outcome, self.outcome.reason());
+        fact("Key", self.key.map(short).unwrap_or_default());
+        fact("Advice", self.advice.unwrap_or_default());
+    }
+}
+
+fn headline(program: &str, outcome: &str, reason: &str) {
+    output::line(format!("{}: {outcome}: {}", clean(program), clean(reason)));
 }
 
 /// What to do about a cause, where the reason does not make that plain.

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use bytesize::ByteSize;
-use clstash::{EntryInfo, Key};
+use clstash::{EntryInfo, Key, OutcomeKind};
 use console::Style;
 
 use crate::output::{self, clean};
@@ -18,7 +18,7 @@ pub fn size(bytes: u64) -> String {
 }
 
 pub fn entries(count: usize) -> String {
-    format!("{count} {}", if count == 1 { "entry" } else { "entries" })
+    output::count(count, "entry")
 }
 
 /// An entry's key and name, as messages give them.
@@ -26,6 +26,14 @@ pub fn label(entry: &EntryInfo) -> String {
     format!("{}  {}", short(entry.key), clean(&entry.name))
         .trim_end()
         .to_owned()
+}
+
+/// `hit`, `miss`, `bypass` or `failed`, in its colour.
+pub fn styled_outcome(kind: OutcomeKind, has_failed: bool) -> String {
+    match has_failed {
+        true => console::style("failed").red().bold().to_string(),
+        false => output::outcome_style(kind).apply_to(kind).to_string(),
+    }
 }
 
 /// A line of results that starts with a word, as cargo's do.

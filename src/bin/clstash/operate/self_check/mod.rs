@@ -8,7 +8,7 @@ use console::style;
 use serde::Serialize;
 
 use crate::args::{Global, setting};
-use crate::output::{self, Table, clean, clean_lines, human_time};
+use crate::output::{self, Report, Row, clean, clean_lines, human_ms};
 use check::{Check, Checker};
 pub use trial::serve;
 
@@ -17,13 +17,13 @@ const SETTINGS: [&str; 2] = ["native_code", "broken_drivers"];
 
 /// It leaves out the user's settings and caches, so that it can be sent to others.
 #[derive(Serialize)]
-struct Report {
+struct CheckedDevices {
     version: &'static str,
-    devices: Vec<Row>,
+    devices: Vec<CheckedDevice>,
 }
 
 #[derive(Serialize)]
-struct Row {
+struct CheckedDevice {
     #[serde(flatten)]
     device: DeviceInfo,
     #[serde(flatten)]
@@ -45,9 +45,9 @@ pub fn run(global: &Global) -> anyhow::Result<bool> {
         progress.set_message(clean(&device.name));
         let check = checker.check(&device)?;
         progress.inc(1);
-        Ok(Row { device, check })
+        Ok(CheckedDevice { device, check })
     };
-    let report = Report {
+    let report = CheckedDevices {
         version: env!("CARGO_PKG_VERSION"),
         devices: devices
             .into_iter()
@@ -55,15 +55,12 @@ pub fn run(global: &Global) -> anyhow::Result<bool> {
             .collect::<anyhow::Result<_>>()?,
     };
     progress.finish_and_clear();
-    match global.json {
-        true => output::json(&report)?,
-        false => print(&report.devices),
-    }
+    output::report(&report)?;
     Ok(report.devices.iter().all(|row| row.check.problem.is_none()))
 }
 
-fn print(rows: &[Row]) {
-    let titles = [
+impl Row for CheckedDevice {
+    const TITLES: &[&str] = &[
         ">#",
         "Device",
         "Driver",
@@ -72,12 +69,9 @@ fn print(rows: &[Row]) {
         ">Miss",
         ">Hit",
     ];
-    let mut table = Table::new(&titles);
-    for Row { device, check } in rows {
-        let time = |milliseconds: Option<f64>| {
-            let time = milliseconds.map(|own| std::time::Duration::from_secs_f64(own / 1e3));
-            time.map(human_time).unwrap_or_default()
-        };
+
+    fn cells(&self) -> impl IntoIterator<Item = String> {
+        let Self { device, check } = self;
         let result = match check.right_after_hit {
             Some(true) => style("right").green(),
             Some(false) => style("wrong").red(),
@@ -88,37 +82,39 @@ fn print(rows: &[Row]) {
             Some(true) => style("some").yellow(),
             None => style("unknown"),
         };
-        table.row([
+        [
             device.index.to_string(),
             clean(&device.name),
             clean(format_args!("{} {}", device.driver, device.driver_version)),
             result.to_string(),
             left.to_string(),
-            time(check.miss_ms),
-            time(check.hit_ms),
-        ]);
+            check.miss_ms.map(human_ms).unwrap_or_default(),
+            check.hit_ms.map(human_ms).unwrap_or_default(),
+        ]
     }
-    table.print();
-    for Row { device, check } in rows {
-        let left = check
-            .evidence
-            .as_ref()
-            .filter(|_| check.left_to_compile != Some(false));
-        let remarks = [
-            check.problem.clone(),
-            left.map(|evidence| {
-                let (caching, reason) =
-                    (&device.caching, check.reason.as_deref().unwrap_or_default());
-                format!("{evidence}\n  cached as: {caching}\n  the hit: {reason}")
-            }),
-            (device.unidentified).map(|why| format!("its compiler is not fully identified: {why}")),
-        ];
-        for remark in remarks.into_iter().flatten() {
-            output::line(format_args!(
-                "\nDevice {}: {}",
-                device.index,
-                clean_lines(&remark)
-            ));
+}
+
+impl Report for CheckedDevices {
+    fn print(&self) {
+        output::table(&self.devices);
+        for CheckedDevice { device, check } in &self.devices {
+            let remark = |text: &str| {
+                output::line(format!("\nDevice {}: {}", device.index, clean_lines(text)));
+            };
+            if let Some(problem) = &check.problem {
+                remark(problem);
+            }
+            if let Some(evidence) = &check.evidence
+                && check.left_to_compile != Some(false)
+            {
+                let (caching, reason) = (&device.caching, check.reason.as_deref().unwrap_or(""));
+                remark(&format!(
+                    "{evidence}\n  cached as: {caching}\n  the hit: {reason}"
+                ));
+            }
+            if let Some(why) = device.unidentified {
+                remark(&format!("its compiler is not fully identified: {why}"));
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use clstash::plumbing::event::{Kind, run_folder};
-use clstash::plumbing::milliseconds;
+use clstash::plumbing::json::milliseconds;
 use clstash::{Key, OutcomeKind};
 use serde::Serialize;
 

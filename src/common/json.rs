@@ -1,12 +1,33 @@
-//! How times and durations are written in JSON.
+//! How times, durations and paths are written in JSON.
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use serde::{Serialize as _, Serializer};
+
 /// `time` to the microsecond, as the journal keeps it.
-pub(super) fn since_1970(time: SystemTime) -> Duration {
+pub(crate) fn since_1970(time: SystemTime) -> Duration {
     let exact = time.duration_since(SystemTime::UNIX_EPOCH);
     let exact = exact.unwrap_or_default();
     Duration::new(exact.as_secs(), exact.subsec_micros() * 1000)
+}
+
+/// A time as a number of seconds since 1970, or null.
+pub(crate) fn optional_time<S: Serializer>(
+    time: &Option<SystemTime>,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    match time {
+        Some(time) => unix_seconds::serialize(time, to),
+        None => to.serialize_none(),
+    }
+}
+
+/// A path, or null. Bytes that are not UTF-8 are replaced, where serde would fail.
+pub fn optional_path<S: Serializer>(path: &Option<PathBuf>, to: S) -> Result<S::Ok, S::Error> {
+    path.as_ref()
+        .map(|path| path.to_string_lossy())
+        .serialize(to)
 }
 
 /// A duration as a number of milliseconds.
@@ -28,7 +49,7 @@ pub mod milliseconds {
 }
 
 /// A time as a number of seconds since 1970.
-pub(super) mod unix_seconds {
+pub(crate) mod unix_seconds {
     use std::time::{Duration, SystemTime};
 
     use serde::de::Error as _;
