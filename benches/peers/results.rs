@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::contender::{CLSTASH, State};
 use crate::rig::chart::{Bar, Panel, times};
-use crate::rig::{Workload, print_table, report, time};
+use crate::rig::{Workload, measurement, print_table, time};
 
 #[derive(Serialize, Deserialize)]
 pub struct Contest {
@@ -91,7 +91,7 @@ impl Contest {
 }
 
 fn median(samples: &[f64]) -> f64 {
-    report::median(samples).unwrap_or(f64::NAN)
+    measurement::median(samples).unwrap_or(f64::NAN)
 }
 
 /// How many samples lie below the true median is binomial, which gives its interval by rank.

@@ -7,8 +7,8 @@
 
 #[path = "../../src/bin/clstash/bench/chart.rs"]
 pub mod chart;
-#[path = "../../src/bin/clstash/bench/report.rs"]
-pub mod report;
+#[path = "../../src/bin/clstash/bench/measurement.rs"]
+pub mod measurement;
 mod runtime;
 mod table;
 
@@ -19,7 +19,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
 
-use report::Report;
+use measurement::Measurement;
 pub use runtime::Runtime;
 pub use table::{print_table, time};
 
@@ -132,7 +132,7 @@ impl Rig {
         runtime: &Runtime,
         files: &[impl AsRef<Path>],
         flags: &str,
-    ) -> anyhow::Result<Vec<Report>> {
+    ) -> anyhow::Result<Vec<Measurement>> {
         let mut command = runtime.command(&self.clstash);
         command.args(["bench", "--json", "--keep"]).arg(&self.keep);
         command.args(files.iter().map(AsRef::as_ref));
@@ -141,7 +141,7 @@ impl Rig {
         let output = command.stderr(Stdio::inherit()).output();
         let output = output.with_context(|| format!("cannot run {}", self.clstash.display()))?;
         let reports = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
-        let mut reports = reports.collect::<Result<Vec<Report>, _>>()?;
+        let mut reports = reports.collect::<Result<Vec<Measurement>, _>>()?;
         ensure!(
             reports.len() == files.len(),
             "clstash bench did not run on {}",

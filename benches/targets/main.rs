@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use serde::Serialize;
 
-use rig::report::{Kind, Report};
+use rig::measurement::{Kind, Measurement};
 use rig::{HEAVY, HEAVY_GROUP, Rig, Runtime, Workload, print_table, time};
 use verdicts::Verdict;
 
@@ -30,13 +30,13 @@ const BLUR_LAUNCH: &str = "--kernel blur --global 64x64 --local 8x8 \
 #[derive(Default, Serialize)]
 struct Measured {
     runtime: String,
-    darktable: Vec<Report>,
+    darktable: Vec<Measurement>,
     /// On a GPU: darktable's largest program, with the slow kinds of start too.
-    basic: Option<Report>,
-    heavy: Option<Report>,
+    basic: Option<Measurement>,
+    heavy: Option<Measurement>,
     /// On PoCL: finished by `--shape`, with no launch.
-    heavy_by_shape: Option<Report>,
-    blur: Option<Report>,
+    heavy_by_shape: Option<Measurement>,
+    blur: Option<Measurement>,
     verdicts: Vec<Verdict>,
 }
 
@@ -94,12 +94,12 @@ fn measure(rig: &Rig, runtime: &Runtime) -> anyhow::Result<Measured> {
 }
 
 impl Measured {
-    fn singles(&self) -> impl Iterator<Item = &Report> {
+    fn singles(&self) -> impl Iterator<Item = &Measurement> {
         let singles = [&self.basic, &self.heavy, &self.heavy_by_shape, &self.blur];
         singles.into_iter().flatten()
     }
 
-    fn reports(&self) -> impl Iterator<Item = &Report> {
+    fn reports(&self) -> impl Iterator<Item = &Measurement> {
         self.darktable.iter().chain(self.singles())
     }
 }
@@ -121,7 +121,7 @@ fn print(measured: &Measured) {
             let how = if by_shape { ", by --shape" } else { "" };
             let range = format!("{} to {}", time(timing.min_ms), time(timing.max_ms));
             let name = format!("{}: {}{how}", report.name, report.work);
-            [name, kind.label().into(), time(timing.median_ms), range]
+            [name, kind.to_string(), time(timing.median_ms), range]
         }));
     }
     if !rows.is_empty() {
@@ -131,8 +131,8 @@ fn print(measured: &Measured) {
     print_table(["Measure", "Measured", "Wanted", "Verdict"], &rows);
 }
 
-fn print_darktable(reports: &[Report]) {
-    let row = |report: &Report| {
+fn print_darktable(reports: &[Measurement]) {
+    let row = |report: &Measurement| {
         let median = |kind| report.median_ms(kind).map(time).unwrap_or_default();
         let over = |hit, floor| verdicts::gap(report, hit, floor).map(time);
         let size = |bytes: Option<i64>| bytes.map(|bytes| format!("{} KiB", bytes / 1024));
@@ -149,7 +149,7 @@ fn print_darktable(reports: &[Report]) {
             size(report.hit_extra_bytes).unwrap_or_default(),
         ]
     };
-    let total = Report::total(reports);
+    let total = Measurement::total(reports);
     let rows: Vec<_> = reports.iter().chain([&total]).map(row).collect();
     let titles = [
         "Program",

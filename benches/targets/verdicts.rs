@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::Measured;
 use crate::rig::chart::times;
-use crate::rig::report::Kind::{self, *};
-use crate::rig::report::Report;
+use crate::rig::measurement::Kind::{self, *};
+use crate::rig::measurement::Measurement;
 use crate::rig::time;
 
 const STATES: [(Kind, Kind, &str); 2] = [
@@ -39,7 +39,7 @@ impl Verdict {
 
 pub fn of(measured: &Measured) -> Vec<Verdict> {
     let (darktable, mut all) = (&measured.darktable, Vec::new());
-    let total = Report::total(darktable);
+    let total = Measurement::total(darktable);
     for ((hit, floor, state), factor) in STATES.into_iter().zip([2.5, 6.0]) {
         if measured.runtime.starts_with("pocl") {
             let measure = format!("darktable, {state}: faster than driver-warm");
@@ -64,13 +64,13 @@ pub fn of(measured: &Measured) -> Vec<Verdict> {
     all
 }
 
-pub fn gap(report: &Report, hit: Kind, floor: Kind) -> Option<f64> {
+pub fn gap(report: &Measurement, hit: Kind, floor: Kind) -> Option<f64> {
     Some(report.median_ms(hit)? - report.median_ms(floor)?)
 }
 
 /// A hit may take 0.3 ms more than the floor, and 0.5 ms more for each MiB of its entry.
-fn over_floor(reports: &[Report], hit: Kind, floor: Kind, state: &str) -> Option<Verdict> {
-    let gap_and_allowance = |report: &Report| {
+fn over_floor(reports: &[Measurement], hit: Kind, floor: Kind, state: &str) -> Option<Verdict> {
+    let gap_and_allowance = |report: &Measurement| {
         let mebibytes = report.unpacked_entry_bytes? as f64 / f64::from(1 << 20);
         Some((gap(report, hit, floor)?, 0.3 + 0.5 * mebibytes))
     };
@@ -97,11 +97,11 @@ fn faster(measure: String, other: Option<f64>, hit: Option<f64>, factor: f64) ->
     ))
 }
 
-fn on_the_gpu(basic: &Report) -> impl Iterator<Item = Verdict> {
+fn on_the_gpu(basic: &Measurement) -> impl Iterator<Item = Verdict> {
     let hit = basic.median_ms(Hit);
     let measure = |what: &str| format!("basic, driver's cache empty: {what}");
     let against = |kind: Kind, factor| {
-        let measure = measure(&format!("faster than {}", kind.label()));
+        let measure = measure(&format!("faster than {kind}"));
         faster(measure, basic.median_ms(kind), hit, factor)
     };
     let near_floor = hit.zip(basic.median_ms(Floor)).map(|(hit, floor)| {
@@ -113,7 +113,7 @@ fn on_the_gpu(basic: &Report) -> impl Iterator<Item = Verdict> {
     all.into_iter().flatten()
 }
 
-fn miss(report: &Report) -> Option<Verdict> {
+fn miss(report: &Measurement) -> Option<Verdict> {
     let ratio = report.median_ms(Miss)? / report.median_ms(Cold)?;
     let finish = time(report.median_ms(Finish)?);
     let measure = format!(
@@ -130,7 +130,7 @@ fn miss(report: &Report) -> Option<Verdict> {
 }
 
 /// The program that comes nearest to its allowance.
-fn memory<'a>(reports: impl Iterator<Item = &'a Report>) -> Option<Verdict> {
+fn memory<'a>(reports: impl Iterator<Item = &'a Measurement>) -> Option<Verdict> {
     let uses = reports.filter_map(|report| {
         let allowed = 2 * report.unpacked_entry_bytes? + (2 << 20);
         let extra = report.hit_extra_bytes?;
@@ -145,7 +145,7 @@ fn memory<'a>(reports: impl Iterator<Item = &'a Report>) -> Option<Verdict> {
     ))
 }
 
-fn failure(report: &Report) -> Option<Verdict> {
+fn failure(report: &Measurement) -> Option<Verdict> {
     let cause = report.error.as_ref()?.lines().next().unwrap_or_default();
     Some(Verdict::new(
         report.name.clone(),

@@ -10,14 +10,15 @@ use anyhow::{Context, ensure};
 use clstash::DeviceInfo;
 use sha2::{Digest, Sha256};
 
-use super::report::{Builds, Kind, Report};
+use super::measurement::{Builds, Kind, Measurement};
 use super::schedule::{Sample, Schedule};
 use super::workspace::{Workspace, driver_cache, last_words};
 use crate::output::{self, Usage};
 
 const KINDS: [Kind; 4] = [Kind::Cold, Kind::DriverWarm, Kind::Hit, Kind::HitLater];
 
-/// All are set, because some apps take their home from the password file and not from `HOME`.
+/// Each variable, and its folder in a fresh home. All are set, because some apps take their home
+/// from the password file and not from `HOME`.
 const HOME_FOLDERS: [(&str, &str); 6] = [
     ("APPDATA", ".config"),
     ("LOCALAPPDATA", ".cache"),
@@ -31,7 +32,7 @@ pub fn measure(
     command: &[OsString],
     schedule: &Schedule,
     workspace: &Workspace,
-) -> anyhow::Result<Report> {
+) -> anyhow::Result<Measurement> {
     if !schedule.only.iter().all(|kind| KINDS.contains(kind)) {
         let message = "an app's kinds of start are cold, driver-warm, hit and hit-later";
         return Err(Usage(message.into()).into());
@@ -41,11 +42,11 @@ pub fn measure(
     let devices = DeviceInfo::all().unwrap_or_default();
     devices.iter().for_each(super::warn_unless_isolated);
     let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
-    let blank = Report {
+    let mut result = Measurement {
         name: words.join(" "),
         work: "whole process".into(),
         isolated: !devices.is_empty() && devices.iter().all(super::can_isolate),
-        ..Report::default()
+        ..Measurement::default()
     };
     let mut app = App {
         command,
@@ -55,12 +56,10 @@ pub fn measure(
         warmed: BTreeSet::new(),
         builds: None,
     };
-    let measured = app.measure(schedule, blank.clone());
+    let measured = app.measure(schedule, &mut result);
     workspace.go_on()?;
-    Ok(measured.unwrap_or_else(|error| Report {
-        error: Some(format!("{error:#}")),
-        ..blank
-    }))
+    result.error = measured.err().map(|error| format!("{error:#}"));
+    Ok(result)
 }
 
 struct App<'a> {
@@ -70,14 +69,14 @@ struct App<'a> {
     cache_variables: Vec<&'static str>,
     /// The kinds whose driver's cache a run has filled.
     warmed: BTreeSet<Kind>,
-    /// Of the run after the warm-up that compiled most.
+    /// The builds of the run that compiled most, the warm-up aside.
     builds: Option<Builds>,
 }
 
 impl App<'_> {
-    fn measure(&mut self, schedule: &Schedule, report: Report) -> anyhow::Result<Report> {
+    fn measure(&mut self, schedule: &Schedule, result: &mut Measurement) -> anyhow::Result<()> {
         let kinds = schedule.kinds(&KINDS);
-        let bar = output::progress(schedule.rounds().into(), "Measuring");
+        let bar = output::progress(schedule.samples.into(), "Measuring");
         if kinds.iter().any(|kind| kind.is_hit()) {
             crate::run::check_layer()?;
             bar.set_message("the warm-up run");
@@ -86,7 +85,7 @@ impl App<'_> {
             self.sample(Kind::HitLater, Some(Kind::HitLater))?;
         }
         let samples = schedule.take(&kinds, &bar, |kind| {
-            bar.set_message(kind.label());
+            bar.set_message(kind.to_string());
             if kind.is_warm() && !self.warmed.contains(&kind) {
                 self.sample(kind, Some(kind))?;
             }
@@ -94,14 +93,13 @@ impl App<'_> {
             let fills = kind == Kind::Cold && !self.warmed.contains(&Kind::DriverWarm);
             self.sample(kind, Some(if fills { Kind::DriverWarm } else { kind }))
         })?;
-        Ok(Report {
-            builds: self.builds,
-            ..samples.fill(report)
-        })
+        result.builds = self.builds;
+        samples.fill(result);
+        Ok(())
     }
 
     fn sample(&mut self, kind: Kind, cache_of: Option<Kind>) -> anyhow::Result<Sample> {
-        let (ms, output) = self.start(kind, cache_of).context(kind.label())?;
+        let (ms, output) = self.start(kind, cache_of).context(kind)?;
         self.warmed.extend(cache_of);
         if kind.is_hit() {
             let builds = builds_in(&output).context("`clstash run` gave no summary")?;

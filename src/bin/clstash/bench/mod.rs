@@ -2,11 +2,9 @@
 
 mod app;
 mod chart;
-mod compare;
 mod launch;
-mod primed;
+mod measurement;
 mod programs;
-mod report;
 mod results;
 mod sample;
 mod schedule;
@@ -34,7 +32,9 @@ pub enum Command {
     Bench(Box<Args>),
     /// Take one sample, for `clstash bench`
     #[command(hide = true)]
-    BenchSample,
+    BenchSample {
+        folder: PathBuf,
+    },
 }
 
 const EXAMPLES: &str = "\
@@ -45,7 +45,7 @@ Examples:
   clstash bench clstash.toml --svg chart.svg
   clstash bench -- ./my-app input.png
 
-On Rusticl the floor lacks the machine code. --compare matches runs by name, work and device. It \
+On Rusticl the floor is a binary without machine code, so a hit can beat it. --compare matches runs by name, work and device. It \
 fails if a median is past the tolerance and even the fastest sample is slower than the saved \
 median, or if nothing matches.
 
@@ -104,7 +104,7 @@ impl Command {
     pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
         match self {
             Self::Bench(args) => run(*args, global),
-            Self::BenchSample => sample::serve().map(|()| ExitCode::SUCCESS),
+            Self::BenchSample { folder } => sample::take(&folder).map(|()| ExitCode::SUCCESS),
         }
     }
 }
@@ -135,7 +135,8 @@ fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     results.close()
 }
 
-/// A tested driver without a variable has no cache.
+/// Whether a sample can be given an empty driver cache. A tested driver with no variable for that
+/// has no cache at all.
 fn can_isolate(device: &DeviceInfo) -> bool {
     device.cache_variable.is_some() || device.tested
 }

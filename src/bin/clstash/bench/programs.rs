@@ -2,19 +2,17 @@
 
 use std::fs::{self, File};
 use std::num::NonZeroUsize;
-use std::time::Duration;
 
 use anyhow::Context;
 use clap::ValueEnum;
 use clstash::DeviceInfo;
-use clstash::plumbing::child::Child;
 use clstash::plumbing::pool;
+use indicatif::ProgressBar;
 use sha2::{Digest, Sha256};
 
 use super::launch::Launch;
-use super::primed::{Primed, private_cache};
-use super::report::{Kind, Report};
-use super::sample::{Reply, Setup, Task};
+use super::measurement::{Kind, Measurement};
+use super::sample::{self, Order, Task, private_cache};
 use super::schedule::{Sample, Schedule};
 use super::subject::Subject;
 use super::workspace::{Workspace, driver_cache};
@@ -31,144 +29,117 @@ pub struct Session<'a> {
 }
 
 impl Session<'_> {
-    /// A report for each subject, whether or not it could be measured.
-    pub fn run(&self, subjects: &[Subject]) -> anyhow::Result<Vec<Report>> {
-        let mut setups = self.set_up(subjects)?;
-        self.prime_all(&mut setups);
-        let steps = subjects.len() as u64 * u64::from(self.schedule.rounds());
+    /// Gives a result for each subject, whether or not it could be measured.
+    pub fn run(&self, subjects: &[Subject]) -> anyhow::Result<Vec<Measurement>> {
+        let orders = self.orders(subjects)?;
+        let bar = output::progress(subjects.len() as u64, "Priming");
+        let primed = pool::map(self.jobs, orders, |order| {
+            let primed = order.and_then(|order| self.prime(order, &bar));
+            bar.inc(1);
+            primed
+        });
+        drop(bar);
+        let steps = subjects.len() as u64 * u64::from(self.schedule.samples);
         let bar = output::progress(steps, "Measuring");
-        let mut reports = Vec::new();
-        for (subject, setup) in subjects.iter().zip(setups) {
+        let mut results = Vec::new();
+        for (subject, order) in subjects.iter().zip(primed) {
             bar.set_message(clean(&subject.name));
-            let blank = self.blank_report(subject);
-            let measured = setup.and_then(|setup| self.measure(&setup, blank.clone(), &bar));
+            let mut result = self.blank(subject);
+            let measured = order.and_then(|order| self.measure(&order, &mut result, &bar));
             self.workspace.go_on()?;
-            reports.push(measured.unwrap_or_else(|error| Report {
-                error: Some(format!("{error:#}")),
-                ..blank
-            }));
+            result.error = measured.err().map(|error| format!("{error:#}"));
+            results.push(result);
         }
-        Ok(reports)
+        Ok(results)
     }
 
     /// A subject's folder is named after its key and all else that priming depends on, so a kept
     /// one is never used for other inputs or another driver.
-    fn set_up(&self, subjects: &[Subject]) -> anyhow::Result<Vec<anyhow::Result<Setup>>> {
+    fn orders(&self, subjects: &[Subject]) -> anyhow::Result<Vec<anyhow::Result<Order>>> {
         let context = DeviceInfo::contexts(std::slice::from_ref(self.device))?.remove(0);
         let scratch = self.workspace.scratch()?;
         let cache = private_cache(scratch.path()).build();
-        let set_up = |subject: &Subject| {
+        let order = |subject: &Subject| {
             let predicted = subject.describer()?(&cache, &context)?.predict()?;
             let reason = predicted.outcome.reason();
             let key = (predicted.key).with_context(|| format!("it cannot be cached: {reason}"))?;
             let identity = serde_json::to_vec(&(key, &subject.shapes, self.launch))?;
             let name = hex::encode(&Sha256::digest(identity)[..8]);
-            Ok(Setup {
+            Ok(Order {
                 subject: subject.clone(),
                 device: self.device.index,
                 launch: self.launch.cloned(),
-                primed: Primed(self.workspace.root().join(name)),
+                primed: self.workspace.root().join(name),
             })
         };
-        Ok(subjects.iter().map(set_up).collect())
+        Ok(subjects.iter().map(order).collect())
     }
 
-    fn prime_all(&self, setups: &mut [anyhow::Result<Setup>]) {
-        let bar = output::progress(setups.len() as u64, "Priming");
-        pool::map(self.jobs, setups, |slot| {
-            if let Ok(setup) = slot {
-                bar.set_message(clean(&setup.subject.name));
-                if let Err(error) = self.prime(setup) {
-                    *slot = Err(error);
-                }
-            }
-            bar.inc(1);
-        });
-    }
-
-    fn prime(&self, setup: &Setup) -> anyhow::Result<()> {
-        fs::create_dir_all(&setup.primed.0)?;
+    fn prime(&self, order: Order, bar: &ProgressBar) -> anyhow::Result<Order> {
+        bar.set_message(clean(&order.subject.name));
+        fs::create_dir_all(&order.primed)?;
         // Two files with one content share a folder, and so may two commands.
-        let lock = File::create(setup.primed.0.join("lock"))?;
+        let lock = File::create(order.primed.join("lock"))?;
         lock.lock()?;
-        self.ask(setup, Task::Prime, None)?;
+        self.in_child(&order, Task::Prime, None)?;
         let wants_plain = self.schedule.wants(Kind::Plain) || self.schedule.wants(Kind::PlainLater);
-        if wants_plain && !setup.primed.plain_binary().exists() {
-            self.ask(setup, Task::SavePlainBinary, None)?;
+        if wants_plain && !order.primed.join(sample::PLAIN_BINARY).exists() {
+            self.in_child(&order, Task::SavePlainBinary, None)?;
         }
-        // A driver's cache goes by the paths in the options, which our key leaves out.
-        let paths = serde_json::to_vec(&setup.subject)?;
+        // One sample fills the driver's cache for the others of its kind.
         for kind in self.kinds().into_iter().filter(|kind| kind.is_warm()) {
-            let mark = setup.primed.0.join(format!("{kind:?}.json"));
-            if !fs::read(&mark).is_ok_and(|warmed_for| warmed_for == paths) {
-                self.sample(setup, kind)?;
-                fs::write(mark, &paths)?;
-            }
+            self.sample(&order, kind)?;
         }
-        Ok(())
+        Ok(order)
     }
 
     fn measure(
         &self,
-        setup: &Setup,
-        mut report: Report,
-        bar: &indicatif::ProgressBar,
-    ) -> anyhow::Result<Report> {
-        let facts = setup.primed.facts()?;
-        report.unpacked_entry_bytes = Some(facts.unpacked_entry_bytes);
-        report.entry = (self.workspace.is_kept()).then(|| setup.primed.0.join(facts.entry));
-        if self.prime_only {
-            return Ok(report);
+        order: &Order,
+        result: &mut Measurement,
+        bar: &ProgressBar,
+    ) -> anyhow::Result<()> {
+        let facts = order.facts()?;
+        result.unpacked_entry_bytes = Some(facts.unpacked_entry_bytes);
+        result.entry = (self.workspace.is_kept()).then(|| order.primed.join(facts.entry));
+        if !self.prime_only {
+            let sample = |kind| self.sample(order, kind);
+            self.schedule.take(&self.kinds(), bar, sample)?.fill(result);
         }
-        let sample = |kind| self.sample(setup, kind);
-        Ok(self.schedule.take(&self.kinds(), bar, sample)?.fill(report))
+        Ok(())
     }
 
     fn kinds(&self) -> Vec<Kind> {
         self.schedule.kinds(Kind::value_variants())
     }
 
-    fn sample(&self, setup: &Setup, kind: Kind) -> anyhow::Result<Sample> {
+    fn sample(&self, order: &Order, kind: Kind) -> anyhow::Result<Sample> {
         let task = match kind {
-            Kind::Cold | Kind::DriverWarm => Task::Source,
-            Kind::Plain | Kind::PlainLater => Task::Plain,
-            Kind::Hit | Kind::HitLater => Task::Hit,
-            Kind::Floor | Kind::FloorLater => Task::Floor,
-            Kind::Miss | Kind::Finish => Task::Miss {
-                finish: self.schedule.wants(Kind::Finish),
-            },
+            Kind::Miss if self.schedule.wants(Kind::Finish) => Task::Time(Kind::Finish),
+            kind => Task::Time(kind),
         };
-        self.ask(setup, task, Some(kind)).context(kind.label())
+        self.in_child(order, task, Some(kind)).context(kind)
     }
 
-    /// Has a new process do `task`.
-    fn ask(&self, setup: &Setup, task: Task, kind: Option<Kind>) -> anyhow::Result<Sample> {
+    /// Has a new process do `task`, with the driver's cache of `kind`.
+    fn in_child(&self, order: &Order, task: Task, kind: Option<Kind>) -> anyhow::Result<Sample> {
         let scratch = self.workspace.scratch()?;
-        let folder = scratch.path();
-        self.workspace.go_on()?;
-        let driver_cache = driver_cache(kind, &setup.primed.0, folder)?;
-        let mut command = clstash::child_command(std::env::current_exe()?);
-        command.arg("bench-sample");
+        let driver_cache = driver_cache(kind, &order.primed, scratch.path())?;
+        let mut command = sample::command(order, task, scratch.path())?;
         command.envs(self.device.cache_variable.map(|name| (name, driver_cache)));
-        let mut child = Child::start(&mut command).context("cannot start a sample's process")?;
-        let request = (setup, task, folder.join("clstash"));
-        let is_interrupted = || self.workspace.go_on().is_err();
-        let reply: Reply = child.ask(&request, Duration::MAX, is_interrupted, drop)?;
-        // A driver may write its cache as the process exits.
-        child.dismiss();
-        reply.map_err(anyhow::Error::msg)
+        sample::reply(scratch.path(), &self.workspace.run(&mut command)?)
     }
 
-    fn blank_report(&self, subject: &Subject) -> Report {
+    fn blank(&self, subject: &Subject) -> Measurement {
         let device = self.device;
         let first_result = |launch: &Launch| format!("first result of {}", launch.kernel);
-        Report {
+        Measurement {
             name: subject.name.clone(),
             work: self.launch.map_or("build".into(), first_result),
             device: Some(device.name.clone()),
             driver: Some(format!("{} {}", device.driver, device.driver_version)),
             isolated: super::can_isolate(device),
-            ..Report::default()
+            ..Measurement::default()
         }
     }
 }

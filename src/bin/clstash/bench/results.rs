@@ -1,13 +1,13 @@
-//! What becomes of the reports: printed, saved, drawn and judged.
+//! What becomes of the results: printed, saved, drawn and judged.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
-use super::compare::Saved;
-use super::report::Report;
+use super::measurement::Measurement;
 use super::{chart, show};
 use crate::output::{self, Usage};
 
@@ -37,8 +37,8 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 pub struct Results {
     args: ResultArgs,
     json: bool,
-    saved: Option<Saved>,
-    reports: Vec<Report>,
+    saved: Option<Vec<Measurement>>,
+    results: Vec<Measurement>,
     panels: Vec<chart::Panel>,
     failed: bool,
 }
@@ -54,54 +54,54 @@ impl Results {
             }
         }
         Ok(Self {
-            saved: args.compare.as_deref().map(Saved::read).transpose()?,
+            saved: args.compare.as_deref().map(read_saved).transpose()?,
             args,
             json,
-            reports: Vec::new(),
+            results: Vec::new(),
             panels: Vec::new(),
             failed: false,
         })
     }
 
-    /// Takes the reports of one device, or of an app.
-    pub fn add(&mut self, mut reports: Vec<Report>) -> anyhow::Result<()> {
+    /// Takes the results of one device, or of an app.
+    pub fn add(&mut self, mut results: Vec<Measurement>) -> anyhow::Result<()> {
         let first_panel = self.panels.len();
-        for report in &mut reports {
+        for result in &mut results {
             if let Some(saved) = &self.saved {
-                report.changes = saved.changes(report, self.args.tolerance);
+                result.compare(saved, self.args.tolerance);
             }
             if self.json {
-                output::json(report)?;
+                output::json(result)?;
             }
-            self.show(report);
-            self.judge(report);
+            self.show(result);
+            self.judge(result);
         }
         if self.panels.len() > first_panel + 1 {
-            self.show(&Report::total(&reports));
+            self.show(&Measurement::total(&results));
             self.panels[first_panel..].rotate_right(1);
         }
-        self.reports.extend(reports);
+        self.results.extend(results);
         Ok(())
     }
 
-    fn show(&mut self, report: &Report) {
-        if report.times.is_empty() {
+    fn show(&mut self, result: &Measurement) {
+        if result.times.is_empty() {
             return;
         }
         if !self.json {
             if !self.panels.is_empty() {
                 output::line("");
             }
-            show::print(report);
+            show::print(result);
         }
-        self.panels.push(show::panel(report));
+        self.panels.push(show::panel(result));
     }
 
-    fn judge(&mut self, report: &Report) {
-        let name = &report.name;
-        let mut faults = Vec::from_iter(report.error.clone());
+    fn judge(&mut self, result: &Measurement) {
+        let name = &result.name;
+        let mut faults = Vec::from_iter(result.error.clone());
         // An app may well print a time or a date.
-        match (report.same_output, &report.device) {
+        match (result.same_output, &result.device) {
             (Some(false), Some(_)) => faults.push(
                 "the samples' outputs differ: the kernel is not deterministic, or a build is wrong"
                     .into(),
@@ -109,19 +109,19 @@ impl Results {
             (Some(false), None) => output::note("the app's output differs from run to run"),
             _ => {}
         }
-        if report.builds.is_some_and(|builds| builds.misses > 0) {
+        if result.builds.is_some_and(|builds| builds.misses > 0) {
             output::warning(
                 "the app still compiles after the warm-up run; to see why, start it twice with `clstash run`, and then ask `clstash why`",
             );
         }
-        for change in report.changes.iter().filter(|change| change.regression) {
-            let (kind, saved) = (change.kind.label(), show::time(change.saved_ms));
+        for change in result.changes.iter().filter(|change| change.regression) {
+            let (kind, saved) = (change.kind, output::human_ms(change.saved_ms));
             let percent = change.percent;
             faults.push(format!(
                 "{kind} is {percent:.0}% slower than the saved {saved}"
             ));
         }
-        if self.saved.is_some() && report.changes.is_empty() && report.error.is_none() {
+        if self.saved.is_some() && result.changes.is_empty() && result.error.is_none() {
             output::warning(format_args!("{name} is not in the saved run"));
         }
         for fault in faults {
@@ -133,18 +133,32 @@ impl Results {
     pub fn close(self) -> anyhow::Result<ExitCode> {
         // A run that measured nothing must not replace the results of one that did.
         if !self.panels.is_empty() {
-            let lines = self.reports.iter().map(serde_json::to_string);
+            let lines = self.results.iter().map(serde_json::to_string);
             let lines = lines.collect::<Result<Vec<_>, _>>()?.join("\n") + "\n";
             write(self.args.save.as_deref(), &lines)?;
             write(self.args.svg.as_deref(), &chart::svg(&self.panels))?;
         }
-        let has_changes = self.reports.iter().any(|r| !r.changes.is_empty());
-        anyhow::ensure!(
+        let has_changes = self.results.iter().any(|r| !r.changes.is_empty());
+        ensure!(
             self.saved.is_none() || has_changes || self.failed,
             "nothing was compared: the saved run is of other programs, kinds, work or devices"
         );
         Ok(ExitCode::from(u8::from(self.failed)))
     }
+}
+
+fn read_saved(path: &Path) -> anyhow::Result<Vec<Measurement>> {
+    /// Thousands of programs fit. This stops `/dev/zero`.
+    const MAX_SIZE: u64 = 64 << 20;
+    let read = || {
+        let text = std::io::read_to_string(fs::File::open(path)?.take(MAX_SIZE))?;
+        ensure!((text.len() as u64) < MAX_SIZE, "it is past 64 MiB");
+        let saved = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+        let saved = saved.into_iter().collect::<Result<Vec<_>, _>>()?;
+        ensure!(!saved.is_empty(), "it is empty");
+        Ok(saved)
+    };
+    read().with_context(|| format!("cannot read the saved run {}", path.display()))
 }
 
 fn write(path: Option<&Path>, text: &str) -> anyhow::Result<()> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 
-use super::report::{Kind, Report, Timing, median};
+use super::measurement::{Kind, Measurement, Timing, median};
 
 /// A kind whose first sample takes this long is not worth the full count.
 const SLOW_MS: f64 = 500.0;
@@ -18,7 +18,7 @@ pub struct Schedule {
     pub only: Vec<Kind>,
     /// How many samples to take of each kind
     #[arg(long, value_name = "N", default_value_t = 9, value_parser = count())]
-    samples: u32,
+    pub samples: u32,
     /// At most so many of cold, miss, and any kind that takes over half a second
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = count())]
     slow_samples: u32,
@@ -44,17 +44,13 @@ impl Schedule {
         self.only.is_empty() || self.only.contains(&kind)
     }
 
-    /// Those of `possible` that need a process. Finishing is timed in the miss's.
+    /// Those of `possible` that need a process of their own. Finishing is timed in that of the miss.
     pub fn kinds(&self, possible: &[Kind]) -> Vec<Kind> {
         let is_due = |&kind: &Kind| match kind {
             Kind::Miss => self.wants(Kind::Miss) || self.wants(Kind::Finish),
             kind => kind != Kind::Finish && self.wants(kind),
         };
         possible.iter().copied().filter(is_due).collect()
-    }
-
-    pub fn rounds(&self) -> u32 {
-        self.samples
     }
 
     /// Takes the kinds in turn, forwards and backwards, so that a machine that drifts moves them
@@ -85,13 +81,13 @@ impl Schedule {
 }
 
 impl Samples {
-    pub fn fill(&self, mut report: Report) -> Report {
+    pub fn fill(&self, result: &mut Measurement) {
         let all = || self.0.values().flatten();
         let outputs: BTreeSet<_> = all().filter_map(|sample| sample.output.clone()).collect();
-        report.same_output = (!outputs.is_empty()).then_some(outputs.len() == 1);
-        report.output_sha256 = outputs.first().filter(|_| outputs.len() == 1).cloned();
+        result.same_output = (!outputs.is_empty()).then_some(outputs.len() == 1);
+        result.output_sha256 = outputs.first().filter(|_| outputs.len() == 1).cloned();
         let extra = |hit, floor| Some((self.peak(hit)? - self.peak(floor)?) as i64);
-        report.hit_extra_bytes =
+        result.hit_extra_bytes =
             extra(Kind::Hit, Kind::Floor).max(extra(Kind::HitLater, Kind::FloorLater));
 
         let finishing = (Kind::Finish, all().filter_map(|s| s.finish_ms).collect());
@@ -99,7 +95,7 @@ impl Samples {
             .map(|(&kind, samples)| (kind, samples.iter().map(|sample| sample.ms).collect()))
             .chain([finishing])
             .filter_map(|(kind, samples)| Some((kind, Timing::of(samples)?)));
-        report.with_times(times.collect())
+        result.set_times(times.collect());
     }
 
     fn peak(&self, kind: Kind) -> Option<f64> {

@@ -1,91 +1,85 @@
-//! Reports for people: bars in the terminal, and the panels of a chart.
-
-use std::time::Duration;
+//! Results for people: bars in the terminal, and the panels of a chart.
 
 use bytesize::ByteSize;
 use console::Style;
 
 use super::chart::{Bar, Panel, times};
-use super::report::{Change, Kind, Report, Timing};
-use crate::output::{self, Table, clean, human_time};
+use super::measurement::{Change, Kind, Measurement, Timing};
+use crate::output::{self, Table, clean, human_ms};
 
 const BAR_COLUMNS: usize = 20;
 
-pub fn print(report: &Report) {
-    let name = Style::new().bold().apply_to(clean(&report.name));
-    output::line(format_args!("{name}: {}", clean(subtitle(report))));
+pub fn print(result: &Measurement) {
+    let name = Style::new().bold().apply_to(clean(&result.name));
+    output::line(format_args!("{name}: {}", clean(subtitle(result))));
     let mut titles = vec!["Start", ">Median", ">Spread", ">To hit", ""];
-    if !report.changes.is_empty() {
+    if !result.changes.is_empty() {
         titles.insert(4, ">To saved");
     }
     let mut table = Table::new(&titles);
-    let longest = report.times.values().map(|timing| timing.median_ms);
+    let longest = result.times.values().map(|timing| timing.median_ms);
     let longest = longest.fold(0.0, f64::max);
-    for (&kind, timing) in &report.times {
+    for (&kind, timing) in &result.times {
         let look = match kind.is_hit() {
             true => Style::new().green().bold(),
             false => Style::new(),
         };
         let bar = bar(timing.median_ms / longest);
         let cells = [
-            kind.label().into(),
-            time(timing.median_ms),
+            kind.to_string(),
+            human_ms(timing.median_ms),
             spread(timing),
             ratio(kind, timing),
             bar,
         ];
         let mut cells = cells.map(|cell| look.apply_to(cell).to_string()).to_vec();
-        if !report.changes.is_empty() {
-            let change = report.changes.iter().find(|change| change.kind == kind);
+        if !result.changes.is_empty() {
+            let change = result.changes.iter().find(|change| change.kind == kind);
             cells.insert(4, change.map(to_saved).unwrap_or_default());
         }
         table.row(cells);
     }
     table.print();
-    if let (Some(extra), Some(entry)) = (report.hit_extra_bytes, report.unpacked_entry_bytes) {
+    if let (Some(extra), Some(entry)) = (result.hit_extra_bytes, result.unpacked_entry_bytes) {
         let (extra, entry) = (ByteSize(extra.max(0) as u64), ByteSize(entry));
         output::line(format_args!(
             "A hit's peak memory is {extra} over the floor's. The entry unpacks to {entry}."
         ));
     }
-    if let Some(builds) = report.builds {
+    if let Some(builds) = result.builds {
         let all = builds.hits + builds.misses + builds.bypasses;
         output::line(format_args!(
             "After the warm-up run, {} of {all} builds hit.",
             builds.hits
         ));
     }
-    if report.same_output == Some(true) {
+    if result.same_output == Some(true) {
         output::line("Every sample gave the same output.");
     }
 }
 
-pub fn panel(report: &Report) -> Panel {
+pub fn panel(result: &Measurement) -> Panel {
     let bar = |(&kind, timing): (&Kind, &Timing)| Bar {
-        label: kind.label().into(),
+        label: kind.to_string(),
         value: timing.median_ms,
         caption: match ratio(kind, timing).as_str() {
-            "" => time(timing.median_ms),
-            ratio => format!("{} ({ratio} a hit)", time(timing.median_ms)),
+            "" => human_ms(timing.median_ms),
+            ratio => format!("{} ({ratio} a hit)", human_ms(timing.median_ms)),
         },
         highlighted: kind.is_hit(),
     };
     Panel {
-        title: report.name.clone(),
-        subtitle: subtitle(report),
-        bars: report.times.iter().map(bar).collect(),
+        title: result.name.clone(),
+        subtitle: subtitle(result),
+        bars: result.times.iter().map(bar).collect(),
     }
 }
 
-fn subtitle(report: &Report) -> String {
-    match (&report.device, &report.driver) {
-        (Some(device), Some(driver)) => format!("{} on {device} ({driver})", report.work),
-        _ => report.work.clone(),
+fn subtitle(result: &Measurement) -> String {
+    match (&result.device, &result.driver) {
+        (Some(device), Some(driver)) => format!("{} on {device} ({driver})", result.work),
+        _ => result.work.clone(),
     }
-}
-
-pub fn time(milliseconds: f64) -> String {
-    human_time(Duration::try_from_secs_f64(milliseconds / 1e3).unwrap_or(Duration::MAX))
 }
 
 /// From the fastest sample to the slowest, around the median.

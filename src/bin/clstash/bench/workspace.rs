@@ -6,7 +6,7 @@ use std::process::{Command, Output, Stdio};
 use anyhow::Context;
 use tempfile::TempDir;
 
-use super::report::Kind;
+use super::measurement::Kind;
 use crate::interrupts;
 
 pub struct Workspace {

@@ -13,7 +13,7 @@ use clstash::opencl3::kernel::Kernel;
 use clstash::opencl3::types::{cl_int, cl_program};
 use clstash::plumbing::name_by_number;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Input {
     Source,
     Module,

@@ -5,50 +5,53 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// One way for a program to start. The order is that of the output.
+/// One way for a program to start. The order is that of the output, and it prints as its label there.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::Display,
 )]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     /// A source build, with the driver's cache empty
     Cold,
     /// A build that clstash has to compile, with the driver's cache empty
+    #[strum(to_string = "clstash miss")]
     Miss,
     /// What finishing the entry costs after that miss
+    #[strum(to_string = "finishing after it")]
     Finish,
     /// A source build, with the driver's cache filled
     DriverWarm,
     /// The binary from straight after a build, with the driver's cache empty
+    #[strum(to_string = "plain binary")]
     Plain,
     /// The same, with the driver's cache as the first run left it
+    #[strum(to_string = "plain binary, later")]
     PlainLater,
     /// A hit in clstash, with the driver's cache empty
+    #[strum(to_string = "clstash hit")]
     Hit,
     /// The same, with the driver's cache as the first run left it
+    #[strum(to_string = "clstash hit, later")]
     HitLater,
     /// Final code that is already in memory, with the driver's cache empty
     Floor,
     /// The same, with the driver's cache as the first run left it
+    #[strum(to_string = "floor, later")]
     FloorLater,
 }
 
 impl Kind {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Cold => "cold",
-            Self::Miss => "clstash miss",
-            Self::Finish => "finishing after it",
-            Self::DriverWarm => "driver-warm",
-            Self::Plain => "plain binary",
-            Self::PlainLater => "plain binary, later",
-            Self::Hit => "clstash hit",
-            Self::HitLater => "clstash hit, later",
-            Self::Floor => "floor",
-            Self::FloorLater => "floor, later",
-        }
-    }
-
     /// Whether its samples find the driver's cache as an earlier one left it.
     pub fn is_warm(self) -> bool {
         use Kind::*;
@@ -62,7 +65,7 @@ impl Kind {
 
 /// The results for one program on one device, or for one app.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Report {
+pub struct Measurement {
     /// The program's name, or the app's command line.
     pub name: String,
     /// `build`, `first result of KERNEL` or `whole process`.
@@ -137,27 +140,47 @@ pub fn median(values: &[f64]) -> Option<f64> {
     Some((sorted[(sorted.len() - 1) / 2] + upper) / 2.0)
 }
 
-impl Report {
+impl Measurement {
     pub fn median_ms(&self, kind: Kind) -> Option<f64> {
         Some(self.times.get(&kind)?.median_ms)
     }
 
     /// Takes `times`, and works out their ratios.
-    pub fn with_times(mut self, times: BTreeMap<Kind, Timing>) -> Self {
+    pub fn set_times(&mut self, times: BTreeMap<Kind, Timing>) {
         self.times = times;
         let (first, later) = (self.median_ms(Kind::Hit), self.median_ms(Kind::HitLater));
         for (kind, timing) in &mut self.times {
             let hit = if kind.is_warm() { later } else { first };
             timing.ratio_to_hit = hit.map(|hit| timing.median_ms / hit);
         }
-        self
     }
 
-    /// The sums over those of `reports` that did not fail, which are all of one device.
-    pub fn total(reports: &[Self]) -> Self {
-        let sound: Vec<_> = reports.iter().filter(|r| r.error.is_none()).collect();
+    /// Fills in `changes` for each kind that `saved` has too. The driver may differ, since an
+    /// upgrade is one of the things to compare.
+    pub fn compare(&mut self, saved: &[Self], tolerance_percent: f64) {
+        let is_same = |own: &&Self| {
+            (&own.name, &own.work, &own.device) == (&self.name, &self.work, &self.device)
+        };
+        let saved = saved.iter().rfind(is_same);
+        let changes = self.times.iter().filter_map(|(&kind, timing)| {
+            let saved_ms = saved?.median_ms(kind).filter(|&ms| ms > 0.0)?;
+            let percent = (timing.median_ms / saved_ms - 1.0) * 100.0;
+            Some(Change {
+                kind,
+                saved_ms,
+                percent,
+                // One unlucky sample is no regression, so even the fastest must be slower.
+                regression: percent > tolerance_percent && timing.min_ms > saved_ms,
+            })
+        });
+        self.changes = changes.collect();
+    }
+
+    /// The sums over those of `all` that did not fail, which are all of one device.
+    pub fn total(all: &[Self]) -> Self {
+        let sound: Vec<_> = all.iter().filter(|r| r.error.is_none()).collect();
         let mut sums = BTreeMap::<Kind, Timing>::new();
-        for (&kind, timing) in sound.iter().flat_map(|report| &report.times) {
+        for (&kind, timing) in sound.iter().flat_map(|own| &own.times) {
             let add = |sum: &mut Timing| {
                 sum.median_ms += timing.median_ms;
                 sum.min_ms += timing.min_ms;
@@ -168,8 +191,8 @@ impl Report {
                 .and_modify(add)
                 .or_insert_with(|| timing.clone());
         }
-        let first = reports.first().cloned().unwrap_or_default();
-        let total = Self {
+        let first = all.first().cloned().unwrap_or_default();
+        let mut total = Self {
             name: format!("sum of {} programs", sound.len()),
             work: first.work,
             device: first.device,
@@ -177,6 +200,7 @@ impl Report {
             isolated: first.isolated,
             ..Self::default()
         };
-        total.with_times(sums)
+        total.set_times(sums);
+        total
     }
 }
