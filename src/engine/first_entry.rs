@@ -34,6 +34,7 @@ pub(super) fn first_entry(
     };
     let metadata = Metadata {
         logs: compiled.logs.clone(),
+        driver: super::driver_file::of(target),
         ..metadata
     };
     let mut entry = Entry::new(keyed.signature.clone(), summary, metadata);

@@ -5,6 +5,7 @@ mod account;
 mod built;
 mod clock;
 mod compile;
+pub(crate) mod driver_file;
 mod engine;
 mod finisher;
 mod first_entry;

@@ -27,8 +27,24 @@ pub(crate) enum Level {
 #[error("{0}")]
 pub(crate) struct Damage(pub String);
 
+impl Damage {
+    const UNREAD: &str = "it could not be read";
+
+    fn unread(why: impl std::fmt::Display) -> Self {
+        Self(format!("{}: {why}", Self::UNREAD))
+    }
+
+    /// Whether the disk or the memory failed, so that the bytes themselves may be sound.
+    pub fn may_pass(&self) -> bool {
+        self.0.starts_with(Self::UNREAD)
+    }
+}
+
 impl From<Damage> for crate::Error {
     fn from(damage: Damage) -> Self {
+        if damage.may_pass() {
+            return Self::new(crate::ErrorKind::Store, damage);
+        }
         Self::new(
             crate::ErrorKind::Archive,
             format!("the entry is damaged: {damage}"),
@@ -40,6 +56,8 @@ impl From<io::Error> for Damage {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::UnexpectedEof => Self("it is cut short".into()),
+            io::ErrorKind::OutOfMemory => Self::unread(error),
+            _ if error.raw_os_error().is_some() => Self::unread(error),
             _ => Self(error.to_string()),
         }
     }
@@ -47,7 +65,10 @@ impl From<io::Error> for Damage {
 
 impl From<zip::result::ZipError> for Damage {
     fn from(error: zip::result::ZipError) -> Self {
-        io::Error::from(error).into()
+        match error {
+            zip::result::ZipError::Io(error) => error.into(),
+            other => Self(other.to_string()),
+        }
     }
 }
 
@@ -176,7 +197,7 @@ fn read_member<R: Read>(
 fn buffer(capacity: usize) -> Result<Vec<u8>, Damage> {
     let mut bytes = Vec::new();
     let reserved = bytes.try_reserve_exact(capacity);
-    reserved.map_err(|_| Damage("there is no memory for it".into()))?;
+    reserved.map_err(|_| Damage::unread("there is no memory for it"))?;
     crate::host::populate(bytes.spare_capacity_mut());
     Ok(bytes)
 }

@@ -85,9 +85,24 @@ pub(crate) struct Metadata {
     /// Whose code came into it from other machines. Never sent on.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub origins: BTreeSet<Origin>,
+    /// Where the driver that built it was found. That is no part of the key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<DriverFile>,
     /// Only in a pending recipe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<BuildEnvironment>,
+}
+
+/// A driver's own library.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct DriverFile {
+    /// The absolute path by which it was loaded. Links are not followed, so this may name a
+    /// later release by now.
+    pub path: String,
+    /// Its size in bytes at the time.
+    pub size: u64,
+    /// A digest that stands for the machine or container where the path holds.
+    pub host: String,
 }
 
 /// An object or a bundle that an entry took code from.

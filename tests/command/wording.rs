@@ -95,7 +95,7 @@ fn the_help_names_every_field_of_the_json() {
         ("rebuild", "rebuild"),
         ("doctor", "doctor"),
         ("gc", "gc"),
-        ("clear", "gc"),
+        ("clear --all", "gc"),
     ] {
         let text = help(command.split(' ').next().unwrap()) + &help(shares);
         let words = Vec::from_iter(text.split(|c: char| !c.is_alphanumeric() && c != '_'));

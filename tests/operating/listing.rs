@@ -58,7 +58,7 @@ fn read_only_tiers_are_listed_on_request_and_never_changed() {
     let source = with_tiers(&format!("inspect {key} --source")).run().stdout;
     assert_eq!(source, fs::read_to_string(lab.path("bundled.cl")).unwrap());
     assert_fails(&mut with_tiers(&format!("clear {key}")), 1, "read-only");
-    with_tiers("clear").run();
+    with_tiers("clear --all").run();
     with_tiers("gc --max-size 0").run();
     assert_eq!(contents(&shipped), before);
 }

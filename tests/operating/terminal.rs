@@ -3,7 +3,16 @@
 use crate::*;
 
 const COMMANDS: [&str; 10] = [
-    "why", "log", "stats", "ls", "verify", "finish", "doctor", "gc", "clear", "rebuild",
+    "why",
+    "log",
+    "stats",
+    "ls",
+    "verify",
+    "finish",
+    "doctor",
+    "gc",
+    "clear --all",
+    "rebuild",
 ];
 
 #[test]

@@ -20,7 +20,7 @@ fn it_hits_at_another_path_read_only_as_another_user_with_the_drivers_cache_empt
         let manifest =
             "[[program]]\nfile = 'k/*.cl'\ninclude = 'inc'\nmatrix.N = [1, 2]\nshapes = 8";
         builder.write("clstash.toml", manifest);
-        builder.clstash("prewarm").run();
+        builder.clstash("prewarm --dir").arg(builder.cache()).run();
 
         let (app, shipped) = (host.path("opt/my app"), host.path("opt/cache"));
         let executable = |name: &str| host.path("opt").join(name);

@@ -1,11 +1,10 @@
 //! Measuring the writable folder, and removing entries from it by rule.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::absent_drivers::{Drivers, Whereabouts};
 use crate::common::error::Result;
-use crate::entry::Entry;
-use crate::key::signature::Field;
-use crate::opencl::{Api, Platform};
 use crate::store::folder::{self as store, Listed, Rules, Store};
 use crate::{Cache, Key};
 
@@ -23,7 +22,7 @@ pub struct DiskUsage {
     pub max_size: u64,
 }
 
-/// What [`Cache::gc`] removes. By default that is only what is past the cache's own cap.
+/// What [`Cache::gc`] removes. With no rule, that is what is past the cache's own cap.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct GcRules {
@@ -46,8 +45,9 @@ impl GcRules {
         self
     }
 
-    /// Whether to remove the entries of drivers, or releases of them, that the loader no longer
-    /// finds. Those for other devices or variables of a driver that is here stay.
+    /// Whether to remove the entries whose driver has been removed from this machine, or replaced
+    /// by another release. An entry stays if its driver may still be in use: in another
+    /// environment, on another machine that shares the folder, or at a place that it did not note.
     pub fn absent_drivers(mut self, remove: bool) -> Self {
         self.absent_drivers = remove;
         self
@@ -73,6 +73,16 @@ pub struct Collected {
 }
 
 impl Cache {
+    /// Creates the writable folder so that other users can read it as far as the umask allows.
+    /// Call it before filling a folder to ship: one that a build creates is its owner's alone.
+    /// A folder that exists keeps its mode.
+    ///
+    /// # Errors
+    /// If the mode allows no writing, or the folder cannot be created.
+    pub fn create_shared_dir(&self) -> Result<()> {
+        Ok(self.engine.tiers.require_writable()?.create_shared()?)
+    }
+
     /// Measures the writable folder.
     ///
     /// # Errors
@@ -88,20 +98,17 @@ impl Cache {
     /// If a file cannot be removed; the others still go. If it is to look for absent drivers and
     /// the loader finds none at all, nothing is removed.
     pub fn gc(&self, rules: &GcRules) -> Result<Collected> {
-        let store = match self.engine.tiers.local() {
-            Some(store) if rules.dry_run => store,
-            _ => self.engine.tiers.require_writable()?,
-        };
-        let here = rules
-            .absent_drivers
-            .then(|| self.drivers_here())
-            .transpose()?;
+        let store = self.store_to_collect(rules.dry_run)?;
+        let drivers = rules.absent_drivers.then(|| Drivers::find(self));
+        let drivers = drivers.transpose()?;
         let unwanted = |file: &Listed| {
-            here.as_ref()
-                .is_some_and(|here| is_for_absent_driver(here, store, file))
+            let whereabouts = drivers.as_ref().and_then(|d| d.whereabouts(store, file));
+            whereabouts == Some(Whereabouts::Gone)
         };
+        // Whoever asks for one rule has not asked to lose entries to another.
+        let has_rule = rules.absent_drivers || rules.max_age.is_some();
         self.report(store.collect(Rules {
-            max_size: rules.max_size.or(Some(store.max_size())),
+            max_size: (rules.max_size).or_else(|| (!has_rule).then(|| store.max_size())),
             max_age: rules.max_age,
             unwanted: Some(&unwanted),
             dry_run: rules.dry_run,
@@ -115,6 +122,28 @@ impl Cache {
     /// If the folder may not be written, or a file cannot be removed.
     pub fn clear(&self) -> Result<Collected> {
         self.report(self.engine.tiers.require_writable()?.clear()?)
+    }
+
+    /// Removes the entries under `keys` as [`remove_entry`](Self::remove_entry) does, or in a dry
+    /// run only says what would go.
+    ///
+    /// # Errors
+    /// If the folder may not be written, or a file cannot be removed.
+    pub fn remove_entries(&self, keys: &[Key], dry_run: bool) -> Result<Collected> {
+        let keys = BTreeSet::from_iter(keys);
+        let store = self.store_to_collect(dry_run)?;
+        let planned = self.report(store.plan_removal(|file| keys.contains(&file.key))?)?;
+        for key in planned.removed.iter().filter(|_| !dry_run) {
+            self.remove_entry(*key)?;
+        }
+        Ok(planned)
+    }
+
+    fn store_to_collect(&self, dry_run: bool) -> Result<&Store> {
+        match self.engine.tiers.local() {
+            Some(store) if dry_run => Ok(store),
+            _ => self.engine.tiers.require_writable(),
+        }
     }
 
     fn report(&self, collected: store::Collected) -> Result<Collected> {
@@ -134,49 +163,8 @@ impl Cache {
             entries: usage.entries,
             pending: usage.pending,
             size: usage.size,
-            max_size: self.engine.settings.max_size,
+            max_size: (self.engine.tiers.local())
+                .map_or(self.engine.settings.max_size, Store::max_size),
         }
     }
-
-    /// For each driver, the fields that an entry of it has, whatever its devices and variables.
-    pub(super) fn drivers_here(&self) -> Result<Vec<Vec<Field>>> {
-        let api = Api::loader()?;
-        let (mut drivers, mut index) = (Vec::new(), 0);
-        for platform in Platform::all(api)? {
-            let name_alone = vec![Field::new("platform", "name", platform.identity(api)?.name)];
-            let count = platform.devices(api).len();
-            // A variable may be hiding its devices, so any entry may be for this release.
-            drivers.extend((count == 0).then(|| name_alone.clone()));
-            for device in index..index + count {
-                let mut fields = self
-                    .engine
-                    .machine_at(&[device])
-                    .unwrap_or_else(|_| name_alone.clone());
-                fields.retain(tells_the_release);
-                drivers.push(fields);
-            }
-            index += count;
-        }
-        Ok(drivers)
-    }
-}
-
-/// Variables can change a device's name, version and extensions, but none of these.
-fn tells_the_release(field: &Field) -> bool {
-    let place = (field.tag.as_str(), field.subject.as_str());
-    matches!(
-        place,
-        ("platform", "name") | ("device", "driver") | ("compiler", _)
-    )
-}
-
-pub(super) fn is_for_absent_driver(here: &[Vec<Field>], store: &Store, file: &Listed) -> bool {
-    let stored = store.open(file.kind, &file.key).ok().flatten();
-    let signature = stored.and_then(|stored| Entry::read_signature(stored.file, file.key).ok());
-    signature.is_some_and(|signature| {
-        let fields = signature.machine();
-        !here
-            .iter()
-            .any(|driver| driver.iter().all(|field| fields.contains(field)))
-    })
 }

@@ -1,5 +1,6 @@
 //! Looking after a cache: what it holds, what it did, and putting it right.
 
+mod absent_drivers;
 mod collect;
 mod doctor;
 mod history;

@@ -1,6 +1,6 @@
 //! `clstash devices`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -21,6 +21,9 @@ pub struct Args {
     /// Write the listed devices as a configuration for --device-config; `-` prints it
     #[arg(long, value_name = "FILE")]
     write_config: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long, requires = "write_config")]
+    force: bool,
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
@@ -35,7 +38,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
             output::bytes(text.as_bytes());
             return Ok(ExitCode::SUCCESS);
         }
-        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
+        write_config(path, &text, args.force)
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     if global.json {
         devices.iter().try_for_each(output::json)?;
@@ -63,4 +67,17 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// People edit this file, and may mistype its name as that of another.
+fn write_config(path: &Path, text: &str, replaces: bool) -> anyhow::Result<()> {
+    let has_content = path
+        .metadata()
+        .is_ok_and(|old| old.is_file() && old.len() > 0);
+    let is_same = || std::fs::read(path).is_ok_and(|old| old == text.as_bytes());
+    anyhow::ensure!(
+        replaces || !has_content || is_same(),
+        "it exists and holds something else; --force replaces it"
+    );
+    Ok(std::fs::write(path, text)?)
 }

@@ -64,10 +64,6 @@ impl Usage {
 }
 
 impl Store {
-    pub fn max_size(&self) -> u64 {
-        self.max_size
-    }
-
     /// Measures the store, in time proportional to its files.
     pub fn usage(&self) -> Result<Usage, StoreError> {
         Ok(Usage::of(&self.archives()?))
@@ -78,16 +74,26 @@ impl Store {
         self.collect_sparing(rules, |_| false)
     }
 
-    /// Removes every entry, recipe and note. The journal stays, and so does what is in use.
+    /// Removes every entry, recipe and hint. The journal and the markers stay.
     pub fn clear(&self) -> Result<Collected, StoreError> {
         let collected = self.collect(Rules {
             unwanted: Some(&|_| true),
             ..Rules::default()
         })?;
-        for note in self.list(Kind::Note)? {
+        for note in self.list(Kind::Note)?.iter().filter(|note| is_hint(note)) {
             self.remove(Kind::Note, &note.key)?;
         }
         Ok(collected)
+    }
+
+    /// What would go and what would stay, if just the files that `picks` accepts were removed.
+    pub fn plan_removal(&self, picks: impl Fn(&Listed) -> bool) -> Result<Collected, StoreError> {
+        let (removed, kept): (_, Vec<_>) = self.archives()?.into_iter().partition(picks);
+        Ok(Collected {
+            removed,
+            kept: Usage::of(&kept),
+            failure: None,
+        })
     }
 
     pub(super) fn collect_sparing(
@@ -164,14 +170,20 @@ impl Store {
 
     fn trim_notes(&self, now: SystemTime, spared: impl Fn(&Listed) -> bool) {
         let mut notes = self.layout.list(Kind::Note).unwrap_or_default();
+        notes.retain(is_hint);
         notes.sort_unstable_by_key(|note| (age(note.used, now), Reverse(note.used)));
-        let most = (self.max_size / CAP_PER_NOTE).max(FEWEST_NOTES);
+        let most = (self.max_size() / CAP_PER_NOTE).max(FEWEST_NOTES);
         for (newer, note) in (0..).zip(&notes) {
             if (newer >= most || age(note.used, now) > NOTE_LIFE) && !spared(note) {
                 let _ = self.evict(note);
             }
         }
     }
+}
+
+/// An empty note is a marker. What it warns of lies outside this folder, and may outlive any entry.
+fn is_hint(note: &Listed) -> bool {
+    note.size > 0
 }
 
 /// A time far in the future is a wrong clock's, and counts as that far in the past: otherwise such

@@ -16,6 +16,13 @@ pub(crate) enum StoreError {
     },
 }
 
+impl StoreError {
+    /// Whether the system is short of something, or a disk or a server failed to answer.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Io { source, .. } if super::platform::may_pass(source))
+    }
+}
+
 impl From<StoreError> for io::Error {
     fn from(error: StoreError) -> Self {
         let kind = match &error {

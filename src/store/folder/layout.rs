@@ -8,7 +8,7 @@
 //! v1/locks/<key>.compile  <key>.finish  <key>.merge  <id>.presence  sweep.lock
 //! v1/tmp/clstash-<random>.tmp
 //! v1/journal/
-//! v1/tally  v1/swept
+//! v1/tally  v1/swept  v1/cap
 //! ```
 
 use std::fs::{self, DirEntry};
@@ -96,6 +96,10 @@ impl Layout {
 
     pub fn tally(&self) -> PathBuf {
         self.version.join("tally")
+    }
+
+    pub fn cap(&self) -> PathBuf {
+        self.version.join("cap")
     }
 
     pub fn swept(&self) -> PathBuf {

@@ -11,6 +11,7 @@
 //! - A writer dies: its file is uncounted, or its temporary file stays, until the daily sweep.
 //! - Two processes update one note: a vaguer reason for a later miss.
 
+mod cap;
 mod collect;
 mod error;
 mod heartbeat;
@@ -49,12 +50,12 @@ use presence::Presence;
 /// Uses of one file within this time count as one, unless something was written in between.
 const SAME_USE: Duration = Duration::from_secs(1);
 
-/// Who chose the folder, which decides how it is created and who may own it.
+/// Who chose the folder, which decides who may own it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Ownership {
-    /// The default folder: created for its owner alone, and not trusted if another user owns it.
+    /// The default folder, which is not trusted if another user owns it.
     Private,
-    /// A folder that the user named: it follows the umask, and anybody may own it.
+    /// A folder that the user named, which anybody may own.
     Named,
 }
 
@@ -65,7 +66,8 @@ pub(crate) enum Kind {
     Entry,
     /// The recipe of an entry that waits to be finished; an archive too.
     Pending,
-    /// A tiny hint or marker.
+    /// A small hint, which may be evicted. An empty one is a marker, such as the one that says
+    /// that a driver's cache may hold wrong code, and stays until it is removed by name.
     Note,
 }
 
@@ -93,7 +95,9 @@ pub(crate) struct Store {
     layout: Layout,
     ownership: Ownership,
     max_size: u64,
-    /// For the trouble of upkeep, which fails no write.
+    /// Whether nobody set `max_size`, so that a larger cap which the folder remembers holds.
+    pub is_cap_default: bool,
+    /// Warns when eviction fails, which fails no write.
     pub reporter: Reporter,
     /// Whether the root passed its latest check, which spares the journal a second one on a hit.
     root_trusted: AtomicBool,
@@ -108,6 +112,7 @@ impl Store {
             ownership,
             reporter: Reporter(LogLevel::Off),
             max_size,
+            is_cap_default: false,
             root_trusted: AtomicBool::new(false),
             presence: Mutex::new(None),
         }

@@ -18,8 +18,12 @@ impl Store {
     pub fn prepare(&self) -> Result<(), StoreError> {
         let layout = &self.layout;
         if !self.check_root()? {
-            let private = self.ownership == Ownership::Private;
-            platform::create_folders(self.root(), private).at("create", self.root())?;
+            // Entries hold source text and options, so only their owner may enter a new folder.
+            // What lies inside follows the umask, so that one `chmod` shares it.
+            if let (Ownership::Named, Some(parent)) = (self.ownership, self.root().parent()) {
+                platform::create_folders(parent, false).at("create", self.root())?;
+            }
+            platform::create_folders(self.root(), true).at("create", self.root())?;
             self.check_folder(self.root())?;
             self.ensure_folder(layout.version())?;
         }
@@ -36,6 +40,11 @@ impl Store {
             self.ensure_folder(&layout.journal())?;
         }
         Ok(())
+    }
+
+    /// Creates the folder, if it is absent, for whomever the umask lets in.
+    pub fn create_shared(&self) -> Result<(), StoreError> {
+        platform::create_folders(self.root(), false).at("create", self.root())
     }
 
     /// The journal's folder, if the store's folder exists. The journal's own may still be absent.
@@ -64,10 +73,25 @@ impl Store {
     pub(super) fn check_root(&self) -> Result<bool, StoreError> {
         let checked = self
             .check_folder(self.root())
-            .and_then(|exists| Ok(exists && self.check_folder(self.layout.version())?));
+            .and_then(|exists| Ok(exists && self.check_version()?));
         let trusted = matches!(checked, Ok(true));
         self.root_trusted.store(trusted, Ordering::Relaxed);
         checked
+    }
+
+    fn check_version(&self) -> Result<bool, StoreError> {
+        let checked = self.check_folder(self.layout.version());
+        checked.map_err(|error| match error {
+            StoreError::Io { source, .. } if source.kind() == io::ErrorKind::PermissionDenied => {
+                let cure = format!("{source}; its owner can share it with `chmod go+rx`");
+                StoreError::Io {
+                    action: "read",
+                    path: self.root().to_owned(),
+                    source: io::Error::new(source.kind(), cure),
+                }
+            }
+            other => other,
+        })
     }
 
     /// Whether a folder exists. Fails if it is something else, or is not trusted.

@@ -16,9 +16,10 @@ const FOLDER_LITTER_AGE: Duration = SWEEP_INTERVAL;
 
 impl Store {
     pub(super) fn after_write(&self, kind: Kind, key: &Key, bytes: u64) {
-        let tally = self.layout.tally();
+        self.remember_cap();
+        let (tally, cap) = (self.layout.tally(), self.max_size());
         let mut full = match tally::add(&tally, bytes) {
-            Ok(estimate) if estimate > self.max_size => true,
+            Ok(estimate) if estimate > cap => true,
             Ok(_) if !self.is_sweep_due() => return,
             _ => false,
         };
@@ -32,7 +33,7 @@ impl Store {
                 .and_then(|stamp| platform::touch(&stamp));
             // Freeing a tenth pays for the scan: n files are listed once in n/10 writes.
             let rules = Rules {
-                max_size: Some(self.max_size - if full { self.max_size / 10 } else { 0 }),
+                max_size: Some(cap - if full { cap / 10 } else { 0 }),
                 ..Rules::default()
             };
             let just_written = |file: &Listed| file.kind == kind && file.key == *key;
@@ -43,7 +44,7 @@ impl Store {
                 return;
             }
             drop(lock);
-            full = tally::read(&tally) > self.max_size;
+            full = tally::read(&tally) > cap;
             if !full {
                 return;
             }

@@ -52,6 +52,8 @@ pub(crate) struct Settings {
     pub read_dirs: Vec<PathBuf>,
     pub mode: Mode,
     pub max_size: u64,
+    /// Whether nobody set `max_size`.
+    pub is_cap_default: bool,
     pub finishing: Finishing,
     /// The most workers that compile ahead. `None` leaves the number to us, and 0 means none.
     pub jobs: Option<usize>,
@@ -104,6 +106,7 @@ impl Default for Settings {
             read_dirs: Vec::new(),
             mode: Mode::default(),
             max_size: DEFAULT_MAX_SIZE,
+            is_cap_default: true,
             finishing: Finishing::default(),
             jobs: None,
             native_code: true,

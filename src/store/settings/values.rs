@@ -88,7 +88,7 @@ pub(super) fn apply(settings: &mut Settings, given: &Given) -> Result<(), String
         "max_size" => match parse_size(text)? {
             // Zero is no limit to some caches and no room to others.
             0 => return Err("a cap of 0 is ambiguous: name a size, or set the mode to off".into()),
-            bytes => settings.max_size = bytes,
+            bytes => (settings.max_size, settings.is_cap_default) = (bytes, false),
         },
         "finish" => settings.finishing = choice(text)?,
         "jobs" => {

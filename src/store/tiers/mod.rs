@@ -61,6 +61,7 @@ impl Tiers {
         let store = |root: &PathBuf, ownership| {
             let mut store = Store::new(root.clone(), ownership, settings.max_size);
             store.reporter = Reporter(settings.log);
+            store.is_cap_default = settings.is_cap_default;
             store
         };
         let (files, folders): (Vec<_>, Vec<_>) =
@@ -193,6 +194,19 @@ impl Tiers {
         Entry::read(&stored.file, key).ok()
     }
 
+    /// The local entry that a write would replace. `None` if there is none, or it is of no use.
+    /// Fails on an error that may pass, since the entry may hold code that exists nowhere else.
+    fn entry_to_replace(&self, key: Key) -> Result<Option<Entry>> {
+        match self.require_writable()?.open(Kind::Entry, &key) {
+            Ok(Some(stored)) => match Entry::read(&stored.file, key) {
+                Err(damage) if damage.may_pass() => Err(damage.into()),
+                read => Ok(read.ok()),
+            },
+            Err(error) if error.may_pass() => Err(error.into()),
+            _ => Ok(None),
+        }
+    }
+
     /// The union of the entries under `key` on this machine.
     pub fn nearby(&self, key: Key) -> Option<Entry> {
         let mut union: Option<Entry> = None;
@@ -213,7 +227,7 @@ impl Tiers {
         let _lock = self
             .require_writable()?
             .lock(&key, Purpose::Merge, Wait::WhileAlive);
-        let (union, is_new) = match self.local_entry(Kind::Entry, key) {
+        let (union, is_new) = match self.entry_to_replace(key)? {
             Some(mut old) => {
                 let is_new = old.merge(entry);
                 (old, is_new)
@@ -233,15 +247,19 @@ impl Tiers {
         if matches!(lock, Lock::Busy) {
             return Ok(Updated::Busy);
         }
-        let Some(before) = self.nearby(key) else {
+        let local = self.entry_to_replace(key)?;
+        let mut others = self.read_only_entries(key).into_iter().flatten();
+        let others = others.next().map(|found| found.entry);
+        let mut both = local.clone().into_iter().chain(others);
+        let Some(mut before) = both.next() else {
             return Ok(Updated::Unchanged);
         };
+        both.for_each(|other| _ = before.merge(&other));
         let mut entry = before.clone();
         change(&mut entry);
-        let local = || self.local_entry(Kind::Entry, key);
         // Even with no change, the union may hold code that the local entry lacks. A hit reads only
         // the local one, so that is written too.
-        if entry == before && local().is_none_or(|local| local.covers(&entry)) {
+        if entry == before && local.is_none_or(|local| local.covers(&entry)) {
             return Ok(Updated::Unchanged);
         }
         self.write(Kind::Entry, &entry)?;

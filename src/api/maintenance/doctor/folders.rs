@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 
 use super::Findings;
 use crate::Cache;
-use crate::api::maintenance::collect::is_for_absent_driver;
+use crate::api::maintenance::absent_drivers::{Drivers, Whereabouts};
 use crate::store::folder::{Kind, Store, StoreError};
 
 pub(super) fn check(cache: &Cache, findings: &mut Findings) {
@@ -85,17 +85,33 @@ fn check_entries(cache: &Cache, store: &Store, findings: &mut Findings) {
             "run `clstash verify --repair`",
         );
     }
-    let (Ok(here), Ok(files)) = (cache.drivers_here(), store.list(Kind::Entry)) else {
+    let (Ok(drivers), Ok(files)) = (Drivers::find(cache), store.list(Kind::Entry)) else {
         return;
     };
-    let stale = files
-        .iter()
-        .filter(|file| is_for_absent_driver(&here, store, file))
-        .count() as u64;
-    if stale > 0 {
+    let all = Vec::from_iter(
+        files
+            .iter()
+            .flat_map(|file| drivers.whereabouts(store, file)),
+    );
+    let count = |wanted| {
+        let count = all.iter().filter(|own| **own == wanted).count();
+        (count > 0).then(|| entries(count as u64))
+    };
+    if let Some(count) = count(Whereabouts::Installed) {
+        findings.ok(format_args!(
+            "{count} for drivers that are installed, but that this loader does not list"
+        ));
+    }
+    if let Some(count) = count(Whereabouts::Gone) {
         findings.warning(
-            format_args!("{} for drivers that are not here", entries(stale)),
-            "run `clstash rebuild`, then, unless other machines share the folder, `clstash gc --absent-drivers`",
+            format_args!("{count} for drivers that have been removed or upgraded"),
+            "run `clstash rebuild`, then `clstash gc --absent-drivers`",
+        );
+    }
+    if let Some(count) = count(Whereabouts::Unknown) {
+        findings.warning(
+            format_args!("{count} for drivers that are not found here"),
+            "if apps here need them, run `clstash rebuild`; `clstash gc --older-than 30d` removes those that nothing uses",
         );
     }
 }

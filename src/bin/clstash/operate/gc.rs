@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::bail;
-use bytesize::ByteSize;
-use clstash::{Cache, DiskUsage, GcRules, Key};
+use clap::builder::NonEmptyStringValueParser;
+use clstash::{DiskUsage, EntryInfo, GcRules, Key};
 use serde::Serialize;
 
 use super::words::{self, label, size};
@@ -12,23 +12,23 @@ use super::{times, workers};
 use crate::args::Global;
 use crate::output;
 
-/// Remove entries by size, by age, or because their driver is no longer here
+/// Remove entries by size, by age, or because their driver is gone
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clstash gc --max-size 500MiB --older-than 30d
   clstash gc --absent-drivers --dry-run
 
-Do not use --absent-drivers on a folder that other kinds of machine share.
+With no rule, it removes the least recently used entries that are past the cache's cap.
 
 --json prints removed, freed and dry_run, and for what is left entries, pending and size.")]
 pub struct Args {
-    /// Remove the least recently used until the rest fit [default: the cache's cap]
+    /// Remove the least recently used until the rest fit
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_size: Option<u64>,
     /// Remove what was last used longer ago than this, such as 12h or 30d
-    #[arg(long, value_name = "AGE", value_parser = times::parse_age)]
+    #[arg(long, value_name = "AGE", value_parser = parse_age)]
     older_than: Option<Duration>,
-    /// Remove what was built by a driver, or a release of one, that is no longer here
+    /// Remove what was built on this machine by a driver that has since been removed or upgraded
     #[arg(long)]
     absent_drivers: bool,
     /// List what would go, and remove nothing
@@ -36,17 +36,42 @@ pub struct Args {
     dry_run: bool,
 }
 
-/// Remove every entry, or those named; statistics and the log stay
+/// Remove some entries, or all; statistics and the log stay
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  clstash clear
   clstash clear 3f2a9c
+  clstash clear --name blur --dry-run
+  clstash clear --all
 
 --json prints the fields of `clstash gc`.")]
 pub struct ClearArgs {
-    /// Remove only these; keys may be abbreviated
-    #[arg(value_name = "KEY")]
+    /// Remove these; keys may be abbreviated
+    #[arg(value_name = "KEY", conflicts_with_all = ["name", "driver"])]
     keys: Vec<String>,
+    /// Remove the programs whose name contains this
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    name: Option<String>,
+    /// Remove what was built by a driver whose platform or version contains this
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    driver: Option<String>,
+    /// Remove every entry
+    #[arg(long, conflicts_with_all = ["keys", "name", "driver"])]
+    all: bool,
+    /// List what would go, and remove nothing
+    #[arg(long, short = 'n')]
+    dry_run: bool,
+}
+
+impl ClearArgs {
+    fn picks(&self, entry: &EntryInfo) -> bool {
+        let contains = |text: &str, part: &Option<String>| {
+            let part = part.as_deref().unwrap_or_default();
+            text.to_lowercase().contains(&part.to_lowercase())
+        };
+        contains(&entry.name, &self.name)
+            && (contains(&entry.platform, &self.driver)
+                || contains(&entry.driver_version, &self.driver))
+    }
 }
 
 #[derive(Serialize)]
@@ -62,9 +87,20 @@ struct Report<'a> {
 /// A bare number is refused: taken as bytes, `500` would empty the cache.
 fn parse_size(text: &str) -> Result<u64, &'static str> {
     let has_unit = text.trim() == "0" || text.trim_end().ends_with(char::is_alphabetic);
-    let size = text.trim().parse::<ByteSize>().ok().filter(|_| has_unit);
-    size.map(|size| size.0)
-        .ok_or("write a number and a unit, such as 500MiB or 2GiB")
+    let size = clstash::plumbing::parse_size(text)
+        .ok()
+        .filter(|_| has_unit);
+    size.ok_or("write a number and a unit, such as 500MiB or 2GiB")
+}
+
+/// `6m` is refused: if months were meant, minutes would empty the cache.
+fn parse_age(text: &str) -> Result<Duration, String> {
+    match text.trim().strip_suffix(['m', 'M']).map(str::trim) {
+        Some(number) if number.parse::<f64>().is_ok() => Err(format!(
+            "write {number}min for minutes, or {number}mo for months"
+        )),
+        _ => times::parse_age(text),
+    }
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -89,36 +125,33 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
 }
 
 pub fn clear(args: ClearArgs, global: &Global) -> anyhow::Result<()> {
-    let cache = global.cache()?;
-    if !args.keys.is_empty() {
-        return remove_named(&cache, &args.keys, global);
+    // A list of keys that a script left empty must not mean every key.
+    if args.keys.is_empty() && args.name.is_none() && args.driver.is_none() && !args.all {
+        let help = "say what to remove: keys, --name, --driver or --all; nothing was removed";
+        return Err(output::Usage(help.into()).into());
     }
-    let collected = cache.clear()?;
-    tell(
-        &collected.removed,
-        collected.freed,
-        collected.kept,
-        false,
-        global,
-    )
-}
-
-fn remove_named(cache: &Cache, keys: &[String], global: &Global) -> anyhow::Result<()> {
-    let entries = workers::named(cache, keys)?;
+    let cache = global.cache()?;
+    if args.all && !args.dry_run {
+        let gone = cache.clear()?;
+        return tell(&gone.removed, gone.freed, gone.kept, false, global);
+    }
+    let mut entries = match args.keys.is_empty() {
+        true => cache.entries()?,
+        false => workers::named(&cache, &args.keys)?,
+    };
+    entries.retain(|entry| args.picks(entry));
     if let Some(entry) = entries.iter().find(|entry| entry.read_only) {
         bail!(
             "{} lies in a read-only tier; nothing was removed",
             label(entry)
         );
     }
-    let (mut removed, mut freed) = (Vec::new(), 0);
-    for entry in entries {
-        if cache.remove_entry(entry.key)? {
-            removed.push(entry.key);
-            freed += entry.size;
-        }
+    if args.dry_run && !global.json {
+        ls::print(&entries);
     }
-    tell(&removed, freed, cache.disk_usage()?, false, global)
+    let keys = Vec::from_iter(entries.iter().map(|entry| entry.key));
+    let gone = cache.remove_entries(&keys, args.dry_run)?;
+    tell(&gone.removed, gone.freed, gone.kept, args.dry_run, global)
 }
 
 fn tell(

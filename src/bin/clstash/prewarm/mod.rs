@@ -79,6 +79,9 @@ fn prewarm(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     let worker = worker::command(&args.manifest, global)?;
     if !args.check {
         require_writable(&cache)?;
+        if global.dir.is_some() {
+            cache.create_shared_dir()?;
+        }
     }
     let plan = plan::plan(&manifest, args.devices.selector()?.as_ref())?;
     let goal = if args.check { Goal::Check } else { Goal::Store };

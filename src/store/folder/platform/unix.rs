@@ -59,6 +59,15 @@ pub(crate) fn is_foreign(metadata: &Metadata) -> bool {
     metadata.uid() != 0 && metadata.uid() != geteuid().as_raw()
 }
 
+pub(crate) fn may_pass(error: &io::Error) -> bool {
+    use libc::{EIO, EMFILE, ENFILE, ENOMEM, ESTALE, ETIMEDOUT};
+    let code = error.raw_os_error();
+    matches!(
+        code,
+        Some(EIO | EMFILE | ENFILE | ENOMEM | ESTALE | ETIMEDOUT)
+    )
+}
+
 pub(crate) fn check_writable(folder: &Path) -> io::Result<()> {
     Ok(rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)?)
 }
@@ -136,4 +145,10 @@ pub(crate) fn thread_identity() -> Option<String> {
     let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
     let host = rustix::system::uname();
     Some(format!("{:?} {namespace:?} {thread:?}\n", host.nodename()))
+}
+
+/// Tells this machine, or this container, from others that may share the folder.
+pub(crate) fn host_identity() -> String {
+    let root = fs::metadata("/").map_or(0, |root| root.ino());
+    format!("{:?} {root}", rustix::system::uname().nodename())
 }

@@ -62,6 +62,11 @@ pub(crate) fn is_foreign(_: &Metadata) -> bool {
     false
 }
 
+/// Windows denies access to a folder in a file's place, and has many codes for a busy network.
+pub(crate) fn may_pass(error: &io::Error) -> bool {
+    error.raw_os_error().is_some() && error.kind() != io::ErrorKind::PermissionDenied
+}
+
 pub(crate) fn check_writable(folder: &Path) -> io::Result<()> {
     tempfile::tempfile_in(folder).map(drop)
 }
@@ -214,4 +219,9 @@ pub(crate) fn thread_identity() -> Option<String> {
     // SAFETY: it takes no arguments.
     let thread = unsafe { GetCurrentThreadId() };
     Some(format!("{host:?} {} {thread}\n", std::process::id()))
+}
+
+/// Tells this machine from others that may share the folder.
+pub(crate) fn host_identity() -> String {
+    std::env::var("COMPUTERNAME").unwrap_or_default()
 }

@@ -216,6 +216,33 @@ fn notes_outlive_entries_but_are_bounded() {
 }
 
 #[test]
+fn a_marker_outlives_age_crowding_and_clearing() {
+    let (_parent, store) = store_with_cap(4 * SIZE);
+    store.write(Kind::Note, &key(0), b"").unwrap();
+    set_age(&store.path(Kind::Note, &key(0)), DAY * 1000);
+    for number in 1..150 {
+        store.write(Kind::Note, &key(number), b"hint").unwrap();
+    }
+    store.clear().unwrap();
+    assert_eq!(kept(&store, Kind::Note), [0]);
+}
+
+#[test]
+fn a_process_that_sets_no_cap_keeps_to_the_larger_one_that_was_set() {
+    let (_parent, large) = store_with_cap(100 * SIZE);
+    (0..10).for_each(|number| _ = put(&large, Kind::Entry, number));
+    let mut small = Store::new(large.root().into(), Ownership::Named, 3 * SIZE);
+    small.is_cap_default = true;
+    put(&small, Kind::Entry, 10);
+    assert_eq!(kept(&small, Kind::Entry).len(), 11);
+    small.is_cap_default = false;
+    put(&small, Kind::Entry, 11);
+    assert!(kept(&small, Kind::Entry).len() <= 3);
+    small.is_cap_default = true;
+    assert_eq!(small.max_size(), 3 * SIZE);
+}
+
+#[test]
 fn clearing_deletes_only_what_is_ours() {
     let (_parent, store) = new_store();
     KINDS.into_iter().for_each(|kind| put(&store, kind, 1));

@@ -76,10 +76,17 @@ fn a_limit_on_file_size_is_an_error_and_not_a_signal() {
 }
 
 #[test]
-fn the_default_folder_is_private_and_a_named_one_follows_the_umask() {
+fn a_new_folder_is_private_unless_it_is_made_to_be_shared() {
     if let Some(root) = child_root() {
-        for (name, ownership) in [("default", Ownership::Private), ("named", Ownership::Named)] {
+        for (name, ownership) in [
+            ("default", Ownership::Private),
+            ("above/named", Ownership::Named),
+            ("shared", Ownership::Named),
+        ] {
             let store = Store::new(root.join(name), ownership, 1 << 20);
+            if name == "shared" {
+                store.create_shared().unwrap();
+            }
             store.write(Kind::Entry, &key(1), b"x").unwrap();
             assert_eq!(read(&store, Kind::Entry, &key(1)).unwrap(), b"x");
         }
@@ -96,8 +103,10 @@ fn the_default_folder_is_private_and_a_named_one_follows_the_umask() {
         let child = rerun(&format!("umask {umask}"), parent.path());
         assert!(child.wait_with_output().unwrap().status.success());
         assert_eq!(mode(&parent.path().join("default")), 0o700);
-        let named = Store::new(parent.path().join("named"), Ownership::Named, 0);
-        let entry = named.path(Kind::Entry, &key(1));
+        assert_eq!(mode(&parent.path().join("above/named")), 0o700);
+        assert_eq!(mode(&parent.path().join("above")), folder);
+        let shared = Store::new(parent.path().join("shared"), Ownership::Named, 0);
+        let entry = shared.path(Kind::Entry, &key(1));
         let modes: Vec<_> = entry.ancestors().take(5).map(mode).collect();
         assert_eq!(modes, [file, folder, folder, folder, folder], "{umask}");
     }
