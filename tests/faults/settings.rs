@@ -68,7 +68,7 @@ fn a_wrong_setting_is_one_warning_in_an_app_and_an_error_in_the_command() {
     let typo = lab.write("typo.toml", "max_sise = \"1GiB\"\n");
     let broken = lab.write("broken.toml", "\nmode = \n");
     for (variable, value, words) in [
-        ("CLSTASH_MODE", "of", "`on`, `off`, `read-only`"),
+        ("CLSTASH_MODE", "of", "on, off, read-only, refresh"),
         ("CLSTASH_MAX_SIZE", "lots", "such as 500MiB"),
         ("CLSTASH_MAX_SIZE", "-1", "CLSTASH_MAX_SIZE"),
         ("CLSTASH_MAX_SIZE", "0", "ambiguous"),
@@ -76,7 +76,7 @@ fn a_wrong_setting_is_one_warning_in_an_app_and_an_error_in_the_command() {
         ("CLSTASH_JOBS", "many", "whole number"),
         ("CLSTASH_READ_DIRS", "$HOME/shipped", "not expanded"),
         ("CLSTASH_LOG", "\x1b[2J", "CLSTASH_LOG"),
-        ("CLSTASH_FINISH", "soon", "`now`, `later`"),
+        ("CLSTASH_FINISH", "soon", "on-drop, now, later"),
         ("CLSTASH_CONFIG", "absent.toml", "absent.toml"),
         ("CLSTASH_CONFIG", typo.to_str().unwrap(), "\"max_size\""),
         ("CLSTASH_CONFIG", broken.to_str().unwrap(), "broken.toml:2"),

@@ -42,7 +42,6 @@ pub enum Mode {
     /// Build as if there were no cache.
     Off,
     /// Load what is there, and write nothing.
-    #[serde(alias = "readonly")]
     ReadOnly,
     /// Compile again, past the driver's own cache, and replace the entry.
     Refresh,
@@ -59,7 +58,6 @@ pub enum Finishing {
     /// NVIDIA's code on a thread of its own, which the exit waits for. Named shapes in the
     /// `clstash` command, when the program and all its kernels are dropped.
     #[default]
-    #[serde(alias = "ondrop")]
     OnDrop,
     /// Before the build returns, while other processes that want the program wait for it.
     Now,
@@ -136,11 +134,30 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     }
 }
 
-/// One of an enum's values, in any case and with `_` for `-`.
+/// One of an enum's values, in any case and with any of `-`, `_` or nothing between its words.
 fn choice<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    let name = text.to_ascii_lowercase().replace('_', "-");
-    T::deserialize(StrDeserializer::<serde::de::value::Error>::new(&name))
-        .map_err(|error| error.to_string().replacen("variant", "value", 1))
+    let read = |name| T::deserialize(StrDeserializer::<Choices>::new(name));
+    let plain = |text: &str| text.to_ascii_lowercase().replace(['-', '_'], "");
+    read(text).or_else(|choices| {
+        let meant = choices.0.iter().find(|name| plain(name) == plain(text));
+        let value = meant.and_then(|name| read(name).ok());
+        value.ok_or_else(|| format!("{text:?} is not one of {choices}"))
+    })
+}
+
+/// The names that serde expected, as the error of reading an enum.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.join(", "))]
+struct Choices(&'static [&'static str]);
+
+impl serde::de::Error for Choices {
+    fn custom<T>(_: T) -> Self {
+        Self(&[])
+    }
+
+    fn unknown_variant(_: &str, expected: &'static [&'static str]) -> Self {
+        Self(expected)
+    }
 }
 
 fn switch(text: &str) -> Result<bool, String> {
