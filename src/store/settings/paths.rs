@@ -5,8 +5,13 @@ use std::path::{Path, PathBuf};
 
 use super::Value;
 
-/// The absolute path that `text` means. It starts at the home folder with `~`, or else at `base`.
+/// The absolute path that `text` means.
 pub(super) fn read_path(text: &OsStr, base: &Path) -> Result<PathBuf, String> {
+    expand(text, base).map(|path| std::path::absolute(&path).unwrap_or(path))
+}
+
+/// A path that starts at the home folder if `text` starts with `~`, or else at `base`.
+pub(super) fn expand(text: &OsStr, base: &Path) -> Result<PathBuf, String> {
     let typed = Path::new(text);
     if text.is_empty() {
         return Err("expected one path".into());
@@ -26,8 +31,7 @@ pub(super) fn read_path(text: &OsStr, base: &Path) -> Result<PathBuf, String> {
             return Err(why.into());
         }
     }
-    let path = base.join(typed);
-    Ok(std::path::absolute(&path).unwrap_or(path))
+    Ok(base.join(typed))
 }
 
 /// The paths of a list. Text holds them as `PATH` does, or as a list in the config file does.

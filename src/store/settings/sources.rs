@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use toml::Spanned;
 
-use super::paths::read_path;
+use super::paths::expand;
 use super::values::NAMES;
 use super::{Given, Value};
 use crate::common::user_file::{line_number, syntax_help, user_file_text};
@@ -44,7 +44,7 @@ pub(super) fn variables() -> Vec<Given> {
 /// these reads the same settings, whatever folder it changes to.
 #[cfg(any(feature = "cli", feature = "layer"))]
 pub fn absolute_path_variables() -> Vec<(String, OsString)> {
-    use super::paths::{read_paths, write_paths};
+    use super::paths::{read_path, read_paths, write_paths};
     let absolute = |name: &str| {
         let ((variable, text), here) = (variable(name)?, Path::new(""));
         let text = match name {
@@ -77,7 +77,7 @@ impl Config {
 }
 
 pub(super) fn config_file(folder: Option<&Path>) -> Config {
-    let named = variable("config").map(|(_, text)| read_path(&text, Path::new("")));
+    let named = variable("config").map(|(_, text)| expand(&text, Path::new("")));
     let path = match (&named, folder) {
         (Some(Ok(path)), _) => path.clone(),
         (Some(Err(why)), _) => return Config::unreadable(format!("CLSTASH_CONFIG: {why}")),
