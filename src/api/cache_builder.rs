@@ -113,16 +113,16 @@ impl CacheBuilder {
         self.setting("remote", address.as_ref())
     }
 
-    /// How long a build waits for the remote, in all (`CLSTASH_REMOTE_TIMEOUT`).
+    /// A fixed limit on how long builds wait for the remote, in all (`CLSTASH_REMOTE_TIMEOUT`).
     ///
-    /// A process has one such deadline for all its programs. It covers signing in, the name
-    /// lookup, redirects and the body. An answer that comes within a twentieth of it is free, and
-    /// a hit gives back the compile time that it saved. A remote that fails, or uses the deadline
-    /// up, is left alone for 60 deadlines.
+    /// Without one, a silent remote costs a process a second, and a live one is waited for while
+    /// its hits save more time than they take.
     ///
-    /// With code to upload, dropping a program waits one deadline at most and the exit two, plus
-    /// a second for each MiB of the entry. With none, the exit gives a request that is under way
-    /// a tenth of one.
+    /// A process has one such limit for all its programs. It covers signing in, the name lookup,
+    /// redirects and the body. An answer that comes within a twentieth of it is free, and a hit
+    /// gives back the compile time that it saved. Builds leave a remote that fails, or uses the
+    /// time up, alone for 60 times as long. Uploads go on regardless, and the exit waits twice the
+    /// limit for them at most.
     pub fn remote_timeout(self, timeout: Duration) -> Self {
         self.setting("remote_timeout", format!("{}s", timeout.as_secs_f64()))
     }

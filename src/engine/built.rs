@@ -16,11 +16,12 @@ use crate::common::outcome::Outcome;
 use crate::entry::Entry;
 use crate::host::mutex::lock;
 use crate::launch_code::collector::WatchHandle;
+use crate::launch_code::load;
 use crate::launch_code::plan::{Action, Event};
-use crate::launch_code::{load, remote_sync};
 use crate::opencl::Handle;
 use crate::recipe::kernel_info::KernelInfo;
 use crate::store::folder::{Kind, Wait};
+use crate::store::remote_queue;
 
 /// The answer to one [`Request`]: the program, and how this request came by it.
 pub(crate) struct BuildResult {
@@ -182,7 +183,7 @@ impl BuiltProgram {
             Action::Leave => self.owed_by.store(std::process::id(), Ordering::Relaxed),
             Action::Generate => {
                 self.reread_entry();
-                remote_sync::visit_soon(&self.finisher.tiers, entry.key());
+                remote_queue::entry_grew(&self.finisher.tiers, entry.key());
             }
             _ => {}
         }
@@ -214,21 +215,19 @@ impl BuiltProgram {
 
     /// Collects, generates what the entry still lacks, and offers it to the remote.
     pub fn finish(&self) -> Result<()> {
-        let Some(key) = self.entry().map(|entry| entry.key()) else {
+        if self.entry().is_none() {
             return Ok(());
-        };
+        }
         self.owed_by.store(0, Ordering::Relaxed);
         self.collect()?;
         self.settle(Event::Asked)?;
-        remote_sync::deliver(&self.finisher.tiers, key);
+        remote_queue::send_waiting(&self.finisher.tiers);
         Ok(())
     }
 
     /// Offers the remote what it lacks of the entry.
     pub(super) fn deliver(&self) {
-        if let Some(key) = self.key() {
-            remote_sync::deliver(&self.finisher.tiers, key);
-        }
+        remote_queue::send_waiting(&self.finisher.tiers);
     }
 }
 
@@ -297,8 +296,6 @@ impl Drop for BuiltProgram {
                 .as_ref()
                 .map_or(self.request.recipe.is_executable(), in_use);
             watch_handle.end(program, in_use);
-            // Now and not only at exit, since some processes end without running exit handlers.
-            self.deliver();
         }
     }
 }

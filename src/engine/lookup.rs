@@ -14,13 +14,13 @@ use crate::host::mutex::lock;
 use crate::launch_code::collector::{self, WatchHandle};
 use crate::launch_code::load::{Loaded, load};
 use crate::launch_code::plan::objection;
-use crate::launch_code::remote_sync;
 use crate::launch_code::watch::Watch;
 use crate::launch_code::{grow, kernels};
 use crate::opencl::Handle;
 use crate::recipe::options::BuildOption;
 use crate::recipe::shape::Shape;
 use crate::store::folder::{Kind, Wait};
+use crate::store::remote_queue;
 use crate::store::settings::Mode;
 use crate::store::tiers::{Found, Reach, Updated};
 
@@ -126,7 +126,7 @@ impl Engine {
                 self.hit(request, &found)
             }
         };
-        remote_sync::visit_if_due(&self.tiers, keyed.key(), Some(&found.entry));
+        remote_queue::entry_used(&self.tiers, keyed.key(), Some(&found.entry));
         let looks_now = watch.awaits_one_look();
         let mut built = self.program(request, handle);
         (built.keyed, built.is_hit) = (Some(keyed.clone()), true);

@@ -16,9 +16,9 @@ use crate::driver::Launches;
 use crate::entry::{Entry, EntryState, Metadata};
 use crate::launch_code::grow;
 use crate::launch_code::load::{self, Loaded};
-use crate::launch_code::remote_sync;
 use crate::launch_code::watch::Watch;
 use crate::store::folder::{Kind, Lock, Store, StoreError};
+use crate::store::remote_queue;
 use crate::store::settings::Finishing;
 
 /// A build that the compiler refused, with what the cache had made of it.
@@ -220,9 +220,7 @@ impl Engine {
             loaded.places,
             began,
         );
-        if self.tiers.signs() {
-            remote_sync::visit_soon(&self.tiers, key);
-        }
+        remote_queue::entry_grew(&self.tiers, key);
         let mut built = self.program(request, Some(loaded.handle));
         (built.keyed, built.logs) = (Some(keyed), entry.metadata.logs.clone());
         built.watch_handle = Some(self.watch(watch));

@@ -14,14 +14,15 @@ use crate::common::digest::{Digest, Key};
 use crate::common::outcome::{Cause, Outcome, OutcomeKind, Reason};
 use crate::driver::Target;
 use crate::entry::{Entry, EntryState, Metadata, Summary};
+use crate::launch_code::grow;
 use crate::launch_code::kernels;
 use crate::launch_code::load::restore_all;
 use crate::launch_code::place::Place;
 use crate::launch_code::watch::Watch;
-use crate::launch_code::{grow, remote_sync};
 use crate::recipe::Input;
 use crate::recipe::kernel_info::KernelInfo;
 use crate::store::folder::{Kind, Wait};
+use crate::store::remote_queue;
 use crate::store::settings::Mode;
 use crate::store::tiers::{Found, Reach};
 
@@ -181,7 +182,7 @@ impl Engine {
                 Err(error) => outcome = self.not_stored(&request, store, outcome, &error),
             }
         }
-        remote_sync::visit_if_due(&self.tiers, key, Some(&found.entry));
+        remote_queue::entry_used(&self.tiers, key, Some(&found.entry));
         if watch.awaits_one_look() {
             watch.collect_or_warn(Wait::WhileAlive);
         }

@@ -146,12 +146,6 @@ impl Entry {
         ))) as u64
     }
 
-    /// Of its members, unpacked.
-    #[cfg(feature = "http")]
-    pub fn size(&self) -> usize {
-        self.members.values().map(|bytes| bytes.len()).sum()
-    }
-
     pub fn key(&self) -> Key {
         self.signature.key()
     }

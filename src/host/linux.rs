@@ -20,13 +20,24 @@ static BEFORE_MAIN: extern "C" fn() = {
 /// Gives this thread a table of descriptors of its own, with only standard error. A copy of
 /// the output would keep its reader waiting after the app has closed it.
 pub(super) fn leave_descriptors() {
+    leave_descriptors_but_for(true);
+}
+
+/// Gives this thread, for the rest of its life, a table of descriptors with none of the app's.
+/// False if the system cannot, and the app may then close or inherit what the thread leaves open.
+#[cfg(feature = "http")]
+pub(crate) fn leave_all_descriptors() -> bool {
+    leave_descriptors_but_for(false)
+}
+
+fn leave_descriptors_but_for(standard_error: bool) -> bool {
     // SAFETY: this thread gets its table first, and has no use for what is closed.
     unsafe {
         let apart = libc::CLOSE_RANGE_UNSHARE;
         if libc::syscall(libc::SYS_close_range, 3, u32::MAX, apart) != 0 {
-            return;
+            return false;
         }
-        libc::syscall(libc::SYS_close_range, 0, 1, 0);
+        libc::syscall(libc::SYS_close_range, 0, 2 - u32::from(standard_error), 0);
     }
     // A file of ours that took a stream's number would be written to as that stream.
     let nothing = || {
@@ -38,6 +49,7 @@ pub(super) fn leave_descriptors() {
     };
     let fillers = std::iter::from_fn(nothing).take_while(|file| file.as_raw_fd() < 3);
     fillers.for_each(std::mem::forget);
+    true
 }
 
 /// A path for the open `folder` that holds only a descriptor's number: `wanted`, or the next free.

@@ -20,6 +20,8 @@ pub(crate) use fork::hold_over_fork;
 pub(crate) use kept_file::KeptFile;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub(crate) use libraries::each_library;
+#[cfg(feature = "http")]
+pub(crate) use linux::leave_all_descriptors;
 pub use linux::name_by_number;
 pub(crate) use linux::populate;
 #[cfg(feature = "layer")]

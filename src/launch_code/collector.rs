@@ -11,12 +11,12 @@ use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::thread::{self, Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::remote_sync;
 use super::watch::Watch;
 use crate::host;
 use crate::host::mutex::lock;
 use crate::opencl::Handle;
 use crate::store::folder::Wait;
+use crate::store::remote_queue;
 
 /// The pause between two looks is 100 times their length, within these bounds.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
@@ -184,7 +184,6 @@ fn collect_while_watched() {
                 inside(|| lock(&watched.watch).collect_or_warn(Wait::WhileAlive));
             }
         });
-        remote_sync::wake();
         for (id, _watched) in over {
             lock(&STATE).watched.remove(&id);
         }
@@ -195,7 +194,7 @@ fn collect_while_watched() {
 fn set_hooks() {
     static SET: Once = Once::new();
     SET.call_once(|| {
-        remote_sync::set_hooks();
+        remote_queue::install_hooks();
         host::at_exit(end);
         host::hold_over_fork!(Locks, lock_for_fork, reset_in_child);
     });
@@ -220,7 +219,7 @@ pub(crate) extern "C" fn end() {
             inside(|| lock(&own.watch).collect_or_warn(Wait::WhileAlive));
         }
     });
-    remote_sync::end();
+    remote_queue::flush_at_exit();
 }
 
 fn lock_for_fork() -> Option<Locks> {

@@ -11,7 +11,6 @@ pub(crate) mod load;
 pub(crate) mod native;
 pub(crate) mod place;
 pub(crate) mod plan;
-pub(crate) mod remote_sync;
 pub(crate) mod restore;
 pub(crate) mod shapes;
 pub(crate) mod start_up;

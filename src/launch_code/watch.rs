@@ -5,13 +5,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::grow::{self, Collected};
 use super::place::Place;
-use super::remote_sync;
 use super::restore::restore;
 use crate::common::digest::Key;
 use crate::common::error::Result;
 use crate::driver::{Driver, Files, Launches};
 use crate::entry::{Entry, MOST_LAUNCH_BYTES, MOST_LAUNCH_FILES};
 use crate::store::folder::{Kind, Wait};
+use crate::store::remote_queue;
 use crate::store::tiers::{Tiers, Updated};
 
 /// Files take their times from a clock that may be this far behind.
@@ -36,7 +36,7 @@ pub(crate) struct Watch {
     /// When the build began. A file from before was compiled for somebody else.
     pub started: SystemTime,
     pub listener: Option<Listener>,
-    /// [`remote_sync::gains`] as of the last restore. If it has changed, there is new code to
+    /// [`remote_queue::times_gained`] as of the last restore. If it has changed, there is new code to
     /// restore.
     gains: u64,
     /// When it was last asked whether the remote is due a visit.
@@ -53,7 +53,7 @@ impl Watch {
         places: Vec<Place>,
         started: SystemTime,
     ) -> Self {
-        let gains = remote_sync::gains(entry.key());
+        let gains = remote_queue::times_gained(entry.key());
         Self {
             tiers,
             key: entry.key(),
@@ -88,9 +88,7 @@ impl Watch {
 
     /// Collects, if the driver has been at work, and never waits for another process.
     pub fn poll(&mut self) {
-        if self.tiers.visit_time().is_some() {
-            self.keep_up();
-        }
+        self.keep_up();
         let changed = self.places.iter_mut().map(Place::may_have_changed);
         if changed.fold(self.is_behind, |any, own| any | own) {
             self.collect_or_warn(Wait::No);
@@ -102,9 +100,9 @@ impl Watch {
     fn keep_up(&mut self) {
         if self.asked.elapsed() > BETWEEN_ASKING {
             self.asked = Instant::now();
-            remote_sync::plan_if_due(&self.tiers, self.key, None);
+            remote_queue::entry_used(&self.tiers, self.key, None);
         }
-        let gains = remote_sync::gains(self.key);
+        let gains = remote_queue::times_gained(self.key);
         if std::mem::replace(&mut self.gains, gains) != gains
             && let Some(entry) = self.tiers.local_entry(Kind::Entry, self.key)
             && entry.metadata.refreshed == self.refreshed
@@ -141,7 +139,7 @@ impl Watch {
         self.is_behind = matches!(stored, Ok(Updated::Busy));
         let has_grown = matches!(stored, Ok(Updated::Stored(_)));
         if has_grown {
-            remote_sync::plan_soon(&self.tiers, self.key);
+            remote_queue::entry_grew(&self.tiers, self.key);
         }
         // After a failure, as on a full disk, trying the same files again would only cost time.
         for place in self.places.iter_mut().filter(|_| !self.is_behind) {

@@ -4,8 +4,6 @@
 #[path = "../fake_driver/mod.rs"]
 mod fake_driver;
 mod faults;
-#[cfg(unix)]
-mod first_release;
 #[path = "../fleet/mod.rs"]
 mod fleet;
 mod http;

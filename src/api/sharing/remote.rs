@@ -54,6 +54,7 @@ impl Transfer<'_> {
                 .map_err(failed)
         };
         let mut steps = BTreeMap::from_iter(self.for_each(&keys, keys.len(), first)?);
+        let mut is_listed = false;
         for _ in 0..MOST_ROUNDS {
             let is_held = |step: &Step| {
                 matches!(
@@ -69,11 +70,10 @@ impl Transfer<'_> {
                         .map(|(key, _)| *key),
                 )
             };
-            remote
-                .announce(&keys_that(&is_held), Caller::Bulk)
-                .map_err(failed)?;
+            let announced = remote.announce(&keys_that(&is_held), Caller::Bulk);
+            is_listed = announced.map_err(failed)?;
             let open = keys_that(&|step| !matches!(step, Step::Done(_)));
-            if open.is_empty() {
+            if open.is_empty() && is_listed {
                 break;
             }
             let has_sent = steps.values().any(|step| matches!(step, Step::Sent(..)));
@@ -90,6 +90,15 @@ impl Transfer<'_> {
             };
             let further = pool::try_map(NonZero::new(self.jobs), open, again).map_err(failed)?;
             steps.extend(further);
+        }
+        if !is_listed {
+            let text = "its index does not keep what is written to it";
+            return Err(failed(Failure::new(FailureKind::Passing, text)));
+        }
+        for (&key, step) in &steps {
+            if let Step::Done(EntryOutcome::Copied(_) | EntryOutcome::Unchanged) = step {
+                self.engine.tiers.mark_pushed(key);
+            }
         }
         let outcome = |step| match step {
             Step::Done(outcome) => outcome,
@@ -115,7 +124,7 @@ impl Transfer<'_> {
         if let Some(&Step::Sent(version, size)) = last {
             outcome = EntryOutcome::Copied(size);
             match remote.peek(key, Caller::Bulk) {
-                Ok((now, _)) if now != version => {}
+                Ok(now) if now.version != version => {}
                 Err(failure) if failure.kind != FailureKind::Forbidden => return Err(failure),
                 _ => return Ok(Step::Done(outcome)),
             }
@@ -166,7 +175,7 @@ impl Transfer<'_> {
         let mut outcomes = self.for_each(&keys, keys.len(), |key| {
             let taken = tiers.version_taken(key).filter(|_| !self.forces);
             if let Some(taken) = taken
-                && remote.peek(key, Caller::Bulk).map_err(failed)?.0 == taken
+                && remote.peek(key, Caller::Bulk).map_err(failed)?.version == taken
             {
                 return Ok(EntryOutcome::Unchanged);
             }
@@ -176,8 +185,8 @@ impl Transfer<'_> {
                     "the remote entry {}",
                     why.text
                 ))),
-                (RemoteEntry::Entry { entry, size, .. }, version) => {
-                    tiers.keep_download(&entry, version, || self.receive(&entry, size))
+                (RemoteEntry::Entry { entry, size, .. }, sighting) => {
+                    tiers.keep_download(&entry, sighting.version, || self.receive(&entry, size))
                 }
             }
         })?;
@@ -194,9 +203,7 @@ impl Transfer<'_> {
                 "there is no remote: set CLSTASH_REMOTE to an s3:// or http(s):// address";
             Error::new(ErrorKind::Setting, message)
         })?;
-        let report = work(self, remote);
-        remote.hang_up();
-        report
+        work(self, remote)
     }
 }
 

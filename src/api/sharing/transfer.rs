@@ -43,6 +43,15 @@ pub struct Transfer<'a> {
 }
 
 impl Cache {
+    /// How many local entries hold code that is still to be uploaded to the remote. The next
+    /// process that has the signing key sends them, and so does a push.
+    pub fn unsent_entries(&self) -> u64 {
+        #[cfg(feature = "http")]
+        return self.engine.tiers.count_unsent() as u64;
+        #[cfg(not(feature = "http"))]
+        0
+    }
+
     /// Starts an export, import, push or pull.
     pub fn transfer(&self) -> Transfer<'_> {
         Transfer {

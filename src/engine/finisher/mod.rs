@@ -14,9 +14,10 @@ use crate::driver::Target;
 use crate::driver::{self, FinalCode, Launches};
 use crate::entry::{BuildEnvironment, Entry, EntryState};
 use crate::launch_code::plan::{Action, Event, Status, plan};
-use crate::launch_code::{collector, grow, kernels, native, remote_sync};
+use crate::launch_code::{collector, grow, kernels, native};
 use crate::opencl::Handle;
 use crate::store::folder::{Kind, Lock, Purpose, Wait};
+use crate::store::remote_queue;
 use crate::store::settings::{Finishing, Settings};
 use crate::store::tiers::Tiers;
 
@@ -161,7 +162,7 @@ impl Finisher {
         let finisher = self.clone();
         collector::generate_behind(move || {
             match finisher.generate_final(&request, &entry, Wait::No) {
-                Ok(()) => remote_sync::visit_soon(&finisher.tiers, entry.key()),
+                Ok(()) => remote_queue::entry_grew(&finisher.tiers, entry.key()),
                 Err(error) => finisher.warn_unfinished(&request, &error),
             }
         });

@@ -12,8 +12,9 @@ use crate::engine::helper::process::Helper;
 use crate::engine::helper::protocol::Task;
 use crate::engine::kernel_code;
 use crate::entry::{Entry, EntryState};
-use crate::launch_code::{kernels, remote_sync};
+use crate::launch_code::kernels;
 use crate::store::folder::Kind;
+use crate::store::remote_queue;
 
 impl Finisher {
     /// Finishes what is stored under `key`, with no program at hand, and gives the state that it
@@ -39,7 +40,8 @@ impl Finisher {
         {
             self.finish_in_helper(key)?;
         }
-        remote_sync::deliver(&self.tiers, key);
+        remote_queue::entry_grew(&self.tiers, key);
+        remote_queue::send_waiting(&self.tiers);
         let finished = self.tiers.local_entry(Kind::Entry, key);
         Ok(finished.ok_or_else(missing)?.summary.state)
     }

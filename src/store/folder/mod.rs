@@ -24,6 +24,8 @@ mod setup;
 mod tally;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "http")]
+mod unsent;
 mod upkeep;
 
 use std::fs::File;

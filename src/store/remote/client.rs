@@ -1,23 +1,18 @@
-//! One HTTP exchange, bounded in time and size.
+//! HTTP requests, with their proxies, passwords and redirects.
 
-use std::io::Read;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::sync::OnceLock;
 
 use base64::Engine as _;
 use percent_encoding::percent_decode_str;
-use ureq::http::{self, Method, header};
-use ureq::tls::{RootCerts, TlsConfig};
-use ureq::unversioned::transport::{Connector, DefaultConnector};
-use ureq::{Agent, AsSendBody};
+use ureq::http::{self, header};
 use url::{Position, Url};
 
 use super::authorities::Authorities;
-use super::message::{Answer, Request, SMALL_ANSWER};
+use super::connections::Connections;
+use super::message::{Answer, Request};
 use super::proxy::Proxy;
-use super::transport::{Forwarding, Lookup};
-use super::{Failure, FailureKind, TimeLimit, variable};
+use super::{Failure, TimeLimit, tls, variable};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -25,9 +20,9 @@ const MAX_REDIRECTS: usize = 5;
 pub(super) struct Client {
     /// A file that replaces all other certificate authorities.
     authorities: Option<PathBuf>,
-    plain: OnceLock<Agent>,
+    plain: OnceLock<Connections>,
     /// With the origin of its authorities, which take milliseconds to read.
-    secure: OnceLock<Result<(Agent, String), Failure>>,
+    secure: OnceLock<Result<(Connections, String), Failure>>,
 }
 
 impl Client {
@@ -106,60 +101,26 @@ impl Client {
         proxy: Option<&Proxy>,
         time_limit: TimeLimit,
     ) -> Result<Answer, Failure> {
-        let agent = match has_tls(&request.url, proxy) {
+        let connections = match has_tls(&request.url, proxy) {
             true => &self.secure()?.0,
-            false => self
-                .plain
-                .get_or_init(|| agent(RootCerts::new_with_certs(&[]))),
+            false => self.plain.get_or_init(|| Connections::new(None)),
         };
         let forwarder = proxy.filter(|proxy| proxy.forwards(&request.url));
         let tunnel = proxy.filter(|_| forwarder.is_none());
         let tunnel = tunnel.map(|proxy| ureq::Proxy::new(proxy.url.as_str()));
         let mut head = head(request, forwarder);
-        // In an app, a connection that stayed open could be shared with a forked child, or be closed
-        // by the app and its number given to a file.
-        if time_limit != TimeLimit::Bulk || forwarder.is_some() {
+        if forwarder.is_some() {
             head = head.header(header::CONNECTION, "close");
         }
-
-        let (mut nothing, mut body) = ((), request.body);
-        let body = match request.method {
-            Method::GET => nothing.as_body(),
-            _ => body.as_body(),
-        };
-        let config = agent.configure_request(head.body(body).map_err(ureq::Error::from)?);
-        let config = config.proxy(tunnel.transpose()?);
-        // The system may still be sending a body that it has taken from us.
-        let (wait, long_wait) = (
-            Some(time_limit.time_for(0)?),
-            Some(time_limit.time_for(request.body.len())?),
-        );
-        let config = match time_limit {
-            TimeLimit::Until(_) => config.timeout_global(wait),
-            TimeLimit::Bulk => config
-                .timeout_resolve(wait)
-                .timeout_connect(wait)
-                .timeout_send_request(wait)
-                .timeout_send_body(long_wait)
-                .timeout_recv_response(long_wait)
-                .timeout_per_read(long_wait),
-        };
-        let (head, body) = agent.run(config.build())?.into_parts();
-        let body = match head.status.is_success() {
-            true => read_body(body, request.limit, time_limit)?,
-            false => read_body(body, SMALL_ANSWER, time_limit).unwrap_or_default(),
-        };
-        Ok(Answer {
-            status: head.status,
-            headers: head.headers,
-            body,
-        })
+        let message = head.body(request.body.to_vec());
+        let message = message.map_err(ureq::Error::from)?;
+        connections.send(message, tunnel.transpose()?, request.limit, time_limit)
     }
 
-    fn secure(&self) -> Result<&(Agent, String), Failure> {
+    fn secure(&self) -> Result<&(Connections, String), Failure> {
         let make = || {
             let Authorities { roots, origin } = Authorities::load(self.authorities.as_deref())?;
-            Ok((agent(roots), origin))
+            Ok((Connections::new(Some(tls::config(roots)?)), origin))
         };
         // Made outside the cell's lock, in case the app forks meanwhile.
         if self.secure.get().is_none() {
@@ -174,26 +135,6 @@ impl Client {
 
 fn has_tls(server: &Url, proxy: Option<&Proxy>) -> bool {
     server.scheme() == "https" || proxy.is_some_and(|proxy| proxy.url.scheme() == "https")
-}
-
-fn agent(roots: RootCerts) -> Agent {
-    #[allow(deprecated, reason = "the other provider takes minutes to compile")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(provider))
-        .root_certs(roots);
-    let config = Agent::config_builder()
-        .tls_config(tls.build())
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .max_idle_connections(64)
-        .max_idle_connections_per_host(64)
-        .user_agent(concat!("clstash/", env!("CARGO_PKG_VERSION")));
-    Agent::with_parts(
-        config.build(),
-        DefaultConnector::new().chain(Forwarding),
-        Lookup,
-    )
 }
 
 /// The credentials in URLs move into headers.
@@ -219,43 +160,4 @@ fn basic(url: &Url) -> Option<String> {
     let decoded: Vec<u8> = percent_decode_str(&credentials).collect();
     (credentials != ":")
         .then(|| format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(decoded)))
-}
-
-fn read_body(body: ureq::Body, limit: u64, time_limit: TimeLimit) -> Result<Vec<u8>, Failure> {
-    let oversized = || {
-        let text = format!(
-            "the answer is larger than the limit of {}",
-            bytesize::ByteSize(limit)
-        );
-        Failure::new(FailureKind::Oversized, text)
-    };
-    let too_slow = || Failure::new(FailureKind::Passing, "the transfer was too slow");
-    let announced = body.content_length().unwrap_or(0);
-    if announced > limit {
-        return Err(oversized());
-    }
-    let (started, mut reader) = (Instant::now(), body.into_reader());
-    let mut bytes = Vec::with_capacity(announced as usize);
-    // On the heap: this may be an app's thread, with a small stack.
-    let mut buffer = vec![0; 16 << 10];
-    loop {
-        match reader.read(&mut buffer).map_err(ureq::Error::from) {
-            Ok(0) => return Ok(bytes),
-            Ok(count) => bytes.extend_from_slice(&buffer[..count]),
-            Err(ureq::Error::Timeout(_)) if time_limit != TimeLimit::Bulk => {
-                return Err(too_slow().noting("`clstash pull` waits for large entries"));
-            }
-            Err(error) => return Err(error.into()),
-        }
-        if bytes.len() as u64 > limit {
-            return Err(oversized());
-        }
-        let is_partial = bytes.len() as u64 != announced;
-        if time_limit == TimeLimit::Bulk
-            && is_partial
-            && started.elapsed() > time_limit.time_for(bytes.len())?
-        {
-            return Err(too_slow());
-        }
-    }
 }

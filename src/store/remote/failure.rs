@@ -5,8 +5,12 @@ use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FailureKind {
-    /// Down or slow: the same request may work later.
+    /// The same request may work if it is made again.
     Passing,
+    /// The same, but making it again could cost as long a wait.
+    TimedOut,
+    /// The server is well, but a build has no time to spend on it just now.
+    NotAsked,
     /// The server asks for fewer requests.
     Throttled,
     /// This request is refused, though others may not be: stores answer 403 for an absent object
@@ -23,7 +27,7 @@ pub(crate) enum FailureKind {
 pub(crate) struct Failure {
     pub kind: FailureKind,
     /// How long the server asked to be left alone.
-    pub(super) retry_after: Option<Duration>,
+    pub retry_after: Option<Duration>,
     text: String,
 }
 
@@ -41,7 +45,7 @@ impl Failure {
     }
 
     pub(super) fn timeout() -> Self {
-        Self::new(FailureKind::Passing, "the server did not answer in time")
+        Self::new(FailureKind::TimedOut, "the server did not answer in time")
     }
 
     pub(super) fn of_status(status: ureq::http::StatusCode) -> Self {
@@ -52,6 +56,11 @@ impl Failure {
             _ => FailureKind::Lasting,
         };
         Self::new(kind, format!("the server answered {status}"))
+    }
+
+    /// Whether requests for other objects are bound to fail too.
+    pub fn is_outage(&self) -> bool {
+        !matches!(self.kind, FailureKind::Forbidden | FailureKind::Oversized)
     }
 
     /// A server that will not be written to can still be read.
@@ -65,14 +74,14 @@ impl Failure {
     /// No request can work without credentials, so a refusal of them concerns every object.
     #[cfg(feature = "s3")]
     pub(super) fn signing_in_with(mut self, source: &dyn std::fmt::Display) -> Self {
-        if matches!(self.kind, FailureKind::Forbidden | FailureKind::Oversized) {
+        if !self.is_outage() {
             self.kind = FailureKind::Lasting;
         }
         self.text = format!("cannot sign in with {source}: {}", self.text);
         self
     }
 
-    pub(super) fn noting(mut self, note: &str) -> Self {
+    pub fn noting(mut self, note: &str) -> Self {
         self.text = format!("{} ({note})", self.text);
         self
     }

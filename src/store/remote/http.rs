@@ -6,17 +6,15 @@
 use std::collections::BTreeSet;
 
 use super::client::Client;
-
 use super::{
-    Address, Backend, Extent, Failure, FailureKind, MayReplace, Object, TimeLimit, keys_named_in,
+    Address, Backend, Extent, Failure, MayReplace, Object, Put, TimeLimit, keys_named_in,
     object_name,
 };
 use crate::Key;
 
 const INDEX: &str = "v1-index";
 
-/// How often a writer adds its keys again after another has written over them.
-const INDEX_ROUNDS: usize = 4;
+const NEEDS_FOLDER: &str = "the folder must exist on the server, and be writable";
 
 pub(super) struct Http {
     address: Address,
@@ -32,14 +30,12 @@ impl Http {
     }
 
     /// `None` if the server has no such page, or keeps it to itself.
-    fn keys_on(&self, page: &str, time_limit: TimeLimit) -> Result<Option<BTreeSet<Key>>, Failure> {
-        let answer = self.client.follow(
-            Extent::Latest.request(self.address.join([page])),
-            time_limit,
-        )?;
-        match answer.status.as_u16() {
-            400 | 403 | 405 => Ok(None),
-            _ => Ok(answer.found()?.map(|page| keys_named_in(&page).collect())),
+    fn page(&self, name: &str, time_limit: TimeLimit) -> Result<Option<Object>, Failure> {
+        let request = Extent::Latest.request(self.address.join([name]));
+        match Object::of(self.client.follow(request, time_limit)?) {
+            Ok(page) => Ok(Some(page)),
+            Err(answer) if matches!(answer.status.as_u16(), 400 | 403 | 405) => Ok(None),
+            Err(answer) => answer.found().map(|_| None),
         }
     }
 }
@@ -76,48 +72,57 @@ impl Backend for Http {
         bytes: &[u8],
         may_replace: &MayReplace,
         time_limit: TimeLimit,
-    ) -> Result<bool, Failure> {
+    ) -> Result<Put, Failure> {
         let answer = self.client.send(
             &may_replace.request(self.address.join([name]), bytes),
             time_limit,
         )?;
-        if may_replace.was_refused(&answer) {
-            return Ok(false);
+        let status = answer.status.as_u16();
+        match may_replace.refusal(&answer, matches!(status, 400 | 501)) {
+            // WebDAV also answers 409 for a folder that does not exist.
+            Some(Put::Conflict(why)) if status == 409 => {
+                return Ok(Put::Conflict(why.noting(NEEDS_FOLDER)));
+            }
+            Some(refusal) => return Ok(refusal),
+            None => {}
         }
-        let note = match answer.status.as_u16() {
+        let note = match status {
+            400 => {
+                "it must take any name for a file, which a build cache such as bazel-remote does not"
+            }
             405 | 501 => "it does not take PUT at this address",
-            404 | 409 | 500 => "the folder must exist on the server, and be writable",
+            404 | 409 | 500 => NEEDS_FOLDER,
             413 => "raise its limit on uploads: client_max_body_size in nginx",
-            _ => return answer.success().map(|_| true),
+            _ => return answer.success().map(|_| Put::Stored),
         };
         Err(answer.failure().noting(note))
     }
 
     fn list(&self, time_limit: TimeLimit) -> Result<BTreeSet<Key>, Failure> {
-        match [
-            self.keys_on(INDEX, time_limit)?,
-            self.keys_on("", time_limit)?,
-        ] {
+        match [self.page(INDEX, time_limit)?, self.page("", time_limit)?] {
             [None, None] => Err(Failure::setup(format!(
                 "the server shows neither the folder nor its {INDEX}: \
                  nothing was pushed to this address, or reading it is not allowed"
             ))),
-            pages => Ok(pages.into_iter().flatten().flatten().collect()),
+            pages => {
+                let pages = pages.iter().flatten();
+                Ok(pages.flat_map(|page| keys_named_in(&page.bytes)).collect())
+            }
         }
     }
 
-    /// Writers can race. A key that loses stays readable, and its writer announces it again.
-    fn announce(&self, keys: &[Key], time_limit: TimeLimit) -> Result<(), Failure> {
-        for _ in 0..INDEX_ROUNDS {
-            let mut index = self.keys_on(INDEX, time_limit)?.unwrap_or_default();
-            if keys.iter().all(|key| index.contains(key)) {
-                return Ok(());
-            }
-            index.extend(keys);
-            let lines: String = index.iter().map(|key| object_name(key) + "\n").collect();
-            self.put(INDEX, lines.as_bytes(), &MayReplace::Anything, time_limit)?;
+    fn announce(&self, keys: &[Key], time_limit: TimeLimit) -> Result<bool, Failure> {
+        let page = self.page(INDEX, time_limit)?;
+        let mut index = BTreeSet::from_iter(page.iter().flat_map(|own| keys_named_in(&own.bytes)));
+        if keys.iter().all(|key| index.contains(key)) {
+            return Ok(true);
         }
-        let text = format!("{INDEX} does not keep what is written to it");
-        Err(Failure::new(FailureKind::Passing, text))
+        index.extend(keys);
+        let lines: String = index.iter().map(|key| object_name(key) + "\n").collect();
+        let put = |may_replace| self.put(INDEX, lines.as_bytes(), &may_replace, time_limit);
+        if let Put::ConditionUnsupported = put(MayReplace::only(page.as_ref()))? {
+            put(MayReplace::Anything)?;
+        }
+        Ok(false)
     }
 }

@@ -5,6 +5,7 @@
 mod address;
 mod authorities;
 mod client;
+mod connections;
 mod failure;
 mod headers;
 mod http;
@@ -15,18 +16,21 @@ mod retry;
 #[cfg(feature = "s3")]
 mod s3;
 mod time_limit;
+mod tls;
 mod transport;
 mod wait_budget;
 
 use std::collections::BTreeSet;
 
 pub(crate) use address::Address;
+pub(crate) use connections::http_settings;
 pub(crate) use failure::{Failure, FailureKind};
 pub(crate) use headers::fetch_header;
-pub(crate) use object::{Extent, MayReplace, Object};
+pub(crate) use object::{Extent, MayReplace, Object, Put};
 pub(crate) use retry::{Backoff, jitter};
 pub(crate) use time_limit::TimeLimit;
-pub(crate) use wait_budget::WaitBudget;
+pub(crate) use transport::last_sign_of_life;
+pub(crate) use wait_budget::{Health, WaitBudget};
 
 use crate::Key;
 
@@ -49,21 +53,22 @@ pub(crate) trait Backend: Send + Sync {
         time_limit: TimeLimit,
     ) -> Result<Option<Object>, Failure>;
 
-    /// Files `bytes` under `name`. False if the server refused the condition `may_replace`.
+    /// Files `bytes` under `name`, on the condition `may_replace`.
     fn put(
         &self,
         name: &str,
         bytes: &[u8],
         may_replace: &MayReplace,
         time_limit: TimeLimit,
-    ) -> Result<bool, Failure>;
+    ) -> Result<Put, Failure>;
 
     /// The keys that the server holds. Some may have expired since.
     fn list(&self, time_limit: TimeLimit) -> Result<BTreeSet<Key>, Failure>;
 
-    /// Makes `keys`, which were put, show in [`list`](Self::list).
-    fn announce(&self, _keys: &[Key], _time_limit: TimeLimit) -> Result<(), Failure> {
-        Ok(())
+    /// True if [`list`](Self::list) shows all of `keys` once they are put. Otherwise this adds them
+    /// to an index, which a racing writer may overwrite, so the caller asks again a little later.
+    fn announce(&self, _keys: &[Key], _time_limit: TimeLimit) -> Result<bool, Failure> {
+        Ok(true)
     }
 }
 
@@ -95,9 +100,7 @@ type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// A variable that is blank counts as not set.
 fn variable(name: &str) -> Option<String> {
-    let value = crate::host::environment::get(name)?
-        .to_str()?
-        .trim()
-        .to_owned();
+    let value = crate::host::environment::get(name)?;
+    let value = value.to_string_lossy().trim().to_owned();
     (!value.is_empty()).then_some(value)
 }

@@ -2,6 +2,7 @@
 
 use url::Url;
 
+use super::Failure;
 use super::message::{Answer, Request};
 use crate::store::signing::envelope::MAX_SIZE;
 
@@ -28,6 +29,15 @@ pub(crate) enum MayReplace {
     Anything,
     Nothing,
     Tagged(String),
+}
+
+/// What came of a put.
+pub(crate) enum Put {
+    Stored,
+    /// Its condition was false, or another put was under way.
+    Conflict(Failure),
+    /// The server says that it does not know conditions.
+    ConditionUnsupported,
 }
 
 impl Extent {
@@ -73,9 +83,22 @@ impl MayReplace {
         }
     }
 
-    /// Whether the condition may be why the put failed: it was false, or is not supported.
-    pub(super) fn was_refused(&self, answer: &Answer) -> bool {
-        !matches!(self, Self::Anything)
-            && matches!(answer.status.as_u16(), 400 | 404 | 409 | 412 | 501)
+    /// What `answer` says against the condition, if anything. The caller knows which answers mean
+    /// that its kind of server `knows_no_conditions`.
+    pub(super) fn refusal(&self, answer: &Answer, knows_no_conditions: bool) -> Option<Put> {
+        match (self, answer.status.as_u16()) {
+            (Self::Anything, _) => None,
+            _ if knows_no_conditions => Some(Put::ConditionUnsupported),
+            (_, 409 | 412) | (Self::Tagged(_), 404) => Some(Put::Conflict(answer.failure())),
+            _ => None,
+        }
+    }
+
+    /// The condition for replacing just `object`, or for filling its absence.
+    pub fn only(object: Option<&Object>) -> Self {
+        match object {
+            Some(object) => object.tag.clone().map_or(Self::Anything, Self::Tagged),
+            None => Self::Nothing,
+        }
     }
 }

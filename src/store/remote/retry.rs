@@ -1,4 +1,4 @@
-//! Second chances for bulk work. A build never retries: it compiles.
+//! Second chances: quick ones for an app, and patient ones for bulk work.
 
 use std::sync::Mutex;
 use std::thread;
@@ -11,6 +11,28 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
 /// The cap of AWS's own clients.
 const MAX_PAUSE: Duration = Duration::from_secs(20);
+
+/// How often a request of an app is tried, and the pause after its first failure. With 5% of
+/// requests failing, four tries lose one in 160,000.
+const QUICK_TRIES: u32 = 4;
+const QUICK_PAUSE: Duration = Duration::from_millis(20);
+
+/// Repeats `request` a few times within 140 ms, unless the server is silent or names a pause.
+pub(crate) fn retry_quickly<T>(request: impl Fn() -> Result<T, Failure>) -> Result<T, Failure> {
+    let may_pass = |failure: &Failure| {
+        matches!(failure.kind, FailureKind::Passing | FailureKind::Throttled)
+            && failure.retry_after.is_none()
+    };
+    for tries in 1..QUICK_TRIES {
+        match request() {
+            Err(failure) if may_pass(&failure) => {
+                thread::sleep(jitter(QUICK_PAUSE * (1 << (tries - 1))));
+            }
+            result => return result,
+        }
+    }
+    request()
+}
 
 /// The pauses of the jobs that share a server. When it asks one of them to slow down, all do.
 #[derive(Default)]
@@ -53,7 +75,7 @@ impl Backoff {
 /// `None` if it is time to give up. S3 scales up while it throttles, so that gets half a minute.
 fn pause_after(failure: &Failure, tries: u32) -> Option<Duration> {
     let most_tries = match failure.kind {
-        FailureKind::Passing => 4,
+        FailureKind::Passing | FailureKind::TimedOut => 4,
         FailureKind::Throttled => 8,
         _ => 1,
     };

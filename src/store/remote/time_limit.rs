@@ -4,34 +4,99 @@ use std::time::{Duration, Instant};
 
 use super::Failure;
 
-/// The longest silence in bulk work.
-const SILENCE: Duration = Duration::from_secs(10);
+/// How long a build waits for a sign of life, unless the user has set a timeout.
+const BUILD_SILENCE: Duration = Duration::from_secs(1);
 
-/// After [`SILENCE`], a bulk transfer must have averaged this many bytes a second.
+/// How long a build waits for one answer that keeps arriving. That is 125 MB at 100 Mbit/s.
+const LONGEST_FOR_BUILD: Duration = Duration::from_secs(10);
+
+/// How long work that holds up no app waits for a sign of life.
+const PATIENT_SILENCE: Duration = Duration::from_secs(10);
+
+/// A transfer must average this many bytes a second, or a trickle could last for ever.
 const MIN_RATE: u32 = 16 << 10;
+
+/// Before any bulk flows, a request waits for the connection, for TLS and for the answer's start.
+const STEPS: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TimeLimit {
-    /// For work that holds up an app. All of it ends by this moment: signing in, the name lookup,
-    /// redirects and the body.
+    /// All of it ends by this moment: signing in, the name lookup, redirects and the body.
     Until(Instant),
-    /// For work that a person asked for. It may take as long as it keeps moving.
+    /// For a build: it goes on while the server shows life, for some seconds at most.
+    Build,
+    /// For work behind an app: it may take as long as it keeps moving.
+    Background,
+    /// The same for work that a person asked for, who may be asked to sign in.
     Bulk,
+}
+
+/// How far a request has come.
+pub(super) struct Progress {
+    pub started: Instant,
+    /// When bytes last moved.
+    pub last_sign: Instant,
+    /// The size of the request's body.
+    pub sent: usize,
+    pub received: usize,
 }
 
 impl TimeLimit {
     pub fn within(wait: Duration) -> Self {
-        // A setting can name a longer time than an `Instant` holds.
-        Self::Until(Instant::now() + wait.min(Duration::from_secs(365 * 86_400)))
+        Self::Until(Instant::now() + wait)
     }
 
-    /// How long a step that moves `bytes` may take from now.
+    /// How long the server may be silent from now, after it was sent `bytes`. The system takes
+    /// a body from us long before the server has it.
     pub(super) fn time_for(self, bytes: usize) -> Result<Duration, Failure> {
         match self {
             Self::Until(end) => Some(end.saturating_duration_since(Instant::now()))
                 .filter(|left| !left.is_zero())
                 .ok_or_else(Failure::timeout),
-            Self::Bulk => Ok(SILENCE + Duration::from_secs(bytes as u64) / MIN_RATE),
+            Self::Build => Ok(BUILD_SILENCE + time_to_move(bytes)),
+            Self::Background | Self::Bulk => Ok(PATIENT_SILENCE + time_to_move(bytes)),
         }
+    }
+
+    /// When to give up on a request that comes no further.
+    pub(super) fn end(self, progress: &Progress) -> Instant {
+        let while_moving = |silence: Duration| {
+            let silent = progress.last_sign + silence + time_to_move(progress.sent);
+            let moved = time_to_move(progress.sent + progress.received);
+            silent.min(progress.started + silence * STEPS + moved)
+        };
+        match self {
+            Self::Until(end) => end,
+            Self::Build => while_moving(BUILD_SILENCE).min(progress.started + LONGEST_FOR_BUILD),
+            Self::Background | Self::Bulk => while_moving(PATIENT_SILENCE),
+        }
+    }
+}
+
+fn time_to_move(bytes: usize) -> Duration {
+    Duration::from_secs(bytes as u64) / MIN_RATE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_outwaits_a_slow_server_but_neither_a_silent_one_nor_a_trickle() {
+        let started = Instant::now();
+        let end_ms = |last_sign_ms, received| {
+            let progress = Progress {
+                started,
+                last_sign: started + Duration::from_millis(last_sign_ms),
+                sent: 0,
+                received,
+            };
+            (TimeLimit::Build.end(&progress) - started).as_millis()
+        };
+        assert_eq!(end_ms(0, 0), 1000);
+        assert_eq!(end_ms(900, 4000), 1900);
+        assert_eq!(end_ms(5000, 1 << 20), 6000);
+        assert_eq!(end_ms(2900, 10), 3000);
+        assert_eq!(end_ms(9900, 1 << 27), 10_000);
     }
 }

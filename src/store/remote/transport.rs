@@ -1,8 +1,7 @@
-//! Two changes to the way that ureq reaches a server.
+//! Our changes to the way that ureq reaches a server.
 
-use std::net::Ipv4Addr;
-use std::sync::mpsc;
-use std::thread::Builder;
+use std::sync::{Mutex, Weak};
+use std::time::Instant;
 
 use ureq::Error;
 use ureq::config::Config;
@@ -10,30 +9,115 @@ use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
 
-/// Bounds a lookup with a thread of ours. ureq's would take the app's signals, panic at a limit on
-/// threads, and be started for an address in numbers too.
-#[derive(Debug)]
-pub(super) struct Lookup;
+use crate::host::mutex::lock;
 
-impl Resolver for Lookup {
+/// Remembers the last name's addresses. ureq would look it up for each request, even on a kept
+/// connection. A failure ends the connection's thread, and this with it.
+#[derive(Debug, Default)]
+pub(super) struct RememberedLookup(Mutex<Option<(Uri, ResolvedSocketAddrs)>>);
+
+impl Resolver for RememberedLookup {
     fn resolve(
         &self,
         uri: &Uri,
         config: &Config,
-        timeout: NextTimeout,
+        _timeout: NextTimeout,
     ) -> Result<ResolvedSocketAddrs, Error> {
-        let is_numeric = uri
-            .host()
-            .is_some_and(|host| host.parse::<Ipv4Addr>().is_ok());
-        let (uri, config) = (uri.clone(), config.clone());
-        let look_up = move || DefaultResolver::default().resolve(&uri, &config, Default::default());
-        if is_numeric {
-            return look_up();
+        let mut last = lock(&self.0);
+        if let Some((known, addresses)) = &*last
+            && (known.scheme(), known.authority()) == (uri.scheme(), uri.authority())
+        {
+            return Ok(addresses.clone());
         }
-        let (sender, answer) = mpsc::channel();
-        crate::host::spawn(Builder::new(), move || sender.send(look_up()).is_ok())?;
-        let answer = answer.recv_timeout(*timeout.after);
-        answer.unwrap_or(Err(Error::Timeout(timeout.reason)))
+        // With a timeout, ureq would start a thread, and panic if it could not.
+        let addresses = DefaultResolver::default().resolve(uri, config, NextTimeout::default())?;
+        *last = Some((uri.clone(), addresses.clone()));
+        Ok(addresses)
+    }
+}
+
+/// Never waited for, since a forked child may have inherited it locked.
+static LAST_SIGN: Mutex<Option<Instant>> = Mutex::new(None);
+
+/// When any connection of this process last moved bytes. A distant server shows life in this way
+/// well before its first answer.
+pub(crate) fn last_sign_of_life() -> Option<Instant> {
+    LAST_SIGN
+        .try_lock()
+        .map_or(Some(Instant::now()), |last| *last)
+}
+
+/// What has crossed a connection for the current request.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Traffic {
+    pub last_sign: Option<Instant>,
+    pub received: usize,
+    /// False while the request uses a kept connection.
+    pub has_connected: bool,
+    pub is_in_body: bool,
+}
+
+/// Notes each sign of life, and stops the transfer once nobody holds the [`Traffic`].
+#[derive(Debug)]
+pub(super) struct Watching(pub Weak<Mutex<Traffic>>);
+
+#[derive(Debug)]
+pub(super) struct Watched {
+    inner: Box<dyn Transport>,
+    traffic: Weak<Mutex<Traffic>>,
+}
+
+impl<In: Transport> Connector<In> for Watching {
+    type Out = Watched;
+
+    fn connect(&self, _: &ConnectionDetails, inner: Option<In>) -> Result<Option<Watched>, Error> {
+        let Some(inner) = inner else { return Ok(None) };
+        let watched = Watched {
+            inner: inner.boxed(),
+            traffic: self.0.clone(),
+        };
+        watched.note(|traffic| traffic.has_connected = true)?;
+        Ok(Some(watched))
+    }
+}
+
+impl Watched {
+    fn note(&self, change: impl FnOnce(&mut Traffic)) -> Result<(), Error> {
+        let traffic = self.traffic.upgrade().ok_or(Error::ConnectionFailed)?;
+        let mut traffic = lock(&traffic);
+        traffic.last_sign = Some(Instant::now());
+        if let Ok(mut last) = LAST_SIGN.try_lock() {
+            *last = traffic.last_sign;
+        }
+        change(&mut traffic);
+        Ok(())
+    }
+}
+
+impl Transport for Watched {
+    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
+        self.note(|_| {})?;
+        self.inner.transmit_output(amount, timeout)
+    }
+
+    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
+        let before = self.inner.buffers().input().len();
+        let has_more = self.inner.await_input(timeout)?;
+        let amount = self.inner.buffers().input().len().saturating_sub(before);
+        self.note(|traffic| traffic.received += amount)?;
+        Ok(has_more)
+    }
+
+    fn buffers(&mut self) -> &mut dyn Buffers {
+        self.inner.buffers()
+    }
+
+    fn is_open(&mut self) -> bool {
+        self.inner.is_open()
+    }
+
+    fn is_tls(&self) -> bool {
+        self.inner.is_tls()
     }
 }
 
@@ -50,16 +134,19 @@ pub(super) struct Connection {
     has_slash: bool,
 }
 
-impl Connector<Box<dyn Transport>> for Forwarding {
+impl<In: Transport> Connector<In> for Forwarding {
     type Out = Connection;
 
     fn connect(
         &self,
         details: &ConnectionDetails,
-        chained: Option<Box<dyn Transport>>,
+        chained: Option<In>,
     ) -> Result<Option<Connection>, Error> {
         let has_slash = details.uri.path().starts_with("/http://");
-        Ok(chained.map(|inner| Connection { inner, has_slash }))
+        Ok(chained.map(|inner| Connection {
+            inner: inner.boxed(),
+            has_slash,
+        }))
     }
 }
 

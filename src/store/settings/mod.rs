@@ -63,7 +63,8 @@ pub(crate) struct Settings {
     #[cfg(feature = "http")]
     #[serde(with = "serialized::remote")]
     pub remote: Option<crate::store::remote::Address>,
-    pub remote_timeout: Duration,
+    /// `None` leaves it to the remote's signs of life how long a build waits.
+    pub remote_timeout: Option<Duration>,
     #[serde(with = "serialized::trust")]
     pub trust: Option<Trust>,
     #[serde(with = "serialized::path")]
@@ -114,7 +115,7 @@ impl Default for Settings {
             log: LogLevel::default(),
             #[cfg(feature = "http")]
             remote: None,
-            remote_timeout: Duration::from_secs(1),
+            remote_timeout: None,
             trust: None,
             signing_key: None,
             bundles: Vec::new(),

@@ -104,7 +104,7 @@ pub(super) fn apply(settings: &mut Settings, given: &Given) -> Result<(), String
             let allowed = Duration::from_millis(1)..=Duration::from_secs(3600);
             let time = duration::parse_limit(text).filter(|time| allowed.contains(time));
             settings.remote_timeout =
-                time.ok_or_else(|| format!("{text:?} is not a time from 1ms to 3600s"))?;
+                Some(time.ok_or_else(|| format!("{text:?} is not a time from 1ms to 3600s"))?);
         }
         "trust" => settings.trust = Some(text.parse().map_err(|error| format!("{error}"))?),
         "signing_key" if is_secret(text) => {
@@ -191,7 +191,9 @@ pub(super) fn show(settings: &Settings, name: &str) -> String {
         "log" => spelling(settings.log),
         #[cfg(feature = "http")]
         "remote" => settings.remote.iter().map(ToString::to_string).collect(),
-        "remote_timeout" => format!("{}s", settings.remote_timeout.as_secs_f64()),
+        "remote_timeout" => (settings.remote_timeout.iter())
+            .map(|time| format!("{}s", time.as_secs_f64()))
+            .collect(),
         "trust" => settings.trust.iter().map(ToString::to_string).collect(),
         "signing_key" => paths(settings.signing_key.as_slice()),
         _ => String::new(),

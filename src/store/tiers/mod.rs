@@ -5,12 +5,10 @@ mod hints;
 pub(crate) mod origins;
 #[cfg(feature = "http")]
 pub(crate) mod remote;
-mod visit;
 
 use std::path::PathBuf;
 
 use self::bundles::BundleTier;
-pub(crate) use self::visit::{Due, Visit};
 use crate::common::digest::Key;
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::common::outcome::{Cause, Reason};
@@ -298,28 +296,6 @@ impl Tiers {
 impl Tiers {
     fn download(&self, _key: Key) -> Result<Option<Found>, Reason> {
         Ok(None)
-    }
-
-    pub fn visit_time(&self) -> Option<std::time::Duration> {
-        None
-    }
-
-    pub fn signs(&self) -> bool {
-        false
-    }
-
-    pub fn due(&self, _key: Key, _entry: Option<&Entry>) -> Option<Due> {
-        None
-    }
-
-    pub fn visit(
-        &self,
-        _key: Key,
-        _announces: bool,
-        _end: std::time::Instant,
-        _gate: &std::sync::RwLock<()>,
-    ) -> Visit {
-        Visit::after(std::time::Duration::MAX)
     }
 }
 

@@ -20,7 +20,7 @@ use self::sign_in::Source;
 use super::client::Client;
 use super::message::{Answer, Request};
 use super::{
-    Address, Backend, Extent, Failure, FailureKind, MayReplace, Object, PREFIX, TimeLimit,
+    Address, Backend, Extent, Failure, FailureKind, MayReplace, Object, PREFIX, Put, TimeLimit,
     keys_named_in, variable,
 };
 use crate::Key;
@@ -147,14 +147,16 @@ impl Backend for S3 {
         bytes: &[u8],
         may_replace: &MayReplace,
         time_limit: TimeLimit,
-    ) -> Result<bool, Failure> {
+    ) -> Result<Put, Failure> {
         let path = format!("{}{name}", self.folder);
         let answer = self.send(time_limit, |bucket, credentials| {
             may_replace.request(bucket.put_object(credentials, &path).sign(VALIDITY), bytes)
         })?;
-        match may_replace.was_refused(&answer) {
-            true => Ok(false),
-            false => self.success(answer).map(|_| true),
+        // Any other 400, such as a token that has expired, says nothing about conditions.
+        let code = xml::error_code(&answer).unwrap_or_default();
+        match may_replace.refusal(&answer, answer.status == 501 || code == "NotImplemented") {
+            Some(refusal) if code != "NoSuchBucket" => Ok(refusal),
+            _ => self.success(answer).map(|_| Put::Stored),
         }
     }
 
@@ -173,13 +175,13 @@ impl Backend for S3 {
                 }
                 Request::get(listing.sign(VALIDITY), MAX_SIZE)
             })?)?;
-            if memchr::memmem::find(&page, b"</ListBucketResult>").is_none() {
-                return Err(Failure::setup("the server's answer is not an S3 listing"));
-            }
+            let page = xml::parse(&page)
+                .filter(|page| page.root_element().has_tag_name("ListBucketResult"))
+                .ok_or_else(|| Failure::setup("the server's answer is not an S3 listing"))?;
             for path in xml::texts(&page, "Key") {
                 keys.extend(keys_named_in(path.as_bytes()));
             }
-            next_page = xml::text(&page, "NextContinuationToken");
+            next_page = (xml::texts(&page, "NextContinuationToken").next()).map(String::from);
             if next_page.is_none() {
                 return Ok(keys);
             }

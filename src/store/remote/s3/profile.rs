@@ -22,15 +22,17 @@ pub(super) struct Profile {
 impl Profile {
     pub fn read(variables: Variables, home: Option<PathBuf>) -> Result<Self, Failure> {
         let file = |variable: &str, default: &str| {
+            let is_named = variables(variable).is_some();
             let path = variables(variable).unwrap_or_else(|| format!("~/.aws/{default}"));
             let path = match path.strip_prefix("~/") {
                 Some(rest) => home.as_ref().map(|home| home.join(rest)),
                 None => Some(path.into()),
             };
-            path.map_or_else(|| Ok(HashMap::new()), read_sections)
+            path.map_or_else(|| Ok(HashMap::new()), |path| read_sections(path, is_named))
         };
         let mut configs = file("AWS_CONFIG_FILE", "config")?;
-        let name = variables("AWS_PROFILE").unwrap_or_else(|| "default".into());
+        let name = variables("AWS_PROFILE").or_else(|| variables("AWS_DEFAULT_PROFILE"));
+        let name = name.unwrap_or_else(|| "default".into());
         let credentials = file("AWS_SHARED_CREDENTIALS_FILE", "credentials")?.remove(&name);
         let named = configs.remove(&format!("profile {name}"));
         if name != "default" && named.is_none() && credentials.is_none() {
@@ -61,7 +63,7 @@ impl Profile {
     }
 }
 
-fn read_sections(path: PathBuf) -> Result<HashMap<String, Section>, Failure> {
+fn read_sections(path: PathBuf, is_named: bool) -> Result<HashMap<String, Section>, Failure> {
     let problem = match std::fs::read_to_string(&path) {
         // Only the line's number is given: its text could be a secret.
         Ok(text) => match parse(&text) {
@@ -69,6 +71,7 @@ fn read_sections(path: PathBuf) -> Result<HashMap<String, Section>, Failure> {
             Err(line) => format!("line {line} is not valid"),
         },
         Err(error) if error.kind() == io::ErrorKind::InvalidData => "save it as UTF-8".into(),
+        Err(error) if is_named && error.kind() != io::ErrorKind::NotFound => error.to_string(),
         // A container often runs as one user with another's HOME.
         Err(error) => {
             tracing::debug!(target: "clstash", "not reading {}: {error}", path.display());

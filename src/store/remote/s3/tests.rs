@@ -12,8 +12,15 @@ const CONFIG: &str = "\u{feff}[default]\r\nregion = eu-west-1\r\n\
     [services near]\r\ns3 =\r\n\tendpoint_url = http://s3.test\r\nsts =\r\n\tendpoint_url = http://sts.test\r\n\
     [profile pod]\r\nrole_arn = pod\r\nweb_identity_token_file = /token\r\n\
     [profile chained]\r\nrole_arn = other\r\nsource_profile = lab\r\n\
+    [profile keyed]\r\nrole_arn = wanted\r\nsource_profile = keyed\r\n\
+    [profile bare]\r\nrole_arn = wanted\r\naws_access_key_id = base\r\naws_secret_access_key = hunter2\r\n\
+    [profile run]\r\nrole_arn = wanted\r\ncredential_source = Environment\r\ncredential_process = base\r\n\
+    [profile staff]\r\nsso_session = work\r\nsso_role_name = wanted\r\ncredential_process = base\r\n\
+    [profile half]\r\ncredential_process = base\r\n\
     [profile sso]\r\nsso_session = work\r\n";
-const CREDENTIALS: &str = "[lab]\naws_access_key_id = lab\naws_secret_access_key = a/b+c=\n";
+const CREDENTIALS: &str = "[lab]\naws_access_key_id = lab\naws_secret_access_key = a/b+c=\n\
+    [keyed]\naws_access_key_id = base\naws_secret_access_key = hunter2\n\
+    [half]\naws_access_key_id = wanted\n";
 
 fn read(set: &[(&str, &str)]) -> Result<(Settings, Source), Failure> {
     let home = tempfile::tempdir().unwrap();
@@ -61,6 +68,115 @@ fn amazons_endpoints_follow_the_region() {
         moved.base_url().as_str(),
         "https://b.s3.cn-north-1.amazonaws.com.cn/"
     );
+}
+
+#[test]
+fn fips_dual_stack_and_partitions_choose_the_endpoints() {
+    let (fips, dual) = (
+        ("AWS_USE_FIPS_ENDPOINT", "True"),
+        ("AWS_USE_DUALSTACK_ENDPOINT", "true"),
+    );
+    let named = ("AWS_ENDPOINT_URL", "http://store.test");
+    let ignored = ("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "true");
+    let cases: [(_, &[_], _, _); 11] = [
+        (
+            "us-east-2",
+            &[fips],
+            "b.s3-fips.us-east-2.amazonaws.com",
+            "sts-fips.us-east-2.amazonaws.com",
+        ),
+        (
+            "us-east-2",
+            &[dual],
+            "b.s3.dualstack.us-east-2.amazonaws.com",
+            "sts.us-east-2.api.aws",
+        ),
+        (
+            "us-east-2",
+            &[fips, dual],
+            "b.s3-fips.dualstack.us-east-2.amazonaws.com",
+            "sts-fips.us-east-2.api.aws",
+        ),
+        (
+            "us-gov-west-1",
+            &[fips],
+            "b.s3-fips.us-gov-west-1.amazonaws.com",
+            "sts.us-gov-west-1.amazonaws.com",
+        ),
+        (
+            "us-iso-east-1",
+            &[],
+            "b.s3.us-iso-east-1.c2s.ic.gov",
+            "sts.us-iso-east-1.c2s.ic.gov",
+        ),
+        (
+            "us-isob-east-1",
+            &[],
+            "b.s3.us-isob-east-1.sc2s.sgov.gov",
+            "sts.us-isob-east-1.sc2s.sgov.gov",
+        ),
+        (
+            "eusc-de-east-1",
+            &[],
+            "b.s3.eusc-de-east-1.amazonaws.eu",
+            "sts.eusc-de-east-1.amazonaws.eu",
+        ),
+        (
+            "us-east-2",
+            &[named, ignored],
+            "b.s3.us-east-2.amazonaws.com",
+            "sts.us-east-2.amazonaws.com",
+        ),
+        (
+            "us-east-2",
+            &[named, fips],
+            "cannot be combined",
+            "cannot be combined",
+        ),
+        (
+            "cn-north-1",
+            &[fips],
+            "no FIPS endpoint",
+            "no FIPS endpoint",
+        ),
+        (
+            "us-iso-east-1",
+            &[dual],
+            "no dual-stack endpoint",
+            "no dual-stack endpoint",
+        ),
+    ];
+    for (region, set, s3, sts) in cases {
+        let (settings, _) = read(&[set, &[("AWS_REGION", region)]].concat()).unwrap();
+        let bucket = settings
+            .bucket("b", region)
+            .map(|own| own.base_url().clone());
+        for (endpoint, expected) in [(bucket, s3), (settings.sts(), sts)] {
+            match endpoint {
+                Ok(url) => assert_eq!(url.host_str(), Some(expected)),
+                Err(failure) => assert!(failure.to_string().contains(expected), "{failure}"),
+            }
+        }
+    }
+    assert_says(&[("AWS_USE_FIPS_ENDPOINT", "yes")], "true or false");
+}
+
+#[test]
+fn a_profile_never_signs_as_another_identity_than_its_own() {
+    let token = ("AWS_WEB_IDENTITY_TOKEN_FILE", "/token");
+    for name in ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"] {
+        for profile in ["keyed", "bare", "run"] {
+            assert_says(&[(name, profile)], "signs in with role_arn");
+            assert_says(
+                &[(name, profile), token, ("AWS_ROLE_ARN", "pod")],
+                "signs in with role_arn",
+            );
+        }
+        assert_says(&[(name, "bare"), token], "the role \"wanted\"");
+        assert_says(&[(name, "staff")], "signs in with sso_role_name");
+        assert_says(&[(name, "half")], "go together");
+    }
+    assert_says(&[("AWS_SHARED_CREDENTIALS_FILE", "~/.aws")], ".aws: ");
 }
 
 #[test]

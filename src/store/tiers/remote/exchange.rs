@@ -1,27 +1,67 @@
-//! One visit to the remote behind a running app: take the code that is new there, and give what is
-//! new here.
+//! One exchange with the remote behind a running app: take the code that is new there, and send
+//! what is new here.
 
+use std::fmt::Display;
 use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
 use super::link::{Caller, RemoteEntry, RemoteTier, Version};
 use super::note::{AFTER_FAILURE, LONGEST_PAUSE, Note};
-use super::offer::{Offered, Seen};
+use super::offer::{Offered, unless_hidden};
 use crate::common::digest::Key;
 use crate::entry::Entry;
 use crate::store::folder::{Kind, Store, Wait};
 use crate::store::remote::{Failure, FailureKind, jitter};
 use crate::store::signing::SigningKey;
+use crate::store::tiers::Tiers;
 use crate::store::tiers::origins::objection;
-use crate::store::tiers::{Due, Tiers, Visit};
 
-/// After an upload the remote is looked at this soon, then [`SETTLED`] later, and then at pauses that
-/// grow eightfold. A racer's put has mostly landed by the first look, and all but surely by the second.
+/// An upload is read back this soon, then [`SETTLED`] later, and then at pauses that grow eightfold.
+/// A racer's put has mostly landed by the first look, and all but surely by the second.
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 pub(crate) const SETTLED: Duration = Duration::from_secs(1);
 
-/// A background transfer gets a second beyond the deadline for each so many bytes of the entry.
-const BYTES_A_SECOND: u32 = 1 << 20;
+/// Why an exchange is due.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Due {
+    /// This machine's entry has changed since the last one.
+    ByChange,
+    /// The pause since the last one is over.
+    ByTime,
+}
+
+/// What came of an exchange.
+pub(crate) struct Exchanged {
+    /// The time until the next one.
+    pub pause: Duration,
+    pub upload: Upload,
+    /// Whether the local entry took code from the remote.
+    pub has_gained: bool,
+    /// Whether another writer has been at the object since the last exchange.
+    pub has_met_others: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Upload {
+    /// The remote has all that this machine can give it.
+    Needless,
+    Sent,
+    /// It was sent before, and it is too soon to read it back.
+    Unconfirmed,
+    /// Another writer came first.
+    Raced,
+}
+
+impl Exchanged {
+    fn new(pause: Duration) -> Self {
+        Self {
+            pause,
+            upload: Upload::Needless,
+            has_gained: false,
+            has_met_others: false,
+        }
+    }
+}
 
 impl Tiers {
     /// The remote and the local folder, if code can be taken from the one or given to it.
@@ -31,102 +71,134 @@ impl Tiers {
         self.remote().filter(is_of_use).zip(self.writable())
     }
 
-    /// The deadline of a visit, if there is a remote to visit.
-    pub fn visit_time(&self) -> Option<Duration> {
-        Some(self.sharing()?.0.deadline)
+    /// Whether exchanges are made while the app runs.
+    pub fn exchanges_unasked(&self) -> bool {
+        self.sharing().is_some_and(|(own, _)| !own.holds_uploads)
     }
 
-    /// Whether this machine has a key, and so uploads.
-    pub fn signs(&self) -> bool {
-        self.sharing()
-            .is_some_and(|(remote, _)| remote.signing_key.is_some())
+    fn note(&self, key: Key) -> Option<Note> {
+        let (remote, store) = self.sharing()?;
+        Note::read(store, remote, key)
     }
 
-    /// Whether `key` needs a visit, and why. This reads only its note. Without `entry` a change
+    /// Whether `key` needs an exchange, and why. This reads only its note. Without `entry` a change
     /// cannot be seen, and only the time counts.
     pub fn due(&self, key: Key, entry: Option<&Entry>) -> Option<Due> {
-        let (remote, store) = self.sharing()?;
-        due(Note::read(store, remote, key).as_ref(), entry)
+        match self.note(key) {
+            Some(note) if entry.is_none_or(|entry| note.describes(entry)) => {
+                note.time_left().is_zero().then_some(Due::ByTime)
+            }
+            _ => Some(Due::ByChange),
+        }
     }
 
-    /// Makes a visit if one is due. A failure is a warning.
+    pub(super) fn has_changed_since_exchange(&self, entry: &Entry) -> bool {
+        self.due(entry.key(), Some(entry)) == Some(Due::ByChange)
+    }
+
+    /// False if the remote has been seen to hold an object under `key`, or there is none to send.
+    pub fn may_be_new_on_remote(&self, key: Key) -> bool {
+        let theirs = self.note(key).and_then(|note| note.theirs);
+        let exists = |store: &Store| store.path(Kind::Entry, &key).exists();
+        !matches!(theirs, Some(Version::Present(_))) && self.local().is_some_and(exists)
+    }
+
+    /// Adds `keys` to the remote's index, and says whether it had them. A failure is a warning too.
+    pub fn announce(&self, keys: &[Key]) -> Result<bool, Failure> {
+        self.remote().map_or(Ok(true), |remote| {
+            let announced = remote.announce(keys, Caller::Queue);
+            announced.inspect_err(|failure| self.warn_unsent(remote, &retried_later(failure)))
+        })
+    }
+
+    /// Makes an exchange, unless another process just has. A failure is a warning too.
     ///
-    /// It ends by `end`, plus some time for the entry's size. One that `announces` also makes sure
-    /// that the remote lists the key. It holds `gate` while it stores, to keep out `fork`.
-    pub fn visit(&self, key: Key, announces: bool, end: Instant, gate: &RwLock<()>) -> Visit {
+    /// One that `is_upload` does not wait out the pause after a failure. It holds `storing` while
+    /// it stores.
+    pub fn exchange(
+        &self,
+        key: Key,
+        is_upload: bool,
+        storing: &RwLock<()>,
+    ) -> Result<Exchanged, Failure> {
         let local = self.local_entry(Kind::Entry, key);
         let is_local = local.is_some();
         let ours = local.or_else(|| self.nearby(key));
         let (Some((remote, store)), Some(ours)) = (self.sharing(), ours) else {
-            return Visit::after(LONGEST_PAUSE);
+            return Ok(Exchanged::new(LONGEST_PAUSE));
         };
         let note = Note::read(store, remote, key);
-        if due(note.as_ref(), Some(&ours)).is_none() {
-            return Visit::after(note.map_or(LONGEST_PAUSE, |note| note.time_left()));
+        let current = note.as_ref().filter(|note| note.describes(&ours));
+        if let Some(note) = current.filter(|own| own.theirs.is_some() || !is_upload)
+            && !note.time_left().is_zero()
+        {
+            let mut exchanged = Exchanged::new(note.time_left());
+            if is_upload && note.pause < SETTLED {
+                exchanged.upload = Upload::Unconfirmed;
+            }
+            return Ok(exchanged);
         }
-        let (name, address) = (ours.summary.name.clone(), &remote.address);
-        let unsent = |why: &dyn std::fmt::Display| {
-            let warning = format_args!("{name} was not uploaded to {address}: {why}");
-            self.reporter
-                .warn(&format!("uploading to {address}"), warning);
-        };
-        // What lies in a read-only tier was not made here, and is not for this machine to send.
-        let signer = remote
-            .signing_key
-            .as_ref()
-            .filter(|_| is_local)
-            .map(SigningKey::open);
         let write = |note: Note| {
-            let _gate = gate.read();
+            let _storing = storing.read();
             note.write(store, remote, key);
         };
-        // The note is written before the visit too. The exit may cut a look short, and every later
-        // hit would then start another.
-        let is_settled =
-            |note: &Note| note.ours == ours.fingerprint() && note.pause > AFTER_FAILURE;
-        if remote.signing_key.is_none() || note.as_ref().is_some_and(is_settled) {
+        // A look's note is written beforehand too. The exit may cut it short, and every later hit
+        // would then start another.
+        let is_settled = current.is_some_and(|note| note.pause > AFTER_FAILURE);
+        if remote.signing_key.is_none() || is_settled {
             let theirs = note.as_ref().and_then(|note| note.theirs);
             write(Note::new(ours.fingerprint(), theirs, AFTER_FAILURE * 10));
         }
+        // What lies in a read-only tier was not made here, and is not for this machine to send.
+        let signer = remote.signing_key.as_ref().filter(|_| is_local);
+        let (signer, key_error) = match signer.map(SigningKey::open).transpose() {
+            Ok(signer) => (signer, None),
+            Err(error) => (None, Some(error)),
+        };
         let mut exchange = Exchange {
-            gate,
+            storing,
             tiers: self,
             store,
             remote,
-            signer: signer.and_then(|signer| signer.inspect_err(|error| unsent(error)).ok()),
-            visit: Visit::after(next_pause(note.as_ref())),
-            announces,
+            signer,
+            exchanged: Exchanged::new(next_pause(note.as_ref())),
             is_behind: false,
             ours,
             note,
-            end,
         };
-        let theirs = exchange.run(&unsent).unwrap_or_else(|failure| {
-            let pause = exchange.note.as_ref().filter(|note| note.theirs.is_none());
-            exchange.visit =
-                Visit::after(pause.map_or(AFTER_FAILURE, |note| next_pause(Some(note))));
-            match exchange.signer {
-                Some(_) => unsent(&format_args!("{failure}; `clstash push` tries again")),
-                None => self.warn_unread(remote, &failure),
-            }
-            None
+        // With a key that cannot be read, new code is still taken, and the upload stays owed.
+        let theirs = exchange.run().and_then(|theirs| match key_error {
+            Some(error) => Err(Failure::new(FailureKind::Forbidden, error.to_string())),
+            None => Ok(theirs),
         });
-        write(Note::new(
-            exchange.ours.fingerprint(),
-            theirs.filter(|_| !exchange.is_behind),
-            exchange.visit.pause,
-        ));
-        exchange.visit
+        match &theirs {
+            Err(failure) if self.signs() => self.warn_unsent(remote, &retried_later(failure)),
+            Err(failure) => self.warn_unread(remote, failure),
+            Ok(_) => {}
+        }
+        let ours = exchange.ours.fingerprint();
+        write(match &theirs {
+            Ok(theirs) => {
+                let theirs = theirs.filter(|_| !exchange.is_behind);
+                Note::new(ours, theirs, exchange.exchanged.pause)
+            }
+            Err(_) => {
+                let failed_before = exchange.note.as_ref().filter(|own| own.theirs.is_none());
+                let pause = failed_before.map(|note| next_pause(Some(note)));
+                Note::new(ours, None, pause.unwrap_or_default().max(AFTER_FAILURE))
+            }
+        });
+        theirs.map(|_| exchange.exchanged)
+    }
+
+    fn warn_unsent(&self, remote: &RemoteTier, why: &dyn Display) {
+        let topic = format!("new code was not uploaded to {}", remote.address);
+        self.reporter.warn(&topic, format_args!("{topic}: {why}"));
     }
 }
 
-fn due(note: Option<&Note>, entry: Option<&Entry>) -> Option<Due> {
-    match note {
-        Some(note) if entry.is_none_or(|entry| note.describes(entry)) => {
-            note.time_left().is_zero().then_some(Due::ByTime)
-        }
-        _ => Some(Due::ByChange),
-    }
+fn retried_later(failure: &Failure) -> String {
+    format!("{failure}; it waits on disk for another try, the next run or `clstash push`")
 }
 
 fn next_pause(note: Option<&Note>) -> Duration {
@@ -137,83 +209,65 @@ fn next_pause(note: Option<&Note>) -> Duration {
 }
 
 struct Exchange<'a> {
-    gate: &'a RwLock<()>,
+    storing: &'a RwLock<()>,
     tiers: &'a Tiers,
     store: &'a Store,
     remote: &'a RemoteTier,
     signer: Option<SigningKey>,
-    announces: bool,
     /// Whether the remote's new code could not be stored, and so must be fetched again.
     is_behind: bool,
-    /// The local entry as this visit read it. Code that is collected meanwhile makes the next visit
-    /// due.
+    /// The local entry as this exchange read it. Code that is collected meanwhile makes the next
+    /// one due.
     ours: Entry,
     note: Option<Note>,
-    end: Instant,
-    visit: Visit,
+    exchanged: Exchanged,
 }
 
 impl Exchange<'_> {
-    /// Takes and gives code. Returns the version of the remote's object that this machine is now
+    /// Takes and sends code. Returns the version of the remote's object that this machine is now
     /// level with, or `None` if that is not known.
-    fn run(&mut self, unsent: &dyn Fn(&dyn std::fmt::Display)) -> Result<Option<Version>, Failure> {
+    fn run(&mut self) -> Result<Option<Version>, Failure> {
         let (remote, key, started) = (self.remote, self.ours.key(), Instant::now());
-        let noted = self.note.as_ref().filter(|note| note.theirs.is_some());
-        let has_news = noted.is_none_or(|note| note.ours != self.ours.fingerprint());
-        // This first request gets no time for size, so a dead server costs one deadline.
-        let version = match remote.peek(key, Caller::Background(self.end)) {
-            Ok((version, _)) => Some(version),
-            Err(failure) if failure.kind == FailureKind::Forbidden => None,
-            Err(failure) => return Err(failure),
-        };
-        let is_as_noted = noted
-            .zip(version)
-            .is_some_and(|(note, version)| note.theirs == Some(version));
-        let gives = self.signer.is_some() && (has_news || version.is_some());
-        let size = Duration::from_secs(self.ours.size() as u64) / BYTES_A_SECOND;
-        let caller = Caller::Background(self.end + size);
-        self.visit.has_met_others = !is_as_noted && matches!(version, Some(Version::Present(_)));
-        self.visit.has_asked = true;
-        if is_as_noted && !(has_news && gives) {
-            if self.announces {
-                remote.announce(&[key], caller)?;
+        let noted = self.note.as_ref().and_then(|note| note.theirs);
+        let is_grown = |note: &Note| note.ours != self.ours.fingerprint();
+        let has_news = noted.is_none() || self.note.as_ref().is_some_and(is_grown);
+        // With nothing to send, the object's start tells whether there is anything to take.
+        if noted.is_some() && !(has_news && self.signer.is_some()) {
+            match unless_hidden(remote.peek(key, Caller::Queue))? {
+                Some(now) if Some(now.version) != noted => {}
+                _ => return Ok(noted),
             }
-            return Ok(version);
         }
-        let seen = match version {
-            Some(Version::Present(_)) => remote.see(key, caller)?,
-            _ => Seen {
-                held: RemoteEntry::Nothing,
-                version,
-            },
-        };
+        let seen = remote.see(key, Caller::Queue)?;
+        let version = seen.version().unwrap_or(Version::Absent);
+        self.exchanged.has_met_others = Some(version) != noted && version != Version::Absent;
         self.take(&seen.held);
-        if !gives {
-            return Ok(seen.version.or(Some(Version::Absent)));
+        if self.signer.is_none() {
+            return Ok(Some(version));
         }
-        let soon = (started.elapsed() * 2).clamp(FIRST_PAUSE, SETTLED * 9 / 10);
-        let version =
-            match remote.offer(&self.ours, &seen, self.signer.as_ref(), has_news, caller)? {
-                Offered::Needless => seen.version,
-                Offered::Withheld(why) => {
-                    unsent(&why);
-                    seen.version.or(Some(Version::Absent))
-                }
-                Offered::Raced => {
-                    (self.visit.pause, self.visit.has_met_others) = (jitter(soon), true);
-                    self.visit.is_unconfirmed = true;
-                    return Ok(None);
-                }
-                Offered::Sent { version, .. } => {
-                    (self.visit.pause, self.visit.is_unconfirmed) = (soon, true);
-                    self.visit.has_created = matches!(seen.held, RemoteEntry::Nothing);
-                    Some(version)
-                }
-            };
-        if self.announces || self.visit.has_created {
-            remote.announce(&[key], caller)?;
-        }
-        Ok(version)
+        let signer = self.signer.as_ref();
+        let offered = remote.offer(&self.ours, &seen, signer, has_news, Caller::Queue)?;
+        // A racer who read before our put has needed about as long for its own.
+        let soon = started.elapsed().clamp(FIRST_PAUSE, SETTLED * 9 / 10);
+        let exchanged = &mut self.exchanged;
+        Ok(match offered {
+            Offered::Needless => Some(version),
+            Offered::Withheld(why) => {
+                let name = &self.ours.summary.name;
+                self.tiers
+                    .warn_unsent(remote, &format_args!("{name}: {why}"));
+                Some(version)
+            }
+            Offered::Raced => {
+                (exchanged.upload, exchanged.pause) = (Upload::Raced, jitter(soon));
+                exchanged.has_met_others = true;
+                None
+            }
+            Offered::Sent { version, .. } => {
+                (exchanged.upload, exchanged.pause) = (Upload::Sent, soon);
+                Some(version)
+            }
+        })
     }
 
     /// Merges the remote's entry into ours, if this machine would load it.
@@ -245,7 +299,7 @@ impl Exchange<'_> {
         if !union.merge(theirs) && !is_vouched_anew {
             return;
         }
-        let _gate = self.gate.read();
+        let _storing = self.storing.read();
         Note::expect(self.store, remote, theirs);
         let stored = if is_vouched_anew {
             union = Entry::clone(theirs);
@@ -260,7 +314,7 @@ impl Exchange<'_> {
             self.tiers.adopt(&union).map(drop)
         };
         match stored {
-            Ok(()) => (self.ours, self.visit.has_gained) = (union, true),
+            Ok(()) => (self.ours, self.exchanged.has_gained) = (union, true),
             Err(error) => {
                 self.is_behind = true;
                 self.tiers.warn_unkept(&error);

@@ -1,8 +1,9 @@
 //! The way to the remote: entries, checked and signed, over a backend's bytes.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,10 +12,10 @@ use crate::common::outcome::{Cause, Reason};
 use crate::entry::Entry;
 use crate::host::mutex::lock;
 use crate::store::remote::{
-    self, Address, Backend, Backoff, Extent, Failure, FailureKind, MayReplace, TimeLimit,
+    self, Address, Backend, Backoff, Extent, Failure, FailureKind, MayReplace, Object, TimeLimit,
     WaitBudget, object_name,
 };
-use crate::store::settings::Settings;
+use crate::store::settings::{Finishing, Settings};
 use crate::store::signing::envelope::{self, HEADER_SIZE};
 use crate::store::signing::{PublicKey, Rejection, Trust};
 use crate::store::tiers::origins::unpack;
@@ -23,23 +24,25 @@ pub(crate) struct RemoteTier {
     pub address: Address,
     pub trust: Option<Trust>,
     pub signing_key: Option<PathBuf>,
-    pub deadline: Duration,
-    pub(super) wait_budget: Arc<WaitBudget>,
+    /// The user's timeout, if one is set.
+    pub timeout: Option<Duration>,
+    pub wait_budget: Arc<WaitBudget>,
+    /// Whether nothing is to be uploaded until somebody asks for it.
+    pub(super) holds_uploads: bool,
+    is_used: AtomicBool,
     backoff: Backoff,
     /// Made at the first request, and again after a refusal: the settings may have been mended.
     backend: Mutex<Option<Arc<dyn Backend>>>,
-    /// The same for bulk work, which alone keeps connections open.
-    bulk_backend: Mutex<Option<Arc<dyn Backend>>>,
 }
 
 /// Who is waiting for a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Caller {
-    /// A build: one try, within the process's deadline.
+    /// A build, within the process's [`WaitBudget`].
     Build,
-    /// An app that has its program already: one try, which ends by this moment.
-    Background(Instant),
-    /// `push` or `pull`: several tries.
+    /// The queue, behind an app that has its program already.
+    Queue,
+    /// `push` or `pull`, which try for longer.
     Bulk,
 }
 
@@ -72,25 +75,58 @@ pub(crate) enum RemoteEntry {
     },
 }
 
+/// The object under a key, at one moment.
+#[derive(Clone)]
+pub(crate) struct Sighting {
+    pub version: Version,
+    /// The condition for a put that replaces just this version.
+    pub may_replace: MayReplace,
+}
+
+impl Sighting {
+    fn of(answer: Result<Option<&Object>, &Failure>) -> Result<Self, Failure> {
+        let (version, may_replace) = match answer {
+            Ok(object) => (
+                object.map_or(Version::Absent, |own| Version::of(&own.bytes)),
+                MayReplace::only(object),
+            ),
+            Err(failure) if failure.kind == FailureKind::Oversized => {
+                (Version::Oversized, MayReplace::Anything)
+            }
+            Err(failure) => return Err(failure.clone()),
+        };
+        Ok(Self {
+            version,
+            may_replace,
+        })
+    }
+}
+
 impl RemoteTier {
     pub(in crate::store::tiers) fn new(settings: &Settings) -> Option<Self> {
         let address = settings.remote.clone()?;
-        let fixed = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone());
+        remote::http_settings();
         Some(Self {
             wait_budget: WaitBudget::with(&address, settings.remote_timeout),
             address,
             trust: settings.trust.clone(),
-            signing_key: settings.signing_key.as_ref().map(fixed),
-            deadline: settings.remote_timeout,
+            signing_key: settings.signing_key.clone(),
+            timeout: settings.remote_timeout,
+            holds_uploads: settings.signing_key.is_some() && settings.finishing == Finishing::Later,
+            is_used: AtomicBool::new(false),
             backoff: Backoff::default(),
             backend: Mutex::default(),
-            bulk_backend: Mutex::default(),
         })
     }
 
-    /// Closes the connections of bulk work, which must not lie idle in an app.
-    pub fn hang_up(&self) {
-        *lock(&self.bulk_backend) = None;
+    /// Names this remote in the local folder. It does not depend on a password or a token.
+    pub(super) fn id(&self) -> Key {
+        Key::of(self.address.to_string())
+    }
+
+    /// True at the first call only.
+    pub fn is_first_use(&self) -> bool {
+        !self.is_used.swap(true, Ordering::Relaxed)
     }
 
     pub fn ask<T>(
@@ -98,10 +134,7 @@ impl RemoteTier {
         caller: Caller,
         request: impl Fn(&dyn Backend, TimeLimit) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let kept = match caller {
-            Caller::Bulk => &self.bulk_backend,
-            _ => &self.backend,
-        };
+        let kept = &self.backend;
         let attempt = |time_limit| {
             // No lock is held over the reading of settings, in case the app forks meanwhile.
             let made = lock(kept).clone();
@@ -120,30 +153,17 @@ impl RemoteTier {
         };
         match caller {
             Caller::Build => self.wait_budget.ask(attempt),
-            Caller::Background(end) => self
-                .wait_budget
-                .ask_in_background(|| attempt(TimeLimit::Until(end))),
+            Caller::Queue => self.wait_budget.ask_in_background(attempt),
             Caller::Bulk => self.backoff.retry(|| attempt(TimeLimit::Bulk)),
         }
     }
 
-    /// Reads only the start of the object under `key`. Gives its version, and the condition for a
-    /// put that replaces just that version.
-    pub fn peek(&self, key: Key, caller: Caller) -> Result<(Version, MayReplace), Failure> {
+    /// Reads only the start of the object under `key`.
+    pub fn peek(&self, key: Key, caller: Caller) -> Result<Sighting, Failure> {
         let start = self.ask(caller, |backend, time_limit| {
             backend.get(&object_name(&key), Extent::Start(HEADER_SIZE), time_limit)
         });
-        Ok(match start {
-            Ok(Some(start)) => (
-                Version::of(&start.bytes),
-                start.tag.map_or(MayReplace::Anything, MayReplace::Tagged),
-            ),
-            Ok(None) => (Version::Absent, MayReplace::Nothing),
-            Err(failure) if failure.kind == FailureKind::Oversized => {
-                (Version::Oversized, MayReplace::Anything)
-            }
-            Err(failure) => return Err(failure),
-        })
+        Sighting::of(start.as_ref().map(Option::as_ref))
     }
 
     pub fn fetch(
@@ -151,7 +171,7 @@ impl RemoteTier {
         key: Key,
         trust: &Trust,
         caller: Caller,
-    ) -> Result<(RemoteEntry, Version), Failure> {
+    ) -> Result<(RemoteEntry, Sighting), Failure> {
         let rejected =
             |why: Rejection| RemoteEntry::Rejected(Reason::new(why.cause(), why.to_string()));
         let extent = if caller == Caller::Build {
@@ -159,23 +179,19 @@ impl RemoteTier {
         } else {
             Extent::Latest
         };
-        let object = match self.ask(caller, |backend, time_limit| {
+        let answer = self.ask(caller, |backend, time_limit| {
             backend.get(&object_name(&key), extent, time_limit)
-        }) {
+        });
+        let sighting = Sighting::of(answer.as_ref().map(Option::as_ref))?;
+        let object = match answer {
             Ok(Some(object)) => object.bytes,
-            Ok(None) => return Ok((RemoteEntry::Nothing, Version::Absent)),
-            Err(failure) if failure.kind == FailureKind::Oversized => {
-                return Ok((
-                    rejected(Rejection::Oversized(envelope::MAX_SIZE)),
-                    Version::Oversized,
-                ));
-            }
-            Err(failure) => return Err(failure),
+            Ok(None) => return Ok((RemoteEntry::Nothing, sighting)),
+            Err(_) => return Ok((rejected(Rejection::Oversized(envelope::MAX_SIZE)), sighting)),
         };
-        let (size, version) = (object.len() as u64, Version::of(&object));
+        let size = object.len() as u64;
         let opened = match envelope::open(&key, object, trust) {
             Ok(opened) => opened,
-            Err(why) => return Ok((rejected(why), version)),
+            Err(why) => return Ok((rejected(why), sighting)),
         };
         let held = match unpack(&opened, key, !self.lists(opened.signer)) {
             Ok(entry) => RemoteEntry::Entry {
@@ -187,7 +203,7 @@ impl RemoteTier {
                 RemoteEntry::Rejected(Reason::new(Cause::Damaged, format!("is damaged: {damage}")))
             }
         };
-        Ok((held, version))
+        Ok((held, sighting))
     }
 
     /// The keys that the trust names. `None` if it is `any`, or is not set.
@@ -201,7 +217,8 @@ impl RemoteTier {
             .is_some_and(|(keys, signer)| keys.contains(&signer))
     }
 
-    pub fn announce(&self, keys: &[Key], caller: Caller) -> Result<(), Failure> {
+    /// See [`Backend::announce`].
+    pub fn announce(&self, keys: &[Key], caller: Caller) -> Result<bool, Failure> {
         self.ask(caller, |backend, time_limit| {
             backend
                 .announce(keys, time_limit)

@@ -4,11 +4,12 @@ mod exchange;
 mod link;
 mod note;
 mod offer;
+mod unsent;
 
 use std::fmt::Display;
 use std::time::Duration;
 
-pub(crate) use self::exchange::SETTLED;
+pub(crate) use self::exchange::{Due, Exchanged, SETTLED, Upload};
 pub(crate) use self::link::{Caller, RemoteEntry, RemoteTier, Version};
 use self::note::{LONGEST_PAUSE, Note};
 pub(crate) use self::offer::Offered;
@@ -17,8 +18,8 @@ use crate::common::digest::Key;
 use crate::common::error::{Error, Result};
 use crate::common::outcome::{Cause, Reason};
 use crate::entry::Entry;
-use crate::store::folder::Kind;
-use crate::store::remote::jitter;
+use crate::store::folder::{Kind, Store};
+use crate::store::remote::{FailureKind, jitter};
 
 pub(crate) const NO_TRUST: &str =
     "no signer is trusted: set CLSTASH_TRUST to the public keys to accept, or to `any`";
@@ -28,8 +29,14 @@ impl Tiers {
         self.remote.as_ref()
     }
 
+    /// Whether a folder or a bundle here has an entry under `key`. A folder's is not verified.
+    pub fn is_on_this_machine(&self, key: Key) -> bool {
+        let has_file = |store: &Store| store.path(Kind::Entry, &key).exists();
+        self.folders().any(has_file) || self.nearby(key).is_some()
+    }
+
     /// The remote's entry under `key`, of which a local copy is kept.
-    pub(super) fn download(&self, key: Key) -> Result<Option<Found>, Reason> {
+    pub fn download(&self, key: Key) -> Result<Option<Found>, Reason> {
         let Some(remote) = self.remote().filter(|_| !self.is_being_built(key)) else {
             return Ok(None);
         };
@@ -40,8 +47,14 @@ impl Tiers {
         };
         let trust = remote.trust.as_ref().ok_or_else(|| unread(&NO_TRUST))?;
         let fetched = remote.fetch(key, trust, Caller::Build);
-        let (entry, version) = match fetched.map_err(|failure| unread(&failure))? {
-            (RemoteEntry::Entry { entry, .. }, version) => (*entry, version),
+        let fetched = fetched.map_err(|failure| match failure.kind {
+            FailureKind::NotAsked => {
+                Reason::new(Cause::NoFolder, format!("{place} was not asked: {failure}"))
+            }
+            _ => unread(&failure),
+        });
+        let (entry, version) = match fetched? {
+            (RemoteEntry::Entry { entry, .. }, sighting) => (*entry, sighting.version),
             (RemoteEntry::Nothing, _) => {
                 return Err(Reason::new(Cause::NoFolder, format!("not on {place}")));
             }
@@ -65,7 +78,7 @@ impl Tiers {
     }
 
     /// Runs `keep`, which stores `theirs`, and notes that the local entry holds all of it. If it
-    /// holds more, a visit stays due.
+    /// holds more, an exchange stays due.
     pub fn keep_download<T>(
         &self,
         theirs: &Entry,

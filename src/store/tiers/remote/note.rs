@@ -12,7 +12,7 @@ use crate::common::digest::Key;
 use crate::entry::Entry;
 use crate::store::folder::{Kind, Store};
 
-/// The longest time between two visits. For 10,000 busy nodes, that is under three small requests a
+/// The longest time between two exchanges. For 10,000 busy nodes, that is under three small requests a
 /// second for each program.
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 

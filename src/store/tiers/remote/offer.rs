@@ -4,12 +4,19 @@
 //! ours then. On any other the later put wins, so a writer looks again after its put, and makes a
 //! new offer if its code is gone.
 
-use super::link::{Caller, RemoteEntry, RemoteTier, Version};
+use std::time::{Duration, Instant};
+
+use super::link::{Caller, RemoteEntry, RemoteTier, Sighting, Version};
 use crate::common::digest::Key;
 use crate::entry::{Entry, Level};
-use crate::store::remote::{Failure, FailureKind, MayReplace, object_name};
+use crate::store::remote::{Failure, FailureKind, MayReplace, Put, jitter, object_name};
 use crate::store::signing::{PublicKey, SigningKey, Trust, envelope};
 use crate::store::tiers::origins::{objection, repack};
+
+/// A server may refuse a condition that holds, while another put is under way. The put is then made
+/// this many times, at pauses that double.
+const TRIES_IN_CONFLICT: u32 = 6;
+const AFTER_CONFLICT: Duration = Duration::from_millis(50);
 
 /// What came of offering an entry to the remote.
 pub(crate) enum Offered {
@@ -29,17 +36,39 @@ pub(crate) enum Offered {
 pub(crate) struct Seen {
     pub held: RemoteEntry,
     /// `None` if the server would not say, as when it hides absent objects.
-    pub version: Option<Version>,
+    pub sighting: Option<Sighting>,
+    /// Until then, a put follows the read about as closely as it would follow a new one.
+    is_fresh_until: Instant,
+}
+
+impl Seen {
+    pub fn version(&self) -> Option<Version> {
+        self.sighting.as_ref().map(|own| own.version)
+    }
+}
+
+/// A server may hide an absent object behind a refusal.
+pub(super) fn unless_hidden<T>(read: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    match read {
+        Err(failure) if failure.kind == FailureKind::Forbidden => Ok(None),
+        read => read.map(Some),
+    }
 }
 
 impl RemoteTier {
     pub fn see(&self, key: Key, caller: Caller) -> Result<Seen, Failure> {
-        let (held, version) = match self.fetch(key, &Trust::any(), caller) {
-            Ok((held, version)) => (held, Some(version)),
-            Err(failure) if failure.kind == FailureKind::Forbidden => (RemoteEntry::Nothing, None),
-            Err(failure) => return Err(failure),
+        let started = Instant::now();
+        let (held, sighting) = unless_hidden(self.fetch(key, &Trust::any(), caller))?.unzip();
+        // A refusal or a bad object may be a passing fault, so it is read again before a put.
+        let is_fresh_until = match held {
+            None | Some(RemoteEntry::Rejected(_)) => started,
+            Some(_) => Instant::now() + started.elapsed() / 2,
         };
-        Ok(Seen { held, version })
+        Ok(Seen {
+            held: held.unwrap_or(RemoteEntry::Nothing),
+            sighting,
+            is_fresh_until,
+        })
     }
 
     /// Whether `ours` may sign code that `theirs` has signed. With no key, nothing is vouched for.
@@ -66,7 +95,7 @@ impl RemoteTier {
             ..
         } = &seen.held
         else {
-            return self.send(ours.clone(), seen.version, signer, caller);
+            return self.send(ours.clone(), Some(seen), signer, caller);
         };
         // `push` signs again, which is how a key is rotated.
         let signs_anew =
@@ -91,14 +120,14 @@ impl RemoteTier {
             }
             (false, _) => return Ok(Offered::Needless),
         };
-        self.send(entry, seen.version, signer, caller)
+        self.send(entry, Some(seen), signer, caller)
     }
 
-    /// Uploads `entry` over the version that is `expected`, or with `None` over any.
+    /// Uploads `entry` over the version that was `seen`, or with `None` over any.
     pub fn send(
         &self,
         entry: Entry,
-        expected: Option<Version>,
+        seen: Option<&Seen>,
         signer: Option<&SigningKey>,
         caller: Caller,
     ) -> Result<Offered, Failure> {
@@ -117,24 +146,32 @@ impl RemoteTier {
             version: Version::of(&object),
             size: object.len() as u64,
         };
-        // The remote is checked again after the packing, which takes a while. Another writer then
-        // has only the time of one request to come in between.
-        //
-        // The second try has no condition. It is for a server that refuses a condition which holds,
-        // and so does not support conditions.
-        for is_conditional in [true, false] {
-            let may_replace = match expected.map(|_| self.peek(key, caller)).transpose()? {
-                Some((now, _)) if Some(now) != expected && expected != Some(Version::Oversized) => {
+        let Some(seen) = seen else {
+            return put(&MayReplace::Anything).map(|_| sent);
+        };
+        let (mut sighting, mut tries) = (seen.sighting.clone(), 0);
+        loop {
+            // Where conditions are ignored, a racer is safe only if it comes before this look.
+            if tries > 0 || Instant::now() > seen.is_fresh_until {
+                sighting = unless_hidden(self.peek(key, caller))?;
+                let now = sighting.as_ref().map(|own| own.version);
+                // The start of an oversized object is not oversized.
+                if now != seen.version() && seen.version() != Some(Version::Oversized) {
                     return Ok(Offered::Raced);
                 }
-                Some((_, may_replace)) if is_conditional => may_replace,
-                _ => MayReplace::Anything,
-            };
-            if put(&may_replace)? {
-                break;
             }
+            let condition = sighting.as_ref().map(|own| &own.may_replace);
+            match put(condition.unwrap_or(&MayReplace::Nothing))? {
+                Put::Stored => return Ok(sent),
+                Put::ConditionUnsupported => return put(&MayReplace::Anything).map(|_| sent),
+                Put::Conflict(why) if tries + 1 == TRIES_IN_CONFLICT => {
+                    let text = format!("the object has not changed, yet {why}");
+                    return Err(Failure::new(FailureKind::Forbidden, text));
+                }
+                Put::Conflict(_) => std::thread::sleep(jitter(AFTER_CONFLICT * (1 << tries))),
+            }
+            tries += 1;
         }
-        Ok(sent)
     }
 
     fn seal(&self, entry: Entry, signer: Option<&SigningKey>) -> Result<Vec<u8>, String> {

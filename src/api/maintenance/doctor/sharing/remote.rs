@@ -18,16 +18,17 @@ pub(super) fn check(cache: &Cache, findings: &mut Findings) {
         return;
     };
     match connect(&remote.address) {
-        Ok(backend) => check_server(
-            remote,
-            &*backend,
-            cache.engine.settings.remote_timeout,
-            findings,
-        ),
+        Ok(backend) => check_server(remote, &*backend, findings),
         Err(failure) => findings.error(
             format_args!("{}: {failure}", remote.address),
             "correct that setting; until then every miss compiles",
         ),
+    }
+    if let waiting @ 1.. = cache.unsent_entries() {
+        findings.warning(
+            format_args!("entries that wait to be uploaded: {waiting}"),
+            "the next app with the signing key sends them, and so does `clstash push`",
+        );
     }
     if remote.trust.is_none() {
         findings.error(
@@ -37,12 +38,8 @@ pub(super) fn check(cache: &Cache, findings: &mut Findings) {
     }
 }
 
-fn check_server(
-    remote: &RemoteTier,
-    backend: &dyn Backend,
-    deadline: Duration,
-    findings: &mut Findings,
-) {
+fn check_server(remote: &RemoteTier, backend: &dyn Backend, findings: &mut Findings) {
+    let deadline = remote.wait_budget.allowance();
     let (address, time_limit) = (&remote.address, || TimeLimit::within(WAIT.max(deadline)));
     let started = Instant::now();
     let read = backend.get(
@@ -56,6 +53,10 @@ fn check_server(
         findings.ok(fact);
     }
     match read {
+        Ok(_) if took > deadline && remote.timeout.is_none() => findings.warning(
+            format_args!("{address} answers in {took:.1?}, and a build gives up after {deadline:?} of silence"),
+            "if builds miss for that reason, set CLSTASH_REMOTE_TIMEOUT or run `clstash pull` before the app",
+        ),
         Ok(_) if took > deadline => findings.error(
             format_args!("{address} answers in {took:.1?}, but a build waits only {deadline:?}"),
             "raise CLSTASH_REMOTE_TIMEOUT, or run `clstash pull` before the app",

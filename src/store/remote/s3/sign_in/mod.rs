@@ -1,7 +1,7 @@
 //! Where AWS credentials come from, in the order of the AWS command line.
 //!
-//! The crates that do this (`aws-config`, `reqsign`, `object_store`) are asynchronous, and would not
-//! keep to a build's deadline or use its proxy and authorities.
+//! A source that is set up but fails, or that we cannot use, is an error. Going on to the next
+//! would sign as somebody else. `reqsign` does just that, and `aws-config` needs Tokio.
 
 mod container;
 mod instance;
@@ -22,9 +22,6 @@ use super::profile::Profile;
 use super::settings::Settings;
 use crate::store::remote::client::Client;
 use crate::store::remote::{Failure, TimeLimit, Variables};
-
-/// Ways to sign in that take AWS's own program.
-const UNSUPPORTED: [&str; 4] = ["role_arn", "sso_session", "sso_start_url", "login_session"];
 
 /// It prints where the credentials come from, and nothing of them.
 #[derive(Clone, PartialEq, Eq)]
@@ -48,32 +45,44 @@ impl Source {
             return Ok(keys);
         }
         let place = format!("the profile {:?}", profile.name);
-        let in_credentials = keys(&|name| profile.credentials.get(name).cloned(), &place);
-        let process = profile.get("credential_process").map(Process::new);
-        let in_profile = || match (in_credentials, process) {
-            (Ok(Some(keys)), _) => Ok(Some(keys)),
-            (_, Some(process)) => process.map(|process| Some(Self::Process(process))),
-            _ => keys(&|name| profile.get(name), &place),
-        };
-        // A role that the profile assumes in another way outranks the pod's own.
-        let assumes_role = profile
-            .get("source_profile")
-            .or(profile.get("credential_source"));
-        if assumes_role.is_none()
-            && let Some(identity) = WebIdentity::find(variables, profile, settings)?
+        let refuse = |settings: &[&str]| match settings
+            .iter()
+            .find(|key| profile.get(key).is_some())
         {
-            return Ok(Self::WebIdentity(identity));
-        }
-        if let Some(source) = in_profile()? {
-            return Ok(source);
-        }
-        if let Some(key) = UNSUPPORTED.iter().find(|key| profile.get(key).is_some()) {
-            return Err(Failure::setup(format!(
+            Some(key) => Err(Failure::setup(format!(
                 "{place} signs in with {key}, which takes AWS's own program: use another profile, with \
                  `credential_process = aws configure export-credentials --profile {:?}`",
                 profile.name
-            )));
+            ))),
+            None => Ok(()),
+        };
+        // Keys or a process beside `role_arn` are only the means to assume that role.
+        let identity = WebIdentity::find(variables, profile, settings)?;
+        let is_chained = profile
+            .get("source_profile")
+            .or(profile.get("credential_source"))
+            .is_some();
+        let is_by_token = profile.get("web_identity_token_file").is_some()
+            || (!is_chained
+                && identity.as_ref().map(WebIdentity::role) == profile.get("role_arn").as_deref());
+        if !is_by_token {
+            refuse(&["role_arn"])?;
         }
+        if let Some(identity) = identity {
+            return Ok(Self::WebIdentity(identity));
+        }
+        refuse(&["sso_account_id", "sso_role_name"])?;
+        if let Some(keys) = keys(&|name| profile.credentials.get(name).cloned(), &place)? {
+            return Ok(keys);
+        }
+        refuse(&["login_session"])?;
+        if let Some(line) = profile.get("credential_process") {
+            return Process::new(line).map(Self::Process);
+        }
+        if let Some(keys) = keys(&|name| profile.config.get(name).cloned(), &place)? {
+            return Ok(keys);
+        }
+        refuse(&["sso_session", "sso_start_url"])?;
         Ok(match Container::find(variables)? {
             Some(container) => Self::Container(container),
             None => Instance::find(variables, profile)?.map_or(Self::Anonymous, Self::Instance),

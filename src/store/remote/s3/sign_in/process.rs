@@ -15,6 +15,9 @@ use crate::store::remote::{Failure, TimeLimit};
 /// In bulk work the program may ask a person for a second factor.
 const BULK_WAIT: Duration = Duration::from_secs(120);
 
+/// AWS's own command takes about a second to start, and shows no sign of life meanwhile.
+const BUILD_WAIT: Duration = Duration::from_secs(3);
+
 #[derive(Clone, PartialEq, Eq)]
 pub(in super::super) struct Process {
     program: String,
@@ -43,7 +46,8 @@ impl Process {
     pub(super) fn fetch(&self, time_limit: TimeLimit) -> Result<Lease, Failure> {
         let (wait, input) = match time_limit {
             TimeLimit::Bulk => (BULK_WAIT, Stdio::inherit()),
-            TimeLimit::Until(_) => (time_limit.time_for(0)?, Stdio::null()),
+            TimeLimit::Build => (BUILD_WAIT, Stdio::null()),
+            TimeLimit::Until(_) | TimeLimit::Background => (time_limit.time_for(0)?, Stdio::null()),
         };
         let end = Instant::now() + wait;
         let mut child = crate::host::command(&self.program)

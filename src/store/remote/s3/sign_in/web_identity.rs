@@ -42,6 +42,10 @@ impl WebIdentity {
         }))
     }
 
+    pub fn role(&self) -> &str {
+        &self.role
+    }
+
     /// The token is the proof, so this request is not signed.
     pub(super) fn fetch(&self, client: &Client, time_limit: TimeLimit) -> Result<Lease, Failure> {
         let form = form_urlencoded::Serializer::new(String::new())
