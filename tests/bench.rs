@@ -74,6 +74,19 @@ fn a_manifests_programs_are_summed_and_drawn_with_their_names_as_text() {
 }
 
 #[test]
+fn results_replace_earlier_results_and_nothing_else() {
+    let lab = lab();
+    for flag in ["--save", "--svg"] {
+        let refused = bench(&lab, &format!("a.cl {flag} a.cl")).attempt();
+        assert_fails(refused, 2, "holds something else");
+    }
+    assert_eq!(fs::read_to_string(lab.path("a.cl")).unwrap(), probe("7"));
+    for _ in 0..2 {
+        bench(&lab, "a.cl --only hit --save saved.json --svg chart.svg").run();
+    }
+}
+
+#[test]
 fn compare_fails_on_a_regression_only() {
     let lab = lab();
     bench(&lab, "a.cl --only hit --save saved.json").run();

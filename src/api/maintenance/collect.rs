@@ -61,7 +61,7 @@ impl GcRules {
 }
 
 /// What was removed from the writable folder.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Collected {
     /// The keys of the entries and recipes that went, in order.
@@ -69,6 +69,7 @@ pub struct Collected {
     /// The bytes that they took.
     pub freed: u64,
     /// What is left.
+    #[serde(flatten)]
     pub kept: DiskUsage,
 }
 

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clstash::DeviceSelector;
+use clstash::{DeviceInfo, DeviceSelector};
 
 use crate::args::{DeviceArgs, Global};
-use crate::output::{self, Table, clean};
+use crate::output::{self, Row, clean};
 
 /// List the OpenCL devices, and how each is cached
 #[derive(clap::Args)]
@@ -41,24 +41,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         write_config(path, &text, args.force)
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
-    if global.json {
-        devices.iter().try_for_each(output::json)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    let mut table = Table::new(&[">#", "Device", "Type", "Platform", "Driver", "Cached as"]);
-    for device in &devices {
-        let cells = [
-            &*device.index.to_string(),
-            &device.name,
-            device.device_type,
-            &device.platform,
-            &device.driver_version,
-            &device.caching,
-        ];
-        table.row(cells.map(clean));
-    }
-    table.print();
-    for device in &devices {
+    output::list(&devices)?;
+    for device in devices.iter().filter(|_| !global.json) {
         if let Some(why) = device.unidentified {
             let index = device.index;
             output::line(format_args!(
@@ -67,6 +51,21 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+impl Row for DeviceInfo {
+    const TITLES: &[&str] = &[">#", "Device", "Type", "Platform", "Driver", "Cached as"];
+
+    fn cells(&self) -> impl IntoIterator<Item = String> {
+        [
+            self.index.to_string(),
+            clean(&self.name),
+            clean(self.device_type),
+            clean(&self.platform),
+            clean(&self.driver_version),
+            clean(&self.caching),
+        ]
+    }
 }
 
 /// People edit this file, and may mistype its name as that of another.

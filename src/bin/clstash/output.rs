@@ -2,7 +2,9 @@
 //! Names, paths and logs come from users and drivers, so their control characters are escaped.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -109,6 +111,22 @@ pub fn bytes(bytes: &[u8]) {
 pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
     line(serde_json::to_string(value)?);
     Ok(())
+}
+
+/// Fails if writing results to `path` would lose something else, as after a slip of the hand.
+/// Earlier results of the same kind are known by the `mark` near their start.
+pub fn check_replaceable(path: &Path, mark: &str) -> Result<(), Usage> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        let _ = File::open(path).and_then(|file| file.take(64 << 10).read_to_end(&mut start));
+    }
+    if start.is_empty() || String::from_utf8_lossy(&start).contains(mark) {
+        return Ok(());
+    }
+    let path = path.display();
+    Err(Usage(format!(
+        "{path} exists and holds something else; name another file, or remove it"
+    )))
 }
 
 pub fn error(message: impl Display) {

@@ -46,7 +46,9 @@ pub struct Results {
 impl Results {
     /// Finds what is wrong with the files now, and not after minutes of measuring.
     pub fn new(args: ResultArgs, json: bool) -> anyhow::Result<Self> {
-        for path in args.svg.iter().chain(&args.save) {
+        let chart = args.svg.iter().map(|path| (path, "<svg "));
+        for (path, mark) in chart.chain(args.save.iter().map(|path| (path, r#""isolated":"#))) {
+            output::check_replaceable(path, mark)?;
             let folder = std::path::absolute(path)?.with_file_name("");
             if path.is_dir() || !folder.is_dir() {
                 let path = path.display();

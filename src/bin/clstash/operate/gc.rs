@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::bail;
 use clap::builder::NonEmptyStringValueParser;
-use clstash::{DiskUsage, EntryInfo, GcRules, Key};
+use clstash::{Collected, EntryInfo, GcRules};
 use serde::Serialize;
 
 use super::words::{self, label, size};
 use super::{times, workers};
 use crate::args::Global;
-use crate::output;
+use crate::output::{self, Report};
 
 /// Remove entries by size, by age, or because their driver is gone
 #[derive(clap::Args)]
@@ -20,7 +20,8 @@ use crate::output;
 
 With no rule, it removes the least recently used entries that are past the cache's cap.
 
---json prints removed, freed and dry_run, and for what is left entries, pending and size.")]
+--json prints removed, freed and dry_run, and for what is left entries, pending, size and \
+max_size.")]
 pub struct Args {
     /// Remove the least recently used until the rest fit
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
@@ -75,12 +76,9 @@ impl ClearArgs {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
-    removed: &'a [Key],
-    freed: u64,
-    entries: u64,
-    pending: u64,
-    size: u64,
+struct Removal {
+    #[serde(flatten)]
+    collected: Collected,
     dry_run: bool,
 }
 
@@ -115,13 +113,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         entries.retain(|entry| collected.removed.binary_search(&entry.key).is_ok());
         output::table(&entries);
     }
-    tell(
-        &collected.removed,
-        collected.freed,
-        collected.kept,
-        args.dry_run,
-        global,
-    )
+    tell(collected, args.dry_run)
 }
 
 pub fn clear(args: ClearArgs, global: &Global) -> anyhow::Result<()> {
@@ -132,8 +124,7 @@ pub fn clear(args: ClearArgs, global: &Global) -> anyhow::Result<()> {
     }
     let cache = global.cache()?;
     if args.all && !args.dry_run {
-        let gone = cache.clear()?;
-        return tell(&gone.removed, gone.freed, gone.kept, false, global);
+        return tell(cache.clear()?, false);
     }
     let mut entries = match args.keys.is_empty() {
         true => cache.entries()?,
@@ -147,45 +138,36 @@ pub fn clear(args: ClearArgs, global: &Global) -> anyhow::Result<()> {
         );
     }
     if args.dry_run && !global.json {
-        ls::print(&entries);
+        output::table(&entries);
     }
     let keys = Vec::from_iter(entries.iter().map(|entry| entry.key));
-    let gone = cache.remove_entries(&keys, args.dry_run)?;
-    tell(&gone.removed, gone.freed, gone.kept, args.dry_run, global)
+    tell(cache.remove_entries(&keys, args.dry_run)?, args.dry_run)
 }
 
-fn tell(
-    removed: &[Key],
-    freed: u64,
-    kept: DiskUsage,
-    dry_run: bool,
-    global: &Global,
-) -> anyhow::Result<()> {
-    if global.json {
-        let DiskUsage {
-            entries,
-            pending,
-            size,
-            ..
-        } = kept;
-        return output::json(&Report {
+fn tell(collected: Collected, dry_run: bool) -> anyhow::Result<()> {
+    output::report(&Removal { collected, dry_run })
+}
+
+impl Report for Removal {
+    fn print(&self) {
+        let Collected {
             removed,
             freed,
-            entries,
-            pending,
-            size,
-            dry_run,
-        });
+            kept,
+            ..
+        } = &self.collected;
+        let verb = if self.dry_run {
+            "Would remove"
+        } else {
+            "Removed"
+        };
+        output::line(format_args!(
+            "{} {} ({}), leaving {} ({})",
+            console::style(verb).green().bold(),
+            words::entries(removed.len()),
+            size(*freed),
+            kept.entries,
+            size(kept.size),
+        ));
     }
-    output::line(format_args!(
-        "{} {} ({}), leaving {} ({})",
-        console::style(if dry_run { "Would remove" } else { "Removed" })
-            .green()
-            .bold(),
-        words::entries(removed.len()),
-        size(freed),
-        kept.entries,
-        size(kept.size),
-    ));
-    Ok(())
 }

@@ -21,6 +21,7 @@ pub struct Trace {
 impl Trace {
     /// Makes the file now, so that a wrong path is told before the app has run for hours.
     pub fn start(path: &Path) -> anyhow::Result<Self> {
+        output::check_replaceable(path, r#"{"displayTimeUnit":"#)?;
         let file = File::create(path);
         Ok(Self {
             file: file.with_context(|| format!("cannot write the trace to {}", path.display()))?,
@@ -92,7 +93,7 @@ fn timeline(events: &[Event], started: SystemTime) -> Value {
             "args": event,
         }));
     }
-    json!({"traceEvents": trace, "displayTimeUnit": "ms"})
+    json!({"displayTimeUnit": "ms", "traceEvents": trace})
 }
 
 fn category(kind: &Kind) -> &'static str {
