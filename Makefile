@@ -1,4 +1,4 @@
-.PHONY: bench-fleet demo test test-s3 test-spirv test-pocl7 test-release test-cuda-loader test-differential
+.PHONY: bench-fleet demo test test-s3 test-spirv test-pocl7 test-cuda-loader test-differential
 .PHONY: differential-rusticl differential-pocl differential-pocl7 differential-memory differential-packages
 .PHONY: test-sycl test-on test-gpu test-windows test-arm test-packages package wheel
 
@@ -35,12 +35,7 @@ test-sycl:
 test-pocl7:
 	scripts/install-packages build test
 	TEST_ICD=$$(scripts/fetch pocl7)/etc/OpenCL/vendors/pocl.icd \
-	  cargo test --locked --workspace --all-features --test growing -- --include-ignored --skip first_release
-
-# Builds the first release from history, and shares a cache with it.
-test-release:
-	scripts/install-packages build test
-	cargo test --locked --workspace --all-features --no-fail-fast -- --ignored first_release
+	  cargo test --locked --workspace --all-features --test growing -- --include-ignored
 
 # The tests under the CUDA toolkit's loader, which needs no GPU. Needs micromamba.
 test-cuda-loader:

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::time::Instant;
 
-use clstash::internals::{scan_includes, sign_source};
+use clstash::scanner::{scan_includes, sign_source};
 use sha2::{Digest, Sha256};
 
 /// With this and a program's path and options, the benchmark signs once and prints the time.

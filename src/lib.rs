@@ -64,9 +64,6 @@ mod store;
 
 #[cfg(feature = "http")]
 pub use api::HttpResolver;
-#[cfg(feature = "internals")]
-#[doc(hidden)]
-pub use api::internals;
 pub use api::maintenance::{
     Collected, Comparison, Diagnosis, DiskUsage, EntryDetails, EntryInfo, Finding, GcRules,
     Inspection, PendingEntry, Rebuilder, Rebuilt, Severity,
@@ -90,6 +87,8 @@ pub use event::{EventFilter, LoggedBuild as Event, Stats};
 pub use host::command as child_command;
 #[cfg(feature = "include_dir")]
 pub use include_dir;
+#[doc(hidden)]
+pub use key::includes::internals as scanner;
 #[cfg(all(feature = "layer", any(target_os = "linux", windows)))]
 #[doc(hidden)]
 pub use layer::exports;

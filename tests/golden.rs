@@ -10,6 +10,7 @@ use std::process::Command;
 use clstash::{Archive, Inspection, Manifest};
 use serde_json::Value;
 use servers::nginx::Nginx;
+use support::archive::Members;
 use support::{Finish, Lab, Runtime, files_under, fixture};
 
 const PUBLIC_KEY: &str = "ed25519:a514628906a8aca3e40bf41c9e87f023dd9786845903fc27d238e99c6428b3f1";
@@ -111,6 +112,97 @@ fn entries_with_launch_code_open_and_travel_whole() {
     let stored = members(files_under(&golden.join("cache/v1/entries")));
     assert!(stored.iter().all(|[launch, _]| *launch > 0));
     assert_eq!(members(lab.entries()), stored);
+}
+
+/// The entries of the second release.
+const SECOND: [(&str, &str, &str); 6] = [
+    ("probe.cl", POCL, "finished"),
+    ("probe.cl", POCL, "finished"),
+    ("probe.cl", "rusticl", "finished"),
+    ("probe", POCL, "finished"),
+    ("program", POCL, "finished"),
+    ("probe (linked)", POCL, "finished"),
+];
+
+/// A lab that also has what the second release stored, under `second/`.
+fn second_lab(runtime: Runtime) -> Lab {
+    let (lab, golden) = (lab(runtime), fixture("golden/v1-second-release"));
+    for file in files_under(&golden) {
+        let name = PathBuf::from("second").join(file.strip_prefix(&golden).unwrap());
+        lab.write(name, fs::read(&file).unwrap());
+    }
+    lab
+}
+
+fn members_of(entry: impl AsRef<std::path::Path>) -> Members {
+    Members::unpack(&fs::read(entry).unwrap())
+}
+
+#[test]
+fn the_second_releases_folder_and_bundle_open_whole() {
+    let lab = second_lab(Runtime::Rusticl);
+    assert_holds(&lab, "--dir second/cache", &SECOND);
+    let stats = lab.clstash("stats --json --dir second/cache").run().json();
+    assert_eq!([&stats["misses"], &stats["pending"]], [7, 1]);
+    trusting(lab.clstash("import second/entries.clstash")).run();
+    assert_holds(&lab, "", &SECOND);
+    // Code from before a refresh may be dropped, since it must not serve again.
+    let lasting = |entry| {
+        let mut members = members_of(entry).0;
+        members.retain(|(name, _)| !name.ends_with(".json") && !name.contains("/earlier/"));
+        members.sort();
+        members
+    };
+    let stored = files_under(&lab.path("second/cache/v1/entries"));
+    assert!(
+        lab.entries()
+            .into_iter()
+            .map(lasting)
+            .eq(stored.into_iter().map(lasting))
+    );
+}
+
+/// An entry is for one kind of processor. On that kind it hits as it is; on any other it is
+/// rebuilt first, which shows that the program's part of its key is unchanged.
+#[test]
+#[cfg(target_os = "linux")]
+fn the_second_releases_entries_hit_with_their_launch_code() {
+    let pocl = [
+        ("probe.cl -I include --options -DN=1 --local 8,16", 12),
+        ("probe.cl -I include --options -DN=2 --local 4", 22),
+        ("--link --as-text twice.cl caller.cl --header twice.h", 42),
+    ];
+    let rusticl = [("probe.cl -I include --options -DN=3", 32)];
+    for (runtime, key, builds) in [
+        (Runtime::Pocl, "babf8a0b", &pocl[..]),
+        (Runtime::Rusticl, "42962867", &rusticl),
+    ] {
+        let lab = second_lab(runtime);
+        let signature = |key: &str, dir| {
+            let mut inspect = lab.clstash(&format!("inspect {key} --signature --dir"));
+            inspect.arg(dir).run().stdout
+        };
+        let then = signature(key, "second/cache");
+        let mut build = lab.app("source/twice.cl --local 0");
+        let now = signature(&build.env("CLSTASH_DIR", "now").run().text("key"), "now");
+        let mut machine = then.lines().take_while(|line| !line.starts_with("step"));
+        let is_same_machine = machine.all(|line| now.lines().any(|own| own == line));
+        if !is_same_machine {
+            let mut rebuild = lab.clstash("rebuild");
+            rebuild.env("CLSTASH_READ_DIRS", "second/cache").run();
+        }
+        for place in ["second/cache", "second/entries.clstash"] {
+            for (args, value) in builds {
+                lab.empty_driver_cache();
+                let mut app = trusting(lab.app(args));
+                app.env("CLSTASH_READ_DIRS", lab.path(place));
+                app.env("CLSTASH_MODE", "read-only")
+                    .env("POCL_DEBUG", "general");
+                let run = app.current_dir(lab.path("source")).run();
+                assert_eq!(run.is("hit").gives(*value).code_generations(), 0, "{args}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -157,8 +157,8 @@ fn the_marker_of_a_trial_that_crashed_keeps_the_ptx() {
 fn native_code_that_the_driver_refuses_gives_way_to_the_ptx() {
     let lab = lab();
     let entry = lab.clstash("build k.cl --json").run().entry();
-    let refused = clstash::internals::with_native_code(&fs::read(&entry).unwrap(), b"no cubin");
-    fs::write(entry, refused.unwrap()).unwrap();
+    let refused = support::archive::with_native_code(&fs::read(&entry).unwrap(), b"no cubin");
+    fs::write(entry, refused).unwrap();
     let run = lab.app("k.cl").run().is("hit").gives(11);
     assert!(run.warnings().concat().contains("refused native code"));
 }

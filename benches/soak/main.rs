@@ -153,7 +153,7 @@ fn crowd(processes: u64, each: u64) {
     for process in &mut crowd {
         wait_until("a builder ends", || {
             collections += 1;
-            collected += store(&lab).shrink_to(cap * (collections % 4)).unwrap();
+            collected += shrink(&lab, cap * (collections % 4));
             std::thread::sleep(Duration::from_millis(200));
             process.has_ended()
         });

@@ -3,7 +3,7 @@
 //! The input is the options, the source and up to four headers, separated by `@`.
 #![no_main]
 
-use clstash::internals::scan_includes;
+use clstash::scanner::scan_includes;
 
 const NAMES: [&str; 4] = ["a", "b", "d/a", "d/b"];
 

@@ -8,8 +8,6 @@ mod devices;
 #[cfg(feature = "cli")]
 mod floor;
 mod headers;
-#[cfg(feature = "internals")]
-pub mod internals;
 mod kernel;
 mod macros;
 pub(crate) mod maintenance;

@@ -71,7 +71,7 @@ fn sixteen_apps_are_right_while_garbage_is_collected() {
         for _ in 0..rounds {
             let mut crowd = start_many(16, &mut lab.app("k.cl"));
             wait_until("the apps end", || {
-                removed += store(&lab).shrink_to(0).unwrap();
+                removed += shrink(&lab, 0);
                 crowd.iter_mut().all(Running::has_ended)
             });
             runs.extend(all_give(crowd, 7));

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use crate::support::wait_until;
-use clstash::internals::{RawStore, verify_entry};
+use clstash::{Cache, GcRules, Inspection};
 pub use running::{Running, Start};
 pub use signals::Signal;
 
@@ -89,8 +89,8 @@ pub fn archives(lab: &Lab) -> Vec<PathBuf> {
 #[track_caller]
 pub fn assert_sound(lab: &Lab) {
     for path in archives(lab) {
-        let key = verify_entry(&fs::read(&path).unwrap());
-        let key = key.unwrap_or_else(|damage| panic!("{path:?}: {damage}"));
+        let opened = Inspection::open(&path).unwrap_or_else(|damage| panic!("{path:?}: {damage}"));
+        let key = opened.entry.unwrap().info.key;
         assert!(path.ends_with(format!("{key}.zip.gz")), "{path:?}");
     }
 }
@@ -100,8 +100,14 @@ pub fn size_of_files(paths: &[impl AsRef<Path>]) -> u64 {
     paths.iter().map(size).sum()
 }
 
-pub fn store(lab: &Lab) -> RawStore {
-    RawStore::new(lab.cache(), u64::MAX)
+pub fn store(lab: &Lab) -> Cache {
+    Cache::builder().isolated().dir(lab.cache()).build()
+}
+
+/// Evicts down to a size, and gives the number of entries that went.
+pub fn shrink(lab: &Lab, bytes: u64) -> usize {
+    let collected = store(lab).gc(&GcRules::default().max_size(bytes));
+    collected.unwrap().removed.len()
 }
 
 /// The hits, misses and bypasses that the cache has counted.

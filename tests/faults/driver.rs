@@ -91,7 +91,7 @@ fn creation_gets_three_tries_while_memory_is_short() {
         (-5, "CL_OUT_OF_RESOURCES"),
         (-6, "CL_OUT_OF_HOST_MEMORY"),
     ] {
-        store(&lab).shrink_to(0).unwrap();
+        shrink(&lab, 0);
         let run = app("create-source", code, 3);
         assert!(run.code == Some(1) && run.stderr.contains(name), "{run:?}");
         assert_eq!(calls(&lab), ["create-source"; 3]);

@@ -7,7 +7,6 @@
 mod endings;
 #[path = "../fake_driver/mod.rs"]
 mod fake_driver;
-mod first_release;
 mod generating;
 mod merging;
 mod own_binaries;

@@ -46,8 +46,8 @@ fn a_refresh_that_finds_other_code_drops_all_the_old() {
     other.write("k.cl", probe("10"));
     let donor = fs::read(other.app("k.cl --local 8,16").run().entry()).unwrap();
     let entry = start(&lab, "k.cl --local 8,16", "miss", 2).entry();
-    let wrong = clstash::internals::with_code_of(&fs::read(&entry).unwrap(), &donor);
-    fs::write(&entry, wrong.unwrap()).unwrap();
+    let wrong = support::archive::with_code_of(&fs::read(&entry).unwrap(), &donor);
+    fs::write(&entry, wrong).unwrap();
     fresh(&lab, &mut lab.app("k.cl")).run().gives(10);
     check(
         &lab,
@@ -64,8 +64,8 @@ fn old_code_that_was_restored_after_a_refresh_is_gone_once_it_is_made_anew() {
     other.write("k.cl", probe("10"));
     let donor = fs::read(other.app("k.cl").run().entry()).unwrap();
     let entry = lab.app("k.cl").run().entry();
-    let wrong = clstash::internals::with_code_of(&fs::read(&entry).unwrap(), &donor);
-    fs::write(&entry, wrong.unwrap()).unwrap();
+    let wrong = support::archive::with_code_of(&fs::read(&entry).unwrap(), &donor);
+    fs::write(&entry, wrong).unwrap();
     let mut refresh = lab.app("k.cl --hold --local 0");
     let refresh = Server::start(refresh.env("CLSTASH_MODE", "refresh"));
     lab.app("k.cl").run().gives(10);

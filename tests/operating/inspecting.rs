@@ -26,8 +26,7 @@ fn it_shows_an_entry_by_its_key_or_its_file_and_prints_its_parts() {
     let part = |name: &str| inspect(format!("{key} --{name}")).stdout;
     assert_eq!(part("source"), built.text("source"));
     assert_eq!(part("log"), built.json()["logs"][0]["text"]);
-    let digest = clstash::internals::RawStore::key(&part("signature"));
-    assert_eq!(digest.to_string(), key);
+    assert_eq!(support::archive::key_of(part("signature")), key);
 }
 
 #[test]

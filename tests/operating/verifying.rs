@@ -1,7 +1,6 @@
 //! `clstash verify`.
 
-use clstash::internals::with_code_of;
-
+use crate::support::archive::with_code_of;
 use crate::*;
 
 #[test]
@@ -45,7 +44,7 @@ fn recompiling_finds_a_sound_entry_that_holds_the_wrong_code() {
     let lab = project(Runtime::Rusticl);
     let [wrong, right] = [1, 2].map(|n| app(&lab, n).run());
     let read = |run: &Run| fs::read(run.entry()).unwrap();
-    let swapped = with_code_of(&read(&wrong), &read(&right)).unwrap();
+    let swapped = with_code_of(&read(&wrong), &read(&right));
     fs::write(wrong.entry(), swapped).unwrap();
     delete_sources(&lab);
     assert_has(&lab.clstash("verify").run().stdout, &["2 sound"]);

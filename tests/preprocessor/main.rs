@@ -1,5 +1,5 @@
 //! The include scanner against a real preprocessor.
-#![cfg(all(unix, feature = "internals"))]
+#![cfg(unix)]
 
 mod corpus;
 mod macros;
@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::{Mutex, PoisonError};
 
-use clstash::internals::{Scan, scan_includes};
+use clstash::scanner::{Scan, scan_includes};
 
 /// Runs clang's preprocessor with no folders of its own. Its front end alone starts faster.
 fn preprocess(folder: &Path, arguments: &[String]) -> Output {

@@ -13,8 +13,7 @@ mod files;
 mod flags;
 mod fold;
 mod graph;
-#[cfg(feature = "internals")]
-pub(crate) mod internals;
+pub mod internals;
 mod limits;
 mod loader;
 mod macros;

@@ -7,8 +7,6 @@ use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::LazyLock;
 
-use clstash::internals::RawStore;
-
 use crate::support::{Lab, files_under, layer};
 
 /// `TEST_PLAYER` names one that is built already, for a machine with no compiler.
@@ -111,7 +109,10 @@ impl Player {
     /// The hits, misses and bypasses in its cache's journal. Failed builds are among them.
     pub fn journal(&mut self) -> [u64; 3] {
         self.stop();
-        let stats = RawStore::new(self.folder.join("cache"), u64::MAX)
+        let cache = clstash::Cache::builder().isolated();
+        let stats = cache
+            .dir(self.folder.join("cache"))
+            .build()
             .stats()
             .unwrap();
         [stats.hits, stats.misses, stats.bypasses]
