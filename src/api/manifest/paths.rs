@@ -14,13 +14,13 @@ pub(super) struct Matches {
     pub is_pattern: bool,
 }
 
-/// Without `.` and a last `/`, so that one folder has one spelling.
-pub(super) fn beside(folder: &Path, path: &str) -> PathBuf {
+/// Joins the two, dropping `.` and a last `/`, so that one folder has one spelling.
+fn resolve(folder: &Path, path: &str) -> PathBuf {
     folder.join(path).components().collect()
 }
 
 pub(super) fn include_dir(folder: &Path, word: Word) -> Result<PathBuf, Mistake> {
-    match beside(folder, word.text) {
+    match resolve(folder, word.text) {
         path if path.is_dir() => Ok(path),
         path if path.exists() => Err(Mistake::new(
             word.at,
@@ -34,7 +34,7 @@ pub(super) fn include_dir(folder: &Path, word: Word) -> Result<PathBuf, Mistake>
 /// The files that `word` names; the search stops once it has more than `most`. What exists as
 /// it is written is a path, whatever its characters, and so is the manifest's own folder.
 pub(super) fn files(folder: &Path, word: Word, most: usize) -> Result<Matches, Mistake> {
-    let path = beside(folder, word.text);
+    let path = resolve(folder, word.text);
     let (known, rest) = split_at_missing(&path);
     if path.is_file() {
         let name = program_name(Path::new(path.file_name().unwrap_or_default()));

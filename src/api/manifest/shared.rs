@@ -14,7 +14,7 @@ const SHARED_KEYS: [&str; 6] = [
     "include", "defines", "matrix", "options", "shapes", "devices",
 ];
 
-/// Every variant holds a value for each.
+/// The most macros in a matrix. It bounds the memory, since each program holds a value for each.
 const MOST_AXES: usize = 64;
 
 pub(super) const FILE_OR_SOURCES: &str =

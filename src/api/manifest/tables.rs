@@ -11,7 +11,7 @@ use super::program::{ManifestProgram, Sources, label};
 use super::shared::{FILE_OR_SOURCES, Shared};
 use super::{macros, paths};
 
-/// At a second each, more would take hours: a matrix that has run away.
+/// More than this would take hours to build, and most likely comes from a mistake in a matrix.
 const MOST_PROGRAMS: usize = 10_000;
 
 const OWN_KEYS: [&str; 3] = ["name", "file", "sources"];
@@ -158,7 +158,7 @@ fn sources(
     };
     if key.text == "sources" {
         let files = files.into_iter().map(|(path, _)| path).collect();
-        return Ok(vec![described(
+        return Ok(vec![read_sources(
             name.map_or(last_name, Into::into),
             files,
             key.at,
@@ -170,12 +170,12 @@ fn sources(
             Some(name) => name.to_owned(),
             None => own_name,
         };
-        described(name, vec![path], key.at)
+        read_sources(name, vec![path], key.at)
     };
     files.into_iter().map(program).collect()
 }
 
-fn described(name: String, files: Vec<PathBuf>, at: usize) -> Result<Sources, Mistake> {
+fn read_sources(name: String, files: Vec<PathBuf>, at: usize) -> Result<Sources, Mistake> {
     let is_module = |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "spv");
     let read = |path: &PathBuf| match files.len() {
         1 => std::fs::read(path).map_err(|error| {

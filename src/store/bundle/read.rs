@@ -17,7 +17,7 @@ use crate::store::signing::{PublicKey, Rejection, Trust, check_seal, envelope};
 pub(super) trait Source: Read + Seek + Send {}
 impl<T: Read + Seek + Send> Source for T {}
 
-/// An open bundle. Opening reads its two ends and vouches for nothing.
+/// An open bundle. Opening reads only its start and its trailer, and verifies no entry.
 pub(crate) struct Bundle {
     source: Mutex<Box<dyn Source>>,
     trailer: [u8; TRAILER_SIZE],

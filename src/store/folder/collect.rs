@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use super::{At as _, Kind, Listed, Store, StoreError, if_present, platform, tally};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-/// A recipe that nobody finished in this time has no app left that wants it.
+/// If nobody has finished a recipe in this time, no app wants it any more.
 const RECIPE_LIFE: Duration = DAY.saturating_mul(30);
 const NOTE_LIFE: Duration = DAY.saturating_mul(180);
 /// Notes outlive their entries, to explain the next miss, so they are limited by number instead:
@@ -15,7 +15,7 @@ const NOTE_LIFE: Duration = DAY.saturating_mul(180);
 const CAP_PER_NOTE: u64 = 64 << 10;
 const FEWEST_NOTES: u64 = 64;
 
-/// Which entries and recipes to remove. Old recipes, notes and litter always go.
+/// Which entries and recipes to remove. Old recipes, hints and leftovers always go.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Rules<'a> {
     /// Remove the least recently used until the rest fit in this many bytes.
@@ -108,7 +108,7 @@ impl Store {
         let mut files = self.archives()?;
         let mut size = Usage::of(&files).size;
         let now = SystemTime::now();
-        let is_condemned = |file: &Listed| {
+        let matches_a_rule = |file: &Listed| {
             let age = age(file.used, now);
             (file.kind == Kind::Pending && age > RECIPE_LIFE)
                 || rules.max_age.is_some_and(|max_age| age > max_age)
@@ -117,11 +117,11 @@ impl Store {
         // Files that a rule removes anyway go first, so that no other is evicted for the room that
         // they free.
         files.sort_unstable_by_key(|file| (Reverse(age(file.used, now)), file.used, file.key));
-        let (condemned, others): (Vec<_>, Vec<_>) = files.into_iter().partition(is_condemned);
-        let first_other = condemned.len();
+        let (matching, others): (Vec<_>, Vec<_>) = files.into_iter().partition(matches_a_rule);
+        let first_other = matching.len();
 
         let mut collected = Collected::default();
-        for (index, file) in condemned.into_iter().chain(others).enumerate() {
+        for (index, file) in matching.into_iter().chain(others).enumerate() {
             let goes = index < first_other || rules.max_size.is_some_and(|max| size > max);
             let gone = goes
                 && !spared(&file)
@@ -140,7 +140,7 @@ impl Store {
         if !rules.dry_run {
             let _ = tally::correct(&self.layout.tally(), tally_before, collected.kept.size);
             self.trim_notes(now, spared);
-            self.sweep_litter(now);
+            self.sweep_leftovers(now);
         }
         Ok(collected)
     }

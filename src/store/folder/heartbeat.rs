@@ -1,4 +1,4 @@
-//! Tells waiters a long compile from a stopped process, by touching the lock file now and then.
+//! Touches a lock file now and then, so that waiters can tell a long compile from a stopped process.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +8,7 @@ use std::{fmt, io, thread};
 use super::platform;
 use crate::host::{KeptFile, SideWork};
 
-/// It beats until it is dropped.
+/// A thread that touches the file until this is dropped.
 pub(super) struct Heartbeat {
     stop: Arc<AtomicBool>,
     _beating: SideWork,

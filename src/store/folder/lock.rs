@@ -22,7 +22,7 @@ pub(crate) enum Purpose {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wait {
     No,
-    /// Wait while the holder's heart beats. The lock of one that has stopped is taken over.
+    /// Wait as long as the holder has a heartbeat, and take the lock over if it has none.
     WhileAlive,
 }
 
@@ -32,14 +32,14 @@ pub(crate) enum Lock {
     Held(#[cfg_attr(not(test), expect(dead_code, reason = "it acts when dropped"))] Guard),
     /// Somebody else holds it. Only with [`Wait::No`].
     Busy,
-    /// Why there is no lock to be had: go on without.
+    /// Why no lock can be had. The caller goes on without one.
     Unavailable(String),
 }
 
 /// Holds a lock until it is dropped.
 #[derive(Debug)]
 pub(crate) struct Guard {
-    // First, so that the thread ends before the lock does.
+    // This field is dropped first, so that the thread ends before the lock does.
     _heartbeat: Heartbeat,
     _file: LockFile,
 }
@@ -50,8 +50,8 @@ pub(super) struct Timeouts {
     pub beat: Duration,
     /// How long a waiter goes without seeing a heartbeat before it takes over.
     pub silence: Duration,
-    /// The age of the last beat at which one who does not wait takes over. It compares two hosts'
-    /// clocks, so it is generous.
+    /// How old the last heartbeat must be before a caller that does not wait takes over. It is
+    /// generous, because it compares the clocks of two hosts.
     pub abandoned: Duration,
     /// The longest wait of all. A holder whose driver hangs still has a heartbeat.
     pub longest: Duration,
@@ -102,7 +102,7 @@ fn take_if_free(path: &Path, timeouts: Timeouts) -> io::Result<Option<LockFile>>
         if last_beat.elapsed().unwrap_or_default() < timeouts.abandoned {
             break;
         }
-        depose(&theirs, path)?;
+        take_over(&theirs, path)?;
     }
     Ok(None)
 }
@@ -126,7 +126,7 @@ fn wait_for(path: &Path, timeouts: Timeouts) -> io::Result<LockFile> {
         match &last_beat {
             Some((last, seen)) if *last == beat => {
                 if seen.elapsed() >= timeouts.silence {
-                    depose(&theirs, path)?;
+                    take_over(&theirs, path)?;
                 }
             }
             _ => last_beat = Some((beat, Instant::now())),
@@ -142,7 +142,7 @@ fn wait_for(path: &Path, timeouts: Timeouts) -> io::Result<LockFile> {
 
 /// Takes a lock from a holder with no heartbeat, by deleting its file. The waiters then compete for
 /// a new one. Two may both get here and both go on to hold: that costs one spare compile.
-fn depose(theirs: &File, path: &Path) -> io::Result<()> {
+fn take_over(theirs: &File, path: &Path) -> io::Result<()> {
     if platform::is_at(theirs, path) {
         tracing::debug!(target: "clstash", "taking over {}: its holder has stopped", path.display());
         if_present(platform::remove(path))?;

@@ -1,4 +1,4 @@
-//! What a write sets off: eviction past the cap, and a daily sweep. A read sets off nothing.
+//! The upkeep that follows a write: eviction past the cap, and a daily sweep. Reads need none.
 
 use std::fs::{self, DirEntry};
 use std::time::{Duration, SystemTime};
@@ -11,8 +11,8 @@ use crate::Key;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
 /// Writing a file takes moments, but a scratch folder may serve a long compile.
-const FILE_LITTER_AGE: Duration = Duration::from_secs(60 * 60);
-const FOLDER_LITTER_AGE: Duration = SWEEP_INTERVAL;
+const FILE_LEFTOVER_AGE: Duration = Duration::from_secs(60 * 60);
+const FOLDER_LEFTOVER_AGE: Duration = SWEEP_INTERVAL;
 
 impl Store {
     pub(super) fn after_write(&self, kind: Kind, key: &Key, bytes: u64) {
@@ -57,7 +57,7 @@ impl Store {
     }
 
     /// Removes the temporary files and locks that dead processes left.
-    pub(super) fn sweep_litter(&self, now: SystemTime) {
+    pub(super) fn sweep_leftovers(&self, now: SystemTime) {
         let is_older = |child: &DirEntry, limit| {
             let modified = child.metadata().and_then(|metadata| metadata.modified());
             modified.is_ok_and(|modified| age(modified, now) > limit)
@@ -68,15 +68,15 @@ impl Store {
                 continue;
             }
             if child.file_type().is_ok_and(|kind| kind.is_dir()) {
-                if is_older(&child, FOLDER_LITTER_AGE) {
+                if is_older(&child, FOLDER_LEFTOVER_AGE) {
                     let _ = fs::remove_dir_all(child.path());
                 }
-            } else if is_older(&child, FILE_LITTER_AGE) {
+            } else if is_older(&child, FILE_LEFTOVER_AGE) {
                 let _ = fs::remove_file(child.path());
             }
         }
         for (name, child) in children(&self.layout.locks()).unwrap_or_default() {
-            if layout::is_lock(&name) && is_older(&child, FILE_LITTER_AGE) {
+            if layout::is_lock(&name) && is_older(&child, FILE_LEFTOVER_AGE) {
                 // Letting go of a lock deletes its file; one that is held stays.
                 let _ = LockFile::try_acquire(&child.path());
             }

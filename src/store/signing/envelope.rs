@@ -40,7 +40,7 @@ pub(crate) fn wrap(
 
 pub(crate) fn open(key: &Key, mut envelope: Vec<u8>, trust: &Trust) -> Result<Opened, Rejection> {
     if !envelope.starts_with(MAGIC) {
-        // A bare archive, copied from a cache folder, is the likely stranger.
+        // The likeliest mistake is a bare archive that was copied from a cache folder.
         let is_gzip = envelope.starts_with(&[0x1f, 0x8b]);
         return Err(if is_gzip {
             Rejection::Unsigned

@@ -8,8 +8,8 @@ use crate::entry::{Damage, Entry, EntryState, Level, Origin};
 use crate::store::signing::envelope::Opened;
 use crate::store::signing::{PublicKey, Trust};
 
-/// Verifies an archive from a bundle or a remote, where a bare recipe has no place.
-/// It `is_from_anyone` if whoever can write to a remote could have made it.
+/// Verifies an archive from a bundle or a remote, and refuses one that has no binaries.
+/// `is_from_anyone` says that whoever can write to the remote could have made it.
 pub(crate) fn unpack(opened: &Opened, key: Key, is_from_anyone: bool) -> Result<Entry, Damage> {
     let mut entry = Entry::read(opened.archive.as_slice(), key)?;
     let signer = opened.signer.map(|signer| signer.to_string());
@@ -24,7 +24,7 @@ pub(crate) fn unpack(opened: &Opened, key: Key, is_from_anyone: bool) -> Result<
     }
 }
 
-/// The archive that another machine gets.
+/// Packs an entry for another machine, without the notes of where its code came from.
 pub(crate) fn repack(mut entry: Entry, level: Level) -> Result<Vec<u8>, Damage> {
     entry.metadata.origins.clear();
     entry.to_bytes(level)
