@@ -91,7 +91,8 @@ pub struct Include {
     pub name: String,
     /// Where it was found, or `None` if the app or a [`Resolver`] gave it.
     pub path: Option<PathBuf>,
-    /// Its content.
+    /// Its content. Past the first 8 MiB of headers, a file is read again, and this is empty if it
+    /// has changed since the build.
     pub text: Vec<u8>,
 }
 
@@ -104,7 +105,7 @@ impl Include {
         Self {
             name: header.name.clone(),
             path,
-            text: header.bytes.to_vec(),
+            text: header.text().unwrap_or_default().to_vec(),
         }
     }
 }

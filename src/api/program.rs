@@ -99,7 +99,7 @@ impl Program {
     /// The headers that its directives lead to, with their content.
     pub fn includes(&self) -> Vec<Include> {
         let list = |includes: &crate::key::includes::Includes| {
-            includes.headers.iter().map(Include::of).collect()
+            includes.headers().iter().map(Include::of).collect()
         };
         match &self.built.keyed {
             Some(signed) => list(&signed.includes),

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use super::built::BuildResult;
 use super::compile::{CompilerOutput, compile};
+use super::driver_questions::check_header_names;
 use super::engine::Engine;
 use super::first_entry::{carry_over, first_entry};
 use super::request::{Keyed, Request};
@@ -90,11 +91,16 @@ impl Engine {
             None if needs_fresh_salt(request, &keyed, cause, store.is_some()) => nonce(),
             None => format!("{key:.16}"),
         };
+        if let Some(Err(reason)) = store.map(|_| check_header_names(request, &keyed)) {
+            *lock = None;
+            return self.bypass(request, reason);
+        }
+        let watch = keyed.includes.watch(is_tainted);
         let compiled = match compile(&self.tiers, request, Some(&salt)) {
             Ok(compiled) => compiled,
             Err(error) => return Err(Failed { error, outcome }),
         };
-        if !self.key_maker.has_same_key(request, &keyed) {
+        if watch.is_disturbed() || !self.key_maker.has_same_key(request, &keyed) {
             store.inspect(|store| taint::set(store, key));
             let reason = Reason::new(Cause::Unsettled, "a header changed during the compile");
             return Ok(self.unstored(request, None, compiled, Outcome::bypass(reason), began));

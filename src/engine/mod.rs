@@ -6,6 +6,7 @@ mod built;
 mod clock;
 mod compile;
 pub(crate) mod driver_file;
+mod driver_questions;
 mod engine;
 mod finisher;
 mod first_entry;

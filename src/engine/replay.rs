@@ -163,11 +163,11 @@ fn starts_elsewhere(path: &Path) -> bool {
 /// Why copies of the headers did not give the program that `stored` describes.
 fn unrepeatable(stored: &StoredRecipe, entry: &Entry, now: &Keyed) -> String {
     let is_found = |member: &String| {
-        let mut headers = now.includes.headers.iter();
+        let mut headers = now.includes.headers().iter();
         headers.any(|header| {
             entry
                 .file(member)
-                .is_ok_and(|bytes| *header.bytes == *bytes)
+                .is_ok_and(|bytes| header.digest == crate::key::includes::digest_of(bytes))
         })
     };
     match stored.files.iter().find(|(_, member)| !is_found(member)) {

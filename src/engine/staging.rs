@@ -50,7 +50,8 @@ impl<'a> Staging<'a> {
         let in_cache = self
             .store
             .and_then(|store| fill(store.temp_dir().ok()?, embedded).ok());
-        let folder = in_cache.map_or_else(|| fill(tempfile::tempdir_in(temp_dir())?, embedded), Ok);
+        let elsewhere = || platform::private_temp_dir(tempfile::Builder::new(), &temp_dir());
+        let folder = in_cache.map_or_else(|| fill(elsewhere()?, embedded), Ok);
         let folder = folder.map_err(|error| Error::io("write headers in", &temp_dir(), error))?;
         let folder = self.headers.insert(folder).path();
         self.files = embedded.keys().map(|name| folder.join(name)).collect();

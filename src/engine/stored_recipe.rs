@@ -1,11 +1,13 @@
 //! From a request to the recipe that its entry keeps.
 
+use super::driver_questions::answers;
 use super::request::{Keyed, Request};
 use crate::entry::{Entry, StoredRecipe};
 use crate::key::includes::Place;
 use crate::recipe::Input;
 
-/// Describes `request`, adding its source, headers and objects to `entry`.
+/// Describes `request`, adding its source, headers and objects to `entry`. Of a header that the
+/// compiler does not read, only a stub is added.
 pub(super) fn stored_recipe(request: &Request, keyed: &Keyed, entry: &mut Entry) -> StoredRecipe {
     let mut stored = StoredRecipe {
         name: request.name.clone(),
@@ -27,8 +29,9 @@ pub(super) fn stored_recipe(request: &Request, keyed: &Keyed, entry: &mut Entry)
     if let Input::Il { module, constants } = &request.recipe.input {
         (stored.il, stored.constants) = (Some(entry.add_file(module)), constants.clone());
     }
-    for header in &keyed.includes.headers {
-        let member = entry.add_file(&header.bytes);
+    for header in keyed.includes.headers() {
+        let answers = answers(request, keyed).ok();
+        let member = entry.add_file(&keyed.includes.text_to_store(header, answers));
         match &header.place {
             Place::Embedded(name) => stored.embedded.insert(name.clone(), member),
             Place::File(path) => stored

@@ -24,6 +24,11 @@ impl BuildOption {
         matches!(self, Self::IncludeDir(_))
     }
 
+    /// Whether the next word names a header that is read before the source.
+    pub fn forces_a_header(&self) -> bool {
+        matches!(self, Self::Other(word) if matches!(word.trim_matches(['"', '\'']), "-include" | "-imacros"))
+    }
+
     /// Whether a driver that ignores quotes would see a further option inside this one.
     pub fn hides_an_option(&self) -> bool {
         let (Self::Define(word) | Self::Undefine(word) | Self::Other(word)) = self else {

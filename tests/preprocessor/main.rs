@@ -1,10 +1,14 @@
-//! The include scanner against a real preprocessor.
+//! The include scanner against a real preprocessor, and against real drivers.
 #![cfg(unix)]
 
 mod corpus;
+mod hidden_inputs;
 mod macros;
 mod spellings;
+#[path = "../support/mod.rs"]
+mod support;
 mod trees;
+mod unread;
 mod working_folder;
 
 use std::path::{Path, PathBuf};

@@ -16,6 +16,14 @@ impl<'a> Code<'a> {
         Self { text, inert: 0..0 }
     }
 
+    /// The string literals of a text, with their quotes.
+    pub fn strings(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let next =
+            |last: &Range<usize>| Some(next_inert(text, last.end)).filter(|own| !own.is_empty());
+        let all = std::iter::successors(Some(0..0), next).map(|range| &text[range]);
+        all.filter(|inert| inert.starts_with(b"\""))
+    }
+
     /// Whether the byte at a position lies outside all comments and literals.
     pub fn holds(&mut self, position: usize) -> bool {
         while self.inert.end <= position && self.inert.end < self.text.len() {

@@ -21,13 +21,13 @@ use crate::key::signature::Field;
 
 const TAG: &str = "include";
 
-pub(super) fn fields(graph: &Graph) -> Result<Vec<Field>, Reason> {
+pub(super) fn fields(graph: &Graph, source: &[u8]) -> Result<Vec<Field>, Reason> {
     if graph.nodes.is_empty() {
         return Ok(Vec::new());
     }
     let mut writer = Writer {
         graph,
-        classes: fold::classes(graph),
+        classes: fold::classes(graph, source),
         numbers: BTreeMap::new(),
         waiting: VecDeque::from([(SOURCE, "the source".to_owned())]),
         first_labels: BTreeMap::new(),
@@ -65,7 +65,7 @@ pub(super) fn fields(graph: &Graph) -> Result<Vec<Field>, Reason> {
 }
 
 struct Writer<'a> {
-    graph: &'a Graph<'a>,
+    graph: &'a Graph,
     classes: Option<Vec<usize>>,
     /// For each name, the number of each class that it has led to.
     numbers: BTreeMap<&'a [u8], BTreeMap<usize, usize>>,
@@ -122,7 +122,7 @@ impl<'a> Writer<'a> {
             if *first != label {
                 place += &format!(", the same file as {first}");
             }
-            if let (true, Place::File(path)) = (self.graph.uses_paths, &header.place) {
+            if let (true, Place::File(path)) = (self.graph.signs_paths(), &header.place) {
                 place += &format!(", at {}", spelled(path));
             }
             places.push(place);
@@ -165,7 +165,7 @@ fn folder_names(graph: &Graph) -> BTreeMap<usize, String> {
     let mut first = BTreeMap::from([(files::identity(Path::new(".")), 0)]);
     for (number, (&index, name)) in (1..).zip(&mut names) {
         *name = match *first
-            .entry(files::identity(graph.folders[index]))
+            .entry(files::identity(&graph.folders[index]))
             .or_insert(number)
         {
             0 => format!("in folder {number} (the working folder)"),
@@ -178,7 +178,7 @@ fn folder_names(graph: &Graph) -> BTreeMap<usize, String> {
 
 /// A driver may make a relative path absolute before `__FILE__` shows it.
 fn working_folder(graph: &Graph) -> Result<Option<Field>, Reason> {
-    let mut headers = graph.headers.iter().filter(|_| graph.uses_paths);
+    let mut headers = graph.headers.iter().filter(|_| graph.signs_paths());
     let is_relative = |place: &Place| matches!(place, Place::File(path) if path.is_relative());
     let Some(header) = headers.find(|header| is_relative(&header.place)) else {
         return Ok(None);

@@ -3,26 +3,31 @@
 //! The operand is expanded once for each combination of its macros' definitions. Blanks end up
 //! in names, so they are tracked by clang's rules.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
 use super::limits::{self, Budget, MAX_DEPTH, MAX_NAME};
 use super::macros::{Definition, Macros};
 use super::outline::{Computed, Request, quoted_name};
 use super::tokens::{Token, Tokens, stringify};
-use super::{predefined, unsettled};
+use super::unsettled;
 use crate::common::outcome::Reason;
 
 /// Adds the names to `found`. An expansion that is no name would fail the build, and adds none.
+///
+/// Each word that is looked up as a macro is added to `words`. The names hold only if the driver
+/// defines none of those.
 pub(super) fn names<'a>(
     computed: &'a Computed,
     macros: &Macros<'a>,
     budget: &mut Budget,
     found: &mut Vec<Request>,
+    words: &mut BTreeSet<Vec<u8>>,
 ) -> Result<(), Reason> {
     let mut expander = Expander {
         macros,
         budget,
+        words,
         choices: Vec::new(),
         chosen: BTreeMap::new(),
         active: Vec::new(),
@@ -109,6 +114,7 @@ impl<'a> Level<'a> {
 struct Expander<'a, 'b> {
     macros: &'b Macros<'a>,
     budget: &'b mut Budget,
+    words: &'b mut BTreeSet<Vec<u8>>,
     /// For each macro in the order met: the meaning taken, and how many it has.
     choices: Vec<(usize, usize)>,
     /// The meaning of each macro met so far in this combination.
@@ -139,14 +145,10 @@ impl<'a> Expander<'a, '_> {
         if token.frozen || !token.is_identifier() {
             return Ok(None);
         }
-        let known = self.macros.get(&token.text);
-        if predefined::may_be(&token.text, known.map(|(_, meanings)| meanings)) {
-            let name = String::from_utf8_lossy(&token.text);
-            return Err(unsettled(format!(
-                "uses {name:.80}, which a driver may define"
-            )));
+        if !self.words.contains(&*token.text) {
+            self.words.insert(token.text.to_vec());
         }
-        let Some((name, meanings)) = known else {
+        let Some((name, meanings)) = self.macros.get(&token.text) else {
             return Ok(None);
         };
         let met = self.chosen.len();

@@ -1,6 +1,7 @@
 //! What the build options mean to the preprocessor.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use super::outline::{Outline, Request};
 use super::tokens::split_word;
@@ -17,22 +18,22 @@ const UNFOLLOWED: &str = "@ -B -D -F -I -U -Wf, -Wp, -Xclang -Xpreprocessor -i -
     --define-macro --embed-dir --imacros --include --pre-include --sysroot --undefine-macro";
 
 #[derive(Default)]
-pub(super) struct Flags<'a> {
-    pub folders: Vec<&'a Path>,
+pub(super) struct Flags {
+    pub folders: Vec<PathBuf>,
     /// Files named by `-include` and `-imacros`.
     pub forced: Vec<Request>,
     /// The `-D` and `-U` options, read as directives.
     pub macros: Vec<Outline>,
     /// The macros that `-D` defines on every driver.
-    pub preset: Vec<&'a [u8]>,
+    pub preset: BTreeSet<Vec<u8>>,
     pub cplusplus: bool,
-    /// A macro may hold `_Pragma("once")`, or a part of it.
-    pub hints_once: bool,
+    /// The code will name its files, for a debugger or profiler.
+    pub has_debug_info: bool,
     pub doubt: Option<Reason>,
 }
 
-impl<'a> Flags<'a> {
-    pub fn of(mut options: impl Iterator<Item = &'a BuildOption>) -> Self {
+impl Flags {
+    pub fn of<'a>(mut options: impl Iterator<Item = &'a BuildOption>) -> Self {
         let mut flags = Self::default();
         while let Some(option) = options.next() {
             match option {
@@ -41,7 +42,7 @@ impl<'a> Flags<'a> {
                     flags.cannot_follow(&format!("-I{folder}"));
                 }
                 BuildOption::IncludeDir(folder) if folder.is_empty() => flags.cannot_follow("-I"),
-                BuildOption::IncludeDir(folder) => flags.folders.push(Path::new(folder)),
+                BuildOption::IncludeDir(folder) => flags.folders.push(folder.into()),
                 BuildOption::Define(text) => flags.read_define(text),
                 BuildOption::Undefine(name) => flags.read_directive("undef", &unquote(name)),
                 BuildOption::Other(word) => flags.read_word(&unquote(word), &mut options),
@@ -62,19 +63,18 @@ impl<'a> Flags<'a> {
             self.doubt
                 .get_or_insert(Reason::new(*cause, format!("a -D option {text}")));
         }
-        self.hints_once |= operand.contains("once") || operand.contains("_Pragma");
         self.macros.push(outline);
     }
 
     /// Some drivers keep quotes, some drop them and some read them as a shell does.
-    fn read_define(&mut self, text: &'a str) {
+    fn read_define(&mut self, text: &str) {
         let mut readings = vec![text.to_owned(), text.replace('"', ""), unquote(text)];
         readings.dedup();
         for reading in readings {
             let (name, value) = reading.split_once('=').unwrap_or((&reading, "1"));
             self.read_directive("define", &format!("{name} {value}"));
         }
-        self.preset.push(split_word(text.as_bytes()).0);
+        self.preset.insert(split_word(text.as_bytes()).0.to_vec());
         // A driver that ignores quotes sees more options in the value.
         let mut later_words = text.split_ascii_whitespace().skip(1);
         if later_words.any(|word| {
@@ -86,8 +86,9 @@ impl<'a> Flags<'a> {
         }
     }
 
-    fn read_word(&mut self, word: &str, rest: &mut impl Iterator<Item = &'a BuildOption>) {
+    fn read_word<'a>(&mut self, word: &str, rest: &mut impl Iterator<Item = &'a BuildOption>) {
         self.cplusplus |= word.contains("++");
+        self.has_debug_info |= asks_for_debug_info(word);
         match word {
             "-include" | "-imacros" => match rest.next() {
                 Some(BuildOption::Other(name)) if !name.starts_with('-') => {
@@ -108,6 +109,14 @@ impl<'a> Flags<'a> {
             _ => {}
         }
     }
+}
+
+fn asks_for_debug_info(word: &str) -> bool {
+    let kinds = ["dwarf", "gdb", "line", "1", "2", "3"];
+    let is_kind = |kind: &str| kind.is_empty() || kinds.iter().any(|own| kind.starts_with(own));
+    word.strip_prefix("-g").is_some_and(is_kind)
+        || word.ends_with("line-info")
+        || matches!(word, "-lineinfo" | "-profiling")
 }
 
 /// A word as a shell would pass it on.

@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 
 use memchr::memmem;
 
+use super::assembled;
 use super::graph::{Found, Graph, Role, SOURCE};
 use super::outline::Request;
-use super::splice;
+use super::tokens::is_ascii_word_byte;
 
 /// Links to compare before giving up. Not folding costs hits, and is never wrong.
 const MAX_COMPARISONS: usize = 1_000_000;
@@ -24,8 +25,8 @@ const WORKING_FOLDER_FIRST: [fn(bool, bool) -> bool; 4] = [
 ];
 
 /// A class for each node, shared by those that are alike; `None` if places must not be folded.
-pub(super) fn classes(graph: &Graph) -> Option<Vec<usize>> {
-    if graph.uses_paths || graph.needs_roles {
+pub(super) fn classes(graph: &Graph, source: &[u8]) -> Option<Vec<usize>> {
+    if graph.signs_paths() || graph.needs_roles {
         return None;
     }
     let by_text = graph.nodes.iter().map(|node| node.text).collect();
@@ -33,7 +34,7 @@ pub(super) fn classes(graph: &Graph) -> Option<Vec<usize>> {
         return Some(by_text);
     }
     let classes = refine(graph, by_text)?;
-    (!has_file_in_unlike_folders(graph, &classes) && !reaches_once_only_twins(graph))
+    (!has_file_in_unlike_folders(graph, &classes) && !reaches_once_only_twins(graph, source))
         .then_some(classes)
 }
 
@@ -89,8 +90,8 @@ fn has_file_in_unlike_folders(graph: &Graph, classes: &[usize]) -> bool {
 
 /// Whether some driver reaches two copies of a file that is read only once. It would read both,
 /// where it would read one file once.
-fn reaches_once_only_twins(graph: &Graph) -> bool {
-    let any_may_be_once = any_file_may_be_once_only(graph);
+fn reaches_once_only_twins(graph: &Graph, source: &[u8]) -> bool {
+    let any_may_be_once = any_file_may_be_once_only(graph, source);
     WORKING_FOLDER_FIRST.iter().any(|working_first| {
         let mut file_of_text = BTreeMap::new();
         let mut reached = vec![false; graph.nodes.len()];
@@ -119,17 +120,27 @@ fn reaches_once_only_twins(graph: &Graph) -> bool {
 }
 
 /// `#import` and `_Pragma("once")` in a macro act on files other than their own.
-fn any_file_may_be_once_only(graph: &Graph) -> bool {
+fn any_file_may_be_once_only(graph: &Graph, source: &[u8]) -> bool {
     let mentions = |word: &str| {
         let mut found = false;
-        for text in &graph.texts {
-            splice::read_joined(graph.bytes(text), |piece| {
-                found |= memmem::find(piece, word.as_bytes()).is_some();
-            });
-        }
-        found
+        let look = |text: &[u8]| {
+            let starts_word = |at: usize| at == 0 || !is_ascii_word_byte(text[at - 1]);
+            found |= memmem::find_iter(text, word).any(starts_word);
+        };
+        graph.read_all(source, look).is_err() || found
     };
-    graph.options_hint_once
-        || graph.texts.iter().any(|text| text.outline.imports)
-        || (mentions("_Pragma") && mentions("once"))
+    let options_mention = |word: &str| {
+        let mut lines = graph.options.iter().flat_map(|own| own.defines.iter());
+        lines.any(|line| memmem::find(line, word.as_bytes()).is_some())
+    };
+    let may_paste = |word: &str| match assembled::pasted_pieces(graph, source) {
+        Ok([anywhere, _]) => anywhere.can_make(word),
+        Err(_) => true,
+    };
+    let may_have = |word: &str| mentions(word) || may_paste(word);
+    let starts_pragma = mentions("_P") || graph.outlines().any(|own| own.starts_builtin);
+    options_mention("once")
+        || options_mention("_Pragma")
+        || graph.outlines().any(|outline| outline.imports)
+        || (starts_pragma && may_have("_Pragma") && may_have("once"))
 }

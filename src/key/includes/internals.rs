@@ -11,7 +11,6 @@ use crate::recipe::options::{self, BuildOption};
 use crate::recipe::{Input, Recipe, Step};
 
 /// The result of a scan.
-#[derive(Debug)]
 pub struct Scan(Includes);
 
 /// Scans a source. Each option is one word, such as `-Idir` or `-DNAME=1`.
@@ -65,12 +64,12 @@ impl Scan {
             Place::File(path) => Some(path.clone()),
             Place::Embedded(_) => None,
         };
-        self.0.headers.iter().filter_map(path).collect()
+        self.0.headers().iter().filter_map(path).collect()
     }
 
     /// The name of each embedded header that was reached.
     pub fn embedded(&self) -> Vec<&str> {
-        let names = self.0.headers.iter().map(|header| match &header.place {
+        let names = self.0.headers().iter().map(|header| match &header.place {
             Place::Embedded(name) => Some(name.as_str()),
             Place::File(_) => None,
         });

@@ -4,9 +4,11 @@
 use crate::common::outcome::{Cause, Reason};
 
 /// Bytes in the source, or in one header.
-pub(crate) const MAX_SOURCE_SIZE: usize = 64 << 20;
+pub(super) const MAX_SOURCE_SIZE: usize = 64 << 20;
 /// Bytes in all headers together.
 pub(super) const MAX_TOTAL_SIZE: usize = 256 << 20;
+/// Bytes of headers that stay in the app's memory. Further files are read again when needed.
+pub(super) const MAX_KEPT_SIZE: usize = 8 << 20;
 pub(super) const MAX_HEADERS: usize = 10_000;
 /// Nesting of includes, and of macro calls in a computed include. Clang stops includes here too.
 pub(super) const MAX_DEPTH: usize = 200;

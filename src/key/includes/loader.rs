@@ -1,29 +1,24 @@
 //! Brings files into the graph, each read, hashed and outlined only once.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io;
 use std::sync::Arc;
 
 use super::files::{self, Identity, Stamp, folder_of};
-use super::graph::{Graph, Node, SOURCE, Text};
-use super::limits::{self, MAX_DEPTH, MAX_HEADERS, MAX_SOURCE_SIZE, MAX_TOTAL_SIZE};
+use super::graph::{Graph, Node, SOURCE, Text, Visit};
+use super::limits::{self, MAX_DEPTH, MAX_HEADERS, MAX_KEPT_SIZE, MAX_SOURCE_SIZE, MAX_TOTAL_SIZE};
 use super::outline::{Outline, Request};
-use super::{Embedded, Header, Place, unsettled};
+use super::{Embedded, Header, Place, digest_of, unsettled};
 use crate::common::digest::Digest;
 use crate::common::outcome::{Cause, Reason};
-
-/// A node, and the header for the path that led to it.
-type Hit = Option<(usize, usize)>;
 
 /// Its methods fail only at a limit. Other doubts are noted in the graph.
 #[derive(Default)]
 pub(super) struct Loader<'a> {
-    pub graph: Graph<'a>,
+    pub graph: Graph,
     embedded: Option<Embedded<'a>>,
     cplusplus: bool,
-    by_path: BTreeMap<OsString, Hit>,
-    by_embedded_name: BTreeMap<String, Hit>,
+    by_embedded_name: BTreeMap<String, Option<Visit>>,
     /// The first node of each file.
     by_identity: BTreeMap<Identity, usize>,
     /// The nodes of files that were reached by several paths, by file and folder.
@@ -33,7 +28,7 @@ pub(super) struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(graph: Graph<'a>, embedded: Option<Embedded<'a>>, cplusplus: bool) -> Self {
+    pub fn new(graph: Graph, embedded: Option<Embedded<'a>>, cplusplus: bool) -> Self {
         Self {
             graph,
             embedded,
@@ -43,27 +38,36 @@ impl<'a> Loader<'a> {
     }
 
     /// Adds the source, with the includes that options force on it.
-    pub fn add_source(&mut self, forced: &[Request]) {
-        if self.graph.source.len() > MAX_SOURCE_SIZE {
+    pub fn add_source(&mut self, source: &[u8]) {
+        if source.len() > MAX_SOURCE_SIZE {
             return self.graph.suspect(None, limits::too_large());
         }
-        let mut outline = Outline::of(self.graph.source, self.cplusplus);
-        outline.requests.extend(forced.iter().cloned());
+        if files::check_memory(source.len()).is_err() {
+            let reason = limits::past("is too large for the memory that is left");
+            return self.graph.suspect(None, reason);
+        }
+        let mut outline = Outline::of(source, self.cplusplus);
+        outline.requests.extend(self.graph.forced.iter().cloned());
         self.add_text(outline, None);
         self.add_node(SOURCE, None, 0);
     }
 
     /// The file at a place, read and added to the graph the first time.
-    pub fn visit(&mut self, place: Place, request: &Request, depth: usize) -> Result<Hit, Reason> {
+    pub fn visit(
+        &mut self,
+        place: Place,
+        request: &Request,
+        depth: usize,
+    ) -> Result<Option<Visit>, Reason> {
         let known = match &place {
-            Place::File(path) => self.by_path.get(path.as_os_str()),
+            Place::File(path) => self.graph.searched.get(path.as_os_str()),
             Place::Embedded(name) => self.by_embedded_name.get(name),
         };
-        if let Some(&hit) = known {
-            return Ok(hit);
+        if let Some(&visit) = known {
+            return Ok(visit);
         }
         let name = String::from_utf8_lossy(&request.name);
-        let hit = match self.load(&place, &name) {
+        let visit = match self.load(&place, &name) {
             Ok(Some(header)) => Some(self.add_header(header, depth)?),
             Ok(None) => None,
             Err(reason) if reason.cause == Cause::Limit => return Err(reason),
@@ -73,20 +77,20 @@ impl<'a> Loader<'a> {
             }
         };
         match place {
-            Place::File(path) => self.by_path.insert(path.into(), hit),
-            Place::Embedded(name) => self.by_embedded_name.insert(name, hit),
+            Place::File(path) => self.graph.searched.insert(path.into(), visit),
+            Place::Embedded(name) => self.by_embedded_name.insert(name, visit),
         };
-        Ok(hit)
+        Ok(visit)
     }
 
     fn load(&mut self, place: &Place, name: &str) -> Result<Option<Header>, Reason> {
         let unreadable =
             |error: io::Error| unsettled(format!("cannot read header {name}: {error}"));
-        let header = |bytes: Arc<[u8]>, digest: Option<Digest>, stamp: Option<Stamp>| Header {
+        let header = |bytes: Arc<[u8]>, stamp: Option<Stamp>| Header {
             name: name.to_owned(),
             place: place.clone(),
-            digest: digest.unwrap_or_else(|| Digest::of(&bytes)),
-            bytes,
+            digest: digest_of(&bytes),
+            kept: Some(bytes),
             stamp,
         };
         match place {
@@ -96,7 +100,7 @@ impl<'a> Loader<'a> {
                     return Ok(None);
                 };
                 self.admit(name, bytes.len() as u64)?;
-                Ok(Some(header(bytes, None, None)))
+                Ok(Some(header(bytes, None)))
             }
             Place::File(path) => {
                 let Some(stamp) = files::look(path).map_err(unreadable)? else {
@@ -104,17 +108,21 @@ impl<'a> Loader<'a> {
                 };
                 let node = self.by_identity.get(&stamp.identity);
                 if let Some(first) = node.and_then(|&node| self.graph.nodes[node].header) {
-                    let Header { bytes, digest, .. } = &self.graph.headers[first];
-                    return Ok(Some(header(bytes.clone(), Some(*digest), Some(stamp))));
+                    return Ok(Some(Header {
+                        name: name.to_owned(),
+                        place: place.clone(),
+                        stamp: Some(stamp),
+                        ..self.graph.headers[first].clone()
+                    }));
                 }
-                let size = self.admit(name, stamp.size)?;
-                let bytes = files::read(path, size).map_err(unreadable)?;
-                Ok(Some(header(bytes, None, Some(stamp))))
+                self.admit(name, stamp.size)?;
+                let bytes = files::read(path, stamp.size).map_err(unreadable)?;
+                Ok(Some(header(bytes, Some(stamp))))
             }
         }
     }
 
-    fn admit(&mut self, name: &str, size: u64) -> Result<usize, Reason> {
+    fn admit(&mut self, name: &str, size: u64) -> Result<(), Reason> {
         if size > MAX_SOURCE_SIZE as u64 {
             return Err(limits::past(format!(
                 "header {name} {}",
@@ -126,10 +134,10 @@ impl<'a> Loader<'a> {
             let limit = MAX_TOTAL_SIZE >> 20;
             return Err(limits::past(format!("the headers hold over {limit} MiB")));
         }
-        Ok(size as usize)
+        Ok(())
     }
 
-    fn add_header(&mut self, header: Header, depth: usize) -> Result<(usize, usize), Reason> {
+    fn add_header(&mut self, mut header: Header, depth: usize) -> Result<Visit, Reason> {
         let index = self.graph.headers.len();
         if index >= MAX_HEADERS {
             return Err(limits::past(format!(
@@ -139,14 +147,17 @@ impl<'a> Loader<'a> {
         if depth > MAX_DEPTH {
             return Err(limits::past(format!("includes nest over {MAX_DEPTH} deep")));
         }
-        let (node, digest, bytes) = (self.node_of(&header), header.digest, header.bytes.clone());
+        let (node, digest, bytes) = (self.node_of(&header), header.digest, header.kept.clone());
+        if self.total_size > MAX_KEPT_SIZE && header.stamp.is_some() {
+            header.kept = None;
+        }
         self.graph.headers.push(header);
         if node == self.graph.nodes.len() {
             let text = *self
                 .by_digest
                 .entry(digest)
                 .or_insert(self.graph.texts.len());
-            if text == self.graph.texts.len() {
+            if let Some(bytes) = bytes.filter(|_| text == self.graph.texts.len()) {
                 self.add_text(Outline::of(&bytes, self.cplusplus), Some(index));
             }
             self.add_node(text, Some(index), depth);
@@ -175,7 +186,7 @@ impl<'a> Loader<'a> {
     }
 
     fn add_text(&mut self, mut outline: Outline, header: Option<usize>) {
-        self.graph.uses_paths |= outline.uses_paths;
+        self.graph.shows_paths |= outline.uses_paths;
         if let Some(reason) = outline.doubt.take() {
             self.graph.suspect(header, reason);
         }
@@ -183,6 +194,7 @@ impl<'a> Loader<'a> {
         self.graph.texts.push(Text {
             outline,
             requests,
+            names: BTreeMap::new(),
             header,
         });
     }

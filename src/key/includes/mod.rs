@@ -3,9 +3,16 @@
 //! Conditions are never evaluated, since only the driver knows all the macros. Every branch is
 //! followed instead, so the files found are a superset of those that any driver reads.
 //!
-//! `outline` reads one text, `expand` works out computed names, `walk` follows them through the
-//! folders, `fold` finds the places that no driver can tell apart, and `describe` writes fields.
+//! For the key, `outline` reads one text, `expand` works out computed names, `walk` follows them
+//! through the folders, `assembled` looks for names that macros put together, `fold` finds the
+//! places that no driver can tell apart, and `describe` writes the fields.
+//!
+//! At a miss, `questions` asks the driver what a scan cannot know, `watch` checks that the
+//! folders hold still during the compile, and `stub` replaces the headers that were not read.
 
+mod assembled;
+mod assembly;
+mod builtins;
 mod code;
 mod describe;
 mod expand;
@@ -13,27 +20,36 @@ mod files;
 mod flags;
 mod fold;
 mod graph;
+mod header;
 pub mod internals;
 mod limits;
 mod loader;
 mod macros;
 mod outline;
-mod predefined;
+mod pasting;
+mod questions;
+mod skeleton;
 mod splice;
+mod stub;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod walk;
+mod watch;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
-use crate::common::digest::Digest;
+pub(crate) use header::{Header, Place, digest_of};
+pub(crate) use questions::{Answers, Questions};
+pub(crate) use watch::HeaderWatch;
+
 use crate::common::outcome::{Cause, Reason};
 use crate::key::signature::Field;
 use crate::recipe::options::BuildOption;
 use crate::recipe::spelling;
+use graph::Graph;
 
 /// Gives a header that the app holds, by its normalised relative name, such as `sub/x.h`.
 pub(crate) type Embedded<'a> = &'a dyn Fn(&str) -> io::Result<Option<Arc<[u8]>>>;
@@ -50,46 +66,38 @@ pub(crate) struct Inputs<'a> {
 }
 
 /// The headers of one build.
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Includes {
     /// All that headers, folders and their order can change, in a fixed order.
     pub fields: Vec<Field>,
-    /// Every file that a driver may read, once for each path that led to it.
-    pub headers: Vec<Header>,
     /// Why the fields cannot be relied on. The build must then bypass the cache.
     pub doubt: Option<Reason>,
-    /// Whether the program can see its headers' paths, as with `__FILE__`. The fields then hold
-    /// them, except for the folder where embedded headers are staged.
+    /// Whether the headers' paths get into the code, as with `__FILE__` or `-g`. The fields then
+    /// hold them, except for the folder where embedded headers are staged.
     pub uses_paths: bool,
-}
-
-/// A file that a directive may lead to.
-#[derive(Clone, Debug)]
-pub(crate) struct Header {
-    /// As spelled in the first directive that led here.
-    pub name: String,
-    pub place: Place,
-    pub bytes: Arc<[u8]>,
-    pub digest: Digest,
-    stamp: Option<files::Stamp>,
-}
-
-/// Where a header was found.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
-    /// Held by the app, under this normalised name.
-    Embedded(String),
-    /// The folder joined with the name: not canonicalised, and relative if the folder was.
-    File(PathBuf),
+    /// Filled in once the driver has been [asked](Self::ask_driver).
+    pub answers: std::sync::OnceLock<Result<Answers, String>>,
+    graph: Graph,
 }
 
 impl Includes {
+    /// Every file that a driver may read, once for each path that led to it.
+    pub fn headers(&self) -> &[Header] {
+        &self.graph.headers
+    }
+
     /// Whether no header was touched between two scans, even by an edit that was undone.
     pub fn unchanged(&self, later: &Self) -> bool {
-        let stamps = self.headers.iter().map(|header| &header.stamp);
+        let stamps = self.headers().iter().map(|header| &header.stamp);
         self.fields == later.fields
             && self.doubt == later.doubt
-            && stamps.eq(later.headers.iter().map(|header| &header.stamp))
+            && stamps.eq(later.headers().iter().map(|header| &header.stamp))
+    }
+
+    /// Starts to watch every path at which a header was looked for. Call it before the compile.
+    /// `expects_changes` says that an earlier compile of this program was disturbed.
+    pub fn watch(&self, expects_changes: bool) -> HeaderWatch {
+        HeaderWatch::start(self.graph.searched.keys().map(Path::new), expects_changes)
     }
 }
 
@@ -98,16 +106,25 @@ pub(crate) fn scan(inputs: &Inputs) -> Includes {
     let possible = inputs.typed.map(spelling::possible_folders);
     let possible = possible.into_iter().flatten().map(BuildOption::IncludeDir);
     let further = Vec::from_iter(possible.filter(|folder| !inputs.options.contains(folder)));
-    let graph = walk::walk(inputs, &further);
-    let (fields, doubt) = match describe::fields(&graph) {
-        Ok(fields) => (fields, graph.doubt),
-        Err(reason) => (Vec::new(), graph.doubt.or(Some(reason))),
-    };
+    let mut graph = walk::walk(inputs, &further);
+    let mut doubt = graph.doubt.take();
+    if doubt.is_none() {
+        match assembled::check(&graph, inputs.source) {
+            Ok(shows_paths) => graph.shows_paths |= shows_paths,
+            Err(reason) => doubt = Some(reason),
+        }
+    }
+    let fields = describe::fields(&graph, inputs.source).unwrap_or_else(|reason| {
+        doubt.get_or_insert(reason);
+        Vec::new()
+    });
+    graph.forget_large_texts();
     Includes {
         fields,
-        headers: graph.headers,
         doubt,
-        uses_paths: graph.uses_paths,
+        uses_paths: graph.shows_paths,
+        answers: Default::default(),
+        graph,
     }
 }
 

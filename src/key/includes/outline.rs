@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use memchr::{memchr_iter, memchr2_iter, memmem};
 
+use super::assembly::Assembly;
+use super::builtins::Builtin;
 use super::code::{Code, end_of_line, literal_length};
 use super::limits::{self, MAX_LOOKUPS, MAX_NAME};
 use super::tokens::{Tokens, is_ascii_word_byte, skip_blanks, split_word};
-use super::{splice, unsettled};
+use super::{pasting, splice, unsettled};
 use crate::common::outcome::Reason;
 
 /// A header's name, and how it is searched for.
@@ -20,10 +22,34 @@ pub(super) struct Request {
 }
 
 /// An include whose name comes from macros.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Computed {
     pub operand: Vec<u8>,
     pub next: bool,
+}
+
+/// What follows `#include`.
+pub(super) enum Operand {
+    Name(Request),
+    Computed(Computed),
+}
+
+impl Operand {
+    /// `None` if it is malformed, which fails the build wherever its branch is taken.
+    pub fn parse(operand: &[u8], next: bool) -> Option<Self> {
+        let operand = skip_blanks(operand);
+        let (name, angled) = match operand {
+            [] => return None,
+            [b'"', ..] => (quoted_name(operand)?, false),
+            [b'<', rest @ ..] => (&rest[..rest.iter().position(|&byte| byte == b'>')?], true),
+            _ => {
+                let operand = operand.to_vec();
+                return Some(Self::Computed(Computed { operand, next }));
+            }
+        };
+        let name = Some(name.to_vec()).filter(|name| !name.is_empty())?;
+        Some(Self::Name(Request { name, angled, next }))
+    }
 }
 
 #[derive(Default)]
@@ -36,7 +62,10 @@ pub(super) struct Outline {
     pub pragma_once: bool,
     pub imports: bool,
     pub uses_paths: bool,
-    /// Its text goes on from the name of the file: "uses `__TIME__`".
+    /// It has a word that `##` could make into the name of a builtin, such as `__TI`.
+    pub starts_builtin: bool,
+    pub assembly: Assembly,
+    /// The reason's text is the rest of a sentence about the file, such as "uses `__TIME__`".
     pub doubt: Option<Reason>,
     tests_for_headers: bool,
 }
@@ -54,6 +83,14 @@ impl Lines {
             self.0[start + newline] = b'\r';
         }
         self.0.push(b'\n');
+    }
+
+    /// The lines whose first word is `wanted`.
+    pub fn about(&self, wanted: impl Fn(&[u8]) -> bool) -> Self {
+        let mut kept = Self::default();
+        let lines = self.iter().filter(|line| wanted(split_word(line).0));
+        lines.for_each(|line| kept.push(line));
+        kept
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
@@ -90,44 +127,32 @@ impl Outline {
             let word = text[start..]
                 .split(|&byte| !is_ascii_word_byte(byte))
                 .next();
-            match word.unwrap_or_default() {
-                word @ (b"__DATE__" | b"__TIME__" | b"__TIMESTAMP__" | b"__has_embed")
-                    if code.holds(start) =>
-                {
+            let word = word.unwrap_or_default();
+            if !Builtin::may_start_with(word) || !code.holds(start) {
+                continue;
+            }
+            match Builtin::named(word) {
+                Some(Builtin::Clock | Builtin::EmbedTest) => {
                     self.suspect(unsettled(format!("uses {}", word.escape_ascii())));
                 }
-                b"__FILE__"
-                | b"__FILE_NAME__"
-                | b"__BASE_FILE__"
-                | b"__builtin_FILE"
-                | b"__builtin_FILE_NAME"
-                | b"__builtin_source_location" => self.uses_paths |= code.holds(start),
-                b"__has_include" | b"__has_include_next" => self.tests_for_headers = true,
-                _ => {}
+                Some(Builtin::Path) => self.uses_paths = true,
+                Some(Builtin::HeaderTest) => self.tests_for_headers = true,
+                Some(Builtin::Assembly) => {}
+                None => self.starts_builtin = true,
             }
         }
-        if memmem::find(text, b".incbin").is_some() {
-            self.suspect(unsettled("uses the assembler's .incbin"));
+        self.starts_builtin = self.starts_builtin || pasting::has_lone_underscore(text);
+        self.assembly = self.assembly.max(Assembly::of(text));
+        if self.assembly == Assembly::ReadsFiles {
+            self.suspect(unsettled("uses the assembler's .include or .incbin"));
         }
     }
 
-    /// Any `#` in code is taken to start a directive. One in mid-line does not, but is too rare
-    /// to matter, and this way nothing that a compiler may skip before a `#` can hide one.
     fn read_directives(&mut self, text: &[u8]) {
-        let mut code = Code::new(text);
-        let mut line_end = 0;
-        for mark in memchr2_iter(b'#', b'%', text) {
-            let start = match text[mark..] {
-                [b'#', ..] => mark + 1,
-                [b'%', b':', ..] => mark + 2,
-                _ => continue,
-            };
-            if mark >= line_end && code.holds(mark) {
-                line_end = code.line_end(start);
-                self.read_directive(&text[start..line_end]);
-                if self.requests.len() + self.computed.len() > MAX_LOOKUPS {
-                    return;
-                }
+        for line in directives(text) {
+            self.read_directive(line);
+            if self.requests.len() + self.computed.len() > MAX_LOOKUPS {
+                return;
             }
         }
     }
@@ -176,23 +201,15 @@ impl Outline {
     }
 
     fn read_operand(&mut self, operand: &[u8], next: bool) {
-        let operand = skip_blanks(operand);
-        let (name, angled) = match operand {
-            [] => return,
-            [b'"', ..] => (quoted_name(operand), false),
-            [b'<', rest @ ..] => {
-                let name = rest.iter().position(|&byte| byte == b'>');
-                (name.map(|length| &rest[..length]), true)
-            }
-            _ => {
-                let operand = operand.to_vec();
-                self.computed.insert(Computed { operand, next });
+        let request = match Operand::parse(operand, next) {
+            Some(Operand::Name(request)) => request,
+            Some(Operand::Computed(computed)) => {
+                self.computed.insert(computed);
                 return;
             }
+            None => return,
         };
-        let Some(name) = name.filter(|name| !name.is_empty()) else {
-            return;
-        };
+        let (name, operand) = (&request.name, skip_blanks(operand));
         if name.len() > MAX_NAME {
             return self.suspect(limits::past(format!(
                 "names a header in over {MAX_NAME} bytes"
@@ -200,14 +217,13 @@ impl Outline {
         }
         // As with a message, where a comment starts would depend on the branch.
         let has = |text: &[u8], part: &str| memmem::find(text, part.as_bytes()).is_some();
-        if angled && ["/*", "//", "'", "\""].iter().any(|part| has(name, part)) {
+        if request.angled && ["/*", "//", "'", "\""].iter().any(|part| has(name, part)) {
             let line = &operand[..end_of_line(operand, 0)];
             if has(line, "/*") || self.tests_for_headers {
                 self.suspect(unsettled("has a header name that may open a comment"));
             }
         }
-        let name = name.to_vec();
-        self.requests.insert(Request { name, angled, next });
+        self.requests.insert(request);
     }
 
     /// Takes each `__has_include` of a condition as an include.
@@ -237,6 +253,25 @@ impl Outline {
     }
 }
 
+/// Each directive of a text whose lines are joined, without its `#`.
+///
+/// Any `#` in code is taken to start a directive. One in mid-line does not, but is too rare to
+/// matter, and this way nothing that a compiler may skip before a `#` can hide one.
+pub(super) fn directives(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (mut code, mut line_end) = (Code::new(text), 0);
+    memchr2_iter(b'#', b'%', text).filter_map(move |mark| {
+        let start = match text[mark..] {
+            [b'#', ..] => mark + 1,
+            [b'%', b':', ..] => mark + 2,
+            _ => return None,
+        };
+        (mark >= line_end && code.holds(mark)).then(|| {
+            line_end = code.line_end(start);
+            &text[start..line_end]
+        })
+    })
+}
+
 /// The name in the string that the text starts with. Backslashes in it are kept.
 pub(super) fn quoted_name(text: &[u8]) -> Option<&[u8]> {
     text[..literal_length(text)?]
@@ -245,7 +280,7 @@ pub(super) fn quoted_name(text: &[u8]) -> Option<&[u8]> {
 }
 
 /// Takes a bracketed list from the tokens, and gives what follows its opening bracket.
-fn bracketed<'a>(tokens: &mut Tokens<'a>) -> Option<&'a [u8]> {
+pub(super) fn bracketed<'a>(tokens: &mut Tokens<'a>) -> Option<&'a [u8]> {
     tokens.next().filter(|token| token.is("("))?;
     let inside = tokens.0;
     let mut depth = 1;

@@ -19,6 +19,17 @@ pub(super) fn read_joined(text: &[u8], mut read: impl FnMut(&[u8])) {
     }
 }
 
+/// As [`read_joined`], but only as OpenCL C reads it.
+pub(super) fn read_as_c(text: &[u8], mut read: impl FnMut(&[u8])) {
+    read_pieces(&replace_trigraphs(text), &mut read);
+}
+
+/// The whole text with its lines joined, as OpenCL C reads it.
+pub(super) fn joined(text: &[u8]) -> Vec<u8> {
+    let replaced = replace_trigraphs(text);
+    apply(&replaced, splices(&replaced)).into_owned()
+}
+
 fn read_pieces(mut text: &[u8], read: &mut impl FnMut(&[u8])) {
     if splices(text).next().is_none() {
         return read(text);

@@ -1,5 +1,6 @@
 //! Follows every include to every place where a driver may find it.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
 use super::files::{self, folder_of};
@@ -9,46 +10,53 @@ use super::limits::{self, Budget, MAX_LOOKUPS};
 use super::loader::Loader;
 use super::macros::Macros;
 use super::outline::Request;
-use super::{Inputs, Place, expand};
+use super::{Inputs, Place, expand, unsettled};
 use crate::common::outcome::{Cause, Reason};
 use crate::recipe::options::BuildOption;
 
 /// `further` names more folders to search.
-pub(super) fn walk<'a>(inputs: &Inputs<'a>, further: &'a [BuildOption]) -> Graph<'a> {
+pub(super) fn walk(inputs: &Inputs, further: &[BuildOption]) -> Graph {
     let flags = Flags::of(inputs.options.iter().chain(further));
-    // Not knowing which folders the driver searches, we must say which of them holds each file.
-    let is_unsure = inputs.typed.is_some();
     let graph = Graph {
-        source: inputs.source,
-        folders: flags.folders.clone(),
-        uses_paths: is_unsure || flags.macros.iter().any(|outline| outline.uses_paths),
-        options_hint_once: flags.hints_once,
-        doubt: flags.doubt.clone(),
+        folders: flags.folders,
+        forced: flags.forced,
+        set_by_options: flags.preset,
+        shows_paths: flags.has_debug_info || flags.macros.iter().any(|own| own.uses_paths),
+        options: flags.macros,
+        has_unsure_folders: inputs.typed.is_some(),
+        doubt: flags.doubt,
         ..Graph::default()
     };
     let mut walker = Walker {
         loader: Loader::new(graph, inputs.embedded, flags.cplusplus),
-        flags,
         has_embedded: inputs.embedded.is_some(),
         lookups: 0,
     };
+    walker.loader.add_source(inputs.source);
     if let Err(limit) = walker.run() {
         walker.loader.graph.doubt.get_or_insert(limit);
     }
-    walker.loader.graph
+    let mut graph = walker.loader.graph;
+    let mut searched = graph.folders.iter().filter(|_| walker.lookups > 0);
+    if let Some(map) = searched.find(|folder| files::is_header_map(folder)) {
+        let text = format!(
+            "{} is a header map, which cannot be followed",
+            map.display()
+        );
+        graph.doubt.get_or_insert(unsettled(text));
+    }
+    graph
 }
 
 /// Its methods fail at a limit, which ends the walk. After any other doubt it goes on.
 struct Walker<'a> {
     loader: Loader<'a>,
-    flags: Flags<'a>,
     has_embedded: bool,
     lookups: usize,
 }
 
 impl Walker<'_> {
     fn run(&mut self) -> Result<(), Reason> {
-        self.loader.add_source(&self.flags.forced);
         let mut budget = Budget::new();
         // New headers bring new macros, which can give a computed include new names.
         loop {
@@ -78,22 +86,23 @@ impl Walker<'_> {
 
     /// Expands all computed includes, and tells whether any gave a new name.
     fn compute_requests(&mut self, budget: &mut Budget) -> bool {
-        let texts = &self.loader.graph.texts;
-        let Some(first) = texts.iter().find(|text| !text.outline.computed.is_empty()) else {
+        let graph = &self.loader.graph;
+        let Some(first) = (graph.texts.iter()).find(|text| !text.outline.computed.is_empty())
+        else {
             return false;
         };
-        let outlines = texts
-            .iter()
-            .map(|text| &text.outline)
-            .chain(&self.flags.macros);
-        let (mut doubt, mut computed) = (None, Vec::new());
-        match Macros::collect(outlines, self.flags.preset.iter().copied(), budget) {
+        let (mut doubt, mut computed, mut words) = (None, Vec::new(), BTreeSet::new());
+        let preset = graph.set_by_options.iter().map(Vec::as_slice);
+        match Macros::collect(graph.outlines(), preset, budget) {
             Err(reason) => doubt = Some((first.header, reason)),
             Ok(macros) => {
-                'texts: for (index, text) in texts.iter().enumerate() {
-                    let mut names = Vec::new();
+                'texts: for (index, text) in graph.texts.iter().enumerate() {
                     for include in &text.outline.computed {
-                        if let Err(reason) = expand::names(include, &macros, budget, &mut names) {
+                        let mut names = Vec::new();
+                        let result =
+                            expand::names(include, &macros, budget, &mut names, &mut words);
+                        computed.push((index, include.clone(), names));
+                        if let Err(reason) = result {
                             let cause = reason.cause;
                             doubt.get_or_insert((text.header, reason));
                             if cause == Cause::Limit {
@@ -101,10 +110,10 @@ impl Walker<'_> {
                             }
                         }
                     }
-                    computed.extend(names.into_iter().map(|name| (index, name)));
                 }
             }
         }
+        self.loader.graph.words_in_names.append(&mut words);
         if let Some((header, reason)) = doubt {
             let text = format!("has a computed include that {}", reason.text);
             self.loader
@@ -112,12 +121,15 @@ impl Walker<'_> {
                 .suspect(header, Reason::new(reason.cause, text));
         }
         let mut grew = false;
-        for (text, request) in computed {
+        for (text, include, names) in computed {
             let text = &mut self.loader.graph.texts[text];
-            if text.outline.requests.insert(request.clone()) {
-                text.requests.push(request);
-                grew = true;
+            for request in &names {
+                if text.outline.requests.insert(request.clone()) {
+                    text.requests.push(request.clone());
+                    grew = true;
+                }
             }
+            text.names.entry(include).or_default().extend(names);
         }
         grew
     }
@@ -140,7 +152,7 @@ impl Walker<'_> {
             if self.has_embedded {
                 places.extend(embedded(&name).map(|place| (Role::Embedded, place)));
             }
-            let folders = self.flags.folders.iter().enumerate();
+            let folders = self.loader.graph.folders.iter().enumerate();
             places
                 .extend(folders.map(|(n, path)| (Role::Folder(n), Place::File(path.join(&name)))));
             places.push((Role::Working, Place::File(Path::new(".").join(&name))));

@@ -8,7 +8,9 @@ use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
+
+use super::limits::MAX_SOURCE_SIZE;
 
 /// What makes two paths the same file or folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +24,13 @@ pub(super) struct Stamp {
     modified: Option<SystemTime>,
     /// Unlike the time of modification, this cannot be set back.
     changed: system::Time,
+}
+
+impl Stamp {
+    pub fn is_younger_than(&self, age: Duration) -> bool {
+        let elapsed = self.modified.and_then(|time| time.elapsed().ok());
+        elapsed.is_none_or(|elapsed| elapsed < age)
+    }
 }
 
 /// The stamp of the file at a path, or `None` where a compiler would find none and search on.
@@ -47,11 +56,33 @@ pub(super) fn look(path: &Path) -> io::Result<Option<Stamp>> {
 }
 
 pub(super) fn identity(path: &Path) -> Option<Identity> {
-    Some(stamp(path, &fs::metadata(path).ok()?).identity)
+    Some(stamp_of(path)?.identity)
+}
+
+/// The stamp of the file or folder that a path leads to.
+pub(super) fn stamp_of(path: &Path) -> Option<Stamp> {
+    Some(stamp(path, &fs::metadata(path).ok()?))
+}
+
+/// As [`stamp_of`], but a link has a stamp of its own.
+pub(super) fn stamp_of_entry(path: &Path) -> Option<Stamp> {
+    Some(stamp(path, &fs::symlink_metadata(path).ok()?))
+}
+
+/// Whether `path` is one of clang's header maps, which `-I` takes in place of a folder.
+pub(super) fn is_header_map(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    matches!(look(path), Ok(Some(_)))
+        && (system::open(path).and_then(|mut file| file.read_exact(&mut magic))).is_ok()
+        && matches!(&magic, b"hmap" | b"pamh")
 }
 
 /// Reads a file that [`look`] found to have this size.
-pub(super) fn read(path: &Path, size: usize) -> io::Result<Arc<[u8]>> {
+pub(super) fn read(path: &Path, size: u64) -> io::Result<Arc<[u8]>> {
+    let size = usize::try_from(size).ok();
+    let size = size.filter(|&size| size <= MAX_SOURCE_SIZE);
+    let size = size.ok_or(ErrorKind::FileTooLarge)?;
+    check_memory(size)?;
     let mut file = system::open(path)?;
     let mut bytes: Arc<[u8]> = std::iter::repeat_n(0, size).collect();
     file.read_exact(Arc::make_mut(&mut bytes))?;
@@ -59,6 +90,20 @@ pub(super) fn read(path: &Path, size: usize) -> io::Result<Arc<[u8]>> {
         return Err(io::Error::other("it grew while it was read"));
     }
     Ok(bytes)
+}
+
+/// Fails unless there is memory for a text of this size and for the copies that working on it
+/// takes. An allocation that fails would end the app, as it can under `ulimit -v`.
+pub(super) fn check_memory(size: usize) -> io::Result<()> {
+    const COPIES: usize = 4;
+    const SMALL: usize = 4 << 20;
+    let mut room = Vec::<u8>::new();
+    if size > SMALL {
+        // The pages are never touched, so this takes addresses and no memory.
+        room.try_reserve_exact(COPIES * size)?;
+    }
+    std::hint::black_box(&room);
+    Ok(())
 }
 
 fn stamp(path: &Path, metadata: &Metadata) -> Stamp {

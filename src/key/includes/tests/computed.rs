@@ -1,5 +1,4 @@
 use super::*;
-use crate::common::outcome::Cause::Unsettled;
 
 const HELPERS: &[&str] = &[
     "S(x)=#x",
@@ -75,22 +74,4 @@ fn an_option_is_read_with_and_without_its_quotes() {
 #[test]
 fn an_optional_include_that_is_not_set_is_no_doubt() {
     assert!(names(&scan_with("#ifdef EXTRA\n#include EXTRA\n#endif", &[])).is_empty());
-}
-
-#[test]
-fn a_name_that_a_driver_may_define_is_a_doubt() {
-    for word in [
-        "__OPENCL_VERSION__",
-        "__LINE__",
-        "cl_khr_fp64",
-        "CL_VERSION_1_2",
-        "min",
-    ] {
-        let includes = scan_with(format!("#include X({word}.h)"), &defines(HELPERS));
-        assert_doubt(
-            &includes,
-            Unsettled,
-            &format!("uses {word}, which a driver may define"),
-        );
-    }
 }

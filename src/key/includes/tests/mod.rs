@@ -1,10 +1,13 @@
 //! The scanner on small trees. `tests/preprocessor*.rs` compare it with clang, and cover the
 //! working folder, which a test that shares its process cannot change.
 
+mod assembled;
 mod computed;
 mod limits;
 mod places;
 mod spellings;
+mod stubs;
+mod watching;
 
 use std::fs;
 use std::path::PathBuf;

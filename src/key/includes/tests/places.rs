@@ -117,9 +117,9 @@ fn an_absolute_name_is_followed() {
     let tree = Tree::new(&[("a.h", "#include \"b.h\""), ("b.h", "1")]);
     let includes = tree.scan(&format!("#include <{}>", tree.path("a.h").display()), &[]);
     let places: Vec<_> = includes
-        .headers
-        .into_iter()
-        .map(|header| header.place)
+        .headers()
+        .iter()
+        .map(|header| header.place.clone())
         .collect();
     assert_eq!(
         places,
@@ -162,7 +162,10 @@ fn embedded_headers_are_like_a_first_folder() {
         includes.fields,
         Tree::new(&files).scan(SOURCE, &[""]).fields
     );
-    assert_eq!(includes.headers[2].place, Place::Embedded("c.h".to_owned()));
+    assert_eq!(
+        includes.headers()[2].place,
+        Place::Embedded("c.h".to_owned())
+    );
     assert_doubt(
         &embedded("#include <far.h>"),
         Unsettled,
@@ -201,5 +204,5 @@ fn a_pipe_is_never_opened_and_a_folder_is_passed_over() {
     rustix::fs::mkfifoat(rustix::fs::CWD, tree.path("a.h"), rustix::fs::Mode::RWXU).unwrap();
     let includes = tree.scan("#include <a.h>\n#include <q/b.h>", &[""]);
     assert_doubt(&includes, Unsettled, "header a.h: it is not a regular file");
-    assert_eq!(includes.headers[0].name, "q/b.h");
+    assert_eq!(includes.headers()[0].name, "q/b.h");
 }
