@@ -12,5 +12,6 @@ mod piglit;
 mod pyopencl;
 mod runs;
 mod sharing;
+mod signals;
 #[path = "../support/mod.rs"]
 mod support;

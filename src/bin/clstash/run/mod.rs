@@ -19,7 +19,7 @@ pub enum Command {
     /// it has hits, hits_that_compiled, misses, bypasses, failed, saved_ms, compiled_ahead,
     /// unused_predictions, waited_ms, finished, pending, layer_loaded and unreached.
     ///
-    /// On Unix, HUP, INT, QUIT, TERM, USR1, USR2 and ALRM are passed on. An app that is not found
+    /// On Linux every signal reaches the app once, and job control works. An app that is not found
     /// gives 127, and one that cannot be started 126. PYOPENCL_NO_CACHE is set unless you set it,
     /// since PyOpenCL's own cache would answer first. The layer is the file that CLSTASH_LAYER
     /// names, or else lies beside this command or in ../lib/clstash.
@@ -31,6 +31,10 @@ pub enum Command {
     /// Say how a running process can use the cache, for the Python package
     #[command(hide = true)]
     Attach { executable: OsString },
+    /// Tell `run` which signals were sent to its whole job
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    Witness { app: Vec<OsString> },
 }
 
 #[derive(clap::Args)]
@@ -53,6 +57,8 @@ impl Command {
             Self::Run(args) => session::run(&args, global),
             Self::InstallLayer => session::install_layer(),
             Self::Attach { executable } => session::attach(&executable),
+            #[cfg(target_os = "linux")]
+            Self::Witness { .. } => session::serve_as_witness(),
         }
     }
 

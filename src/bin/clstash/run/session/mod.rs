@@ -23,6 +23,8 @@ use finishing::Finishing;
 pub use layer::install as install_layer;
 use summary::Summary;
 pub use system::attach;
+#[cfg(target_os = "linux")]
+pub use system::serve_as_witness;
 use trace::Trace;
 
 pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {

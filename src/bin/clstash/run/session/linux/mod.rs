@@ -1,12 +1,14 @@
 //! The app's process and its loader on Linux.
 
 mod attach;
+mod caught_signals;
 mod child;
 mod forwarder;
+mod inherited_signals;
 mod loader;
 mod scratch;
 mod search;
-mod signals;
+mod witness;
 
 use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -16,6 +18,7 @@ pub use attach::attach;
 pub use child::{end_as, run};
 pub use loader::{describe_way, reach};
 pub use scratch::folder as scratch_folder;
+pub use witness::serve as serve_as_witness;
 
 pub const WHY_NOT_LOADED: &str = "it clears its environment, links a driver directly, picks a \
     loader without layers by its path, or becomes a user who may not read the layer; if a script \

@@ -8,7 +8,7 @@ use clstash::Cache;
 
 /// A read-only container may have no `/tmp`, but it has `/dev/shm`.
 pub fn folder(cache: &Cache) -> anyhow::Result<tempfile::TempDir> {
-    super::signals::survive_size_limit();
+    super::inherited_signals::survive_size_limit();
     let inside = |parent: &Path| {
         let parent = std::path::absolute(parent)?;
         tempfile::Builder::new()

@@ -3,17 +3,17 @@
 use std::ffi::c_int;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustix::process::{Signal, set_parent_process_death_signal};
 
-/// The signals that we or Rust's runtime may handle.
-const USUAL: std::ops::Range<c_int> = 1..32;
+/// Every signal, with the real-time ones.
+pub const ALL: std::ops::RangeInclusive<c_int> = 1..=64;
 
-/// One bit for each.
-static IGNORED: AtomicU32 = AtomicU32::new(0);
+/// One bit for each signal that was ignored when this process started.
+static IGNORED: AtomicU64 = AtomicU64::new(0);
 
 /// Rust's runtime ignores SIGPIPE before `main`, and undoes that for children. But systemd starts
 /// every service with it ignored, and some rely on that.
@@ -21,21 +21,21 @@ static IGNORED: AtomicU32 = AtomicU32::new(0);
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn note() {
-        for signal in USUAL {
+        for signal in ALL {
             // SAFETY: this only asks, and zeros are a valid description.
             let handler = unsafe {
                 let mut action: libc::sigaction = std::mem::zeroed();
                 libc::sigaction(signal, null(), &mut action);
                 action.sa_sigaction
             };
-            IGNORED.fetch_or(u32::from(handler == libc::SIG_IGN) << signal, Relaxed);
+            IGNORED.fetch_or(u64::from(handler == libc::SIG_IGN) << (signal - 1), Relaxed);
         }
     }
     note
 };
 
 pub fn was_ignored(signal: c_int) -> bool {
-    IGNORED.load(Relaxed) >> signal & 1 == 1
+    IGNORED.load(Relaxed) >> (signal - 1) & 1 == 1
 }
 
 /// Has `app` ignore what this process was told to, and die of the SIGKILL that cannot be passed on.
@@ -43,25 +43,12 @@ pub fn hand_down(app: &mut Command) {
     // SAFETY: between `fork` and `exec` this makes only system calls.
     unsafe {
         app.pre_exec(|| {
-            for signal in USUAL.filter(|&own| was_ignored(own)) {
+            for signal in ALL.filter(|&own| was_ignored(own)) {
                 libc::signal(signal, libc::SIG_IGN);
             }
             let _ = set_parent_process_death_signal(Some(Signal::KILL));
             Ok(())
         });
-    }
-}
-
-/// An app that starts with a signal blocked may wait for it, so this thread must take it.
-pub fn unblock(signals: &[c_int]) {
-    // SAFETY: `sigemptyset` initialises the set.
-    unsafe {
-        let mut set = std::mem::zeroed();
-        libc::sigemptyset(&mut set);
-        for &signal in signals {
-            libc::sigaddset(&mut set, signal);
-        }
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, null_mut());
     }
 }
 
