@@ -109,6 +109,8 @@ pub use store::signing::SigningKey;
 pub mod plumbing {
     pub use crate::common::report::printable;
     pub use crate::common::{duration, json, pool};
+    #[cfg(target_os = "linux")]
+    pub use crate::host::empty_library;
     pub use crate::host::mutex;
     pub use crate::host::{name_by_number, wait_for_other_threads};
     pub use crate::launch_code::child;

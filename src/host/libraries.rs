@@ -1,6 +1,7 @@
 //! Visiting the process's ELF libraries, while other threads load, close and fork.
 
 use std::ffi::{c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard};
 
 use super::mutex::lock;
@@ -24,7 +25,9 @@ pub(crate) fn each_library(mut visit: &mut dyn FnMut(&libc::dl_phdr_info) -> boo
     ) -> c_int {
         let visit = visit.cast::<&mut dyn FnMut(&libc::dl_phdr_info) -> bool>();
         // SAFETY: the C library passes a valid description, and `visit` is the closure below.
-        unsafe { (*visit)(&*info).into() }
+        let step = || unsafe { (*visit)(&*info) };
+        // A panic must not cross the C library. It ends the visit.
+        catch_unwind(AssertUnwindSafe(step)).unwrap_or(true).into()
     }
     let _no_fork = lock(&LISTING);
     // SAFETY: the closure outlives the call.

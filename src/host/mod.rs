@@ -1,11 +1,15 @@
 //! Manners in the app's process, whose descriptors, signals and environment are its own.
 
 mod background;
+#[cfg(target_os = "linux")]
+pub mod empty_library;
 pub(crate) mod environment;
 mod fork;
 mod kept_file;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 mod libraries;
+#[cfg(all(target_os = "linux", not(target_arch = "arm")))]
+mod linker_lock;
 #[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
 mod linux;
 pub mod mutex;
@@ -20,6 +24,8 @@ pub(crate) use fork::hold_over_fork;
 pub(crate) use kept_file::KeptFile;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub(crate) use libraries::each_library;
+#[cfg(all(target_os = "linux", not(target_arch = "arm")))]
+pub(crate) use linker_lock::holds_linker_lock;
 #[cfg(feature = "http")]
 pub(crate) use linux::leave_all_descriptors;
 pub use linux::name_by_number;
@@ -33,6 +39,12 @@ pub use threads::wait_for_other_threads;
 
 /// Our threads get the stack that a C thread has. With none named, `std` reads the environment.
 const STACK_SIZE: usize = 8 << 20;
+
+/// Other systems cannot tell, and 32-bit ARM unwinds in another way.
+#[cfg(not(all(target_os = "linux", not(target_arch = "arm"))))]
+pub(crate) fn holds_linker_lock() -> bool {
+    false
+}
 
 /// Has `handler` run at exit, or when a library that has started no thread is unloaded. It runs
 /// before every handler that was registered earlier. In a DLL on Windows it never runs.

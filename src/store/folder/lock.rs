@@ -119,6 +119,11 @@ fn wait_for(path: &Path, timeouts: Timeouts) -> io::Result<LockFile> {
         if last_beat.is_none() && is_held_by_this_thread(&theirs) {
             return Err(io::Error::other("this thread holds it already"));
         }
+        if last_beat.is_none() && crate::host::holds_linker_lock() {
+            return Err(io::Error::other(
+                "its holder may be waiting for this plugin to be loaded",
+            ));
+        }
         let beat = (
             platform::file_id(&theirs)?,
             platform::modified(&theirs.metadata()?),
