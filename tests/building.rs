@@ -329,6 +329,23 @@ fn mistakes_are_errors_that_name_the_cause() {
 }
 
 #[test]
+fn a_made_up_device_never_reaches_the_driver() {
+    in_process(&Runtime::each(), |context| {
+        let made_up = std::ptr::without_provenance_mut(8);
+        let start = || Cache::new().program(context).source(probe("1"));
+        assert_refused(start().devices(&[made_up]), ErrorKind::NoDevice, "device 0");
+        let loaded = Cache::new()
+            .program(context)
+            .devices(&[made_up])
+            .load_binaries(&[[0]]);
+        assert_eq!(loaded.unwrap_err().kind(), ErrorKind::NoDevice);
+        let kernel = start().build().unwrap().kernel("probe").unwrap();
+        let refusal = kernel.get_work_group_size_multiple(made_up).unwrap_err();
+        assert_eq!(refusal.0, clstash::opencl3::error_codes::CL_INVALID_DEVICE);
+    });
+}
+
+#[test]
 #[cfg_attr(windows, ignore = "needs two kinds of device")]
 fn a_device_outside_the_context_is_an_error() {
     in_process(&[Runtime::PoclWith("pthread basic")], |both| {

@@ -19,6 +19,13 @@ pub struct Cache {
     pub(crate) engine: Arc<Engine>,
 }
 
+/// # Safety
+/// As [`opencl::Context::retain`], for the system's loader.
+unsafe fn retain(context: cl_context) -> Result<opencl::Context> {
+    // SAFETY: the caller vouches for the handle.
+    Api::loader().and_then(|api| unsafe { opencl::Context::retain(api, context) })
+}
+
 impl Cache {
     /// The user's cache, as the `CLSTASH_` variables and the config file set it up.
     ///
@@ -35,7 +42,14 @@ impl Cache {
     /// Starts a program for the devices of `context`.
     pub fn program(&self, context: &Context) -> ProgramBuilder {
         // SAFETY: an opencl3 context holds a reference to a live context of the loader's.
-        unsafe { self.program_from_raw(context.get()) }
+        let held = unsafe { retain(context.get()) };
+        let devices = context
+            .devices()
+            .iter()
+            .copied()
+            .map(opencl::Device::from_raw);
+        let held = held.map(|held| Arc::new(held.knowing_only(devices)));
+        ProgramBuilder::new(self.engine.clone(), held)
     }
 
     /// Starts a program on the context of another binding, such as `ocl`'s `Context::as_ptr`.
@@ -43,11 +57,11 @@ impl Cache {
     /// is the way back.
     ///
     /// # Safety
-    /// `context` is a live `cl_context` from the system's OpenCL loader.
+    /// `context` is a live `cl_context` from the system's OpenCL loader, and every device that
+    /// is later given to the builder or to the program's kernels is a live `cl_device_id`.
     pub unsafe fn program_from_raw(&self, context: cl_context) -> ProgramBuilder {
         // SAFETY: the caller vouches for the handle.
-        let context =
-            Api::loader().and_then(|api| unsafe { opencl::Context::retain(api, context) });
+        let context = unsafe { retain(context) };
         ProgramBuilder::new(self.engine.clone(), context.map(Arc::new))
     }
 

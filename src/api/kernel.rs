@@ -11,6 +11,7 @@ use opencl3::types::{cl_device_id, cl_kernel, cl_mem};
 use super::Program;
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::engine::Part;
+use crate::opencl::Device;
 use crate::recipe::kernel_info::KernelInfo;
 
 /// A kernel. It dereferences to opencl3's, and keeps its [`Program`] alive.
@@ -115,6 +116,16 @@ impl Kernel {
     /// # Errors
     /// If the device is not one of the program's.
     pub fn get_work_group_size_multiple(&self, device: cl_device_id) -> opencl3::Result<usize> {
+        let context = &self.program.built.request.target.context;
+        if !device.is_null() && !context.can_ask_about(Device::from_raw(device)) {
+            return Err(opencl_sys::CL_INVALID_DEVICE.into());
+        }
+        // A null device stands for the program's only one.
+        let device = if device.is_null() {
+            self.program.devices()[0]
+        } else {
+            device
+        };
         match self.kernel.get_work_group_size_multiple(device)? {
             0 => opencl3::device::Device::new(device).preferred_work_group_size_multiple(),
             multiple => Ok(multiple),

@@ -108,7 +108,10 @@ impl Context {
         if listed.contains(&device) {
             return Some(device);
         }
-        // The driver is asked first, since this may not be a device at all.
+        if !self.can_ask_about(device) {
+            return None;
+        }
+        // A query that checks its device comes first, since an app in C may pass a wrong one.
         let trial = Handle::from_source(self, b"").ok()?;
         trial.build_info(device, CL_PROGRAM_BUILD_STATUS).ok()?;
         device.lineage(self.api()).find(|own| listed.contains(own))

@@ -50,3 +50,24 @@ fn the_loader_is_closed_while_a_program_is_still_watched() {
         assert!(entry["shapes"].to_string().contains("8x1x1"), "{entry}");
     }
 }
+
+#[test]
+fn a_plugin_and_another_thread_build_one_source() {
+    let lab = Lab::new(Runtime::Pocl);
+    let host = lab.compile_c(
+        "guest/busy_host.c",
+        &["-rdynamic", "-pthread", "-lOpenCL", "-ldl"],
+    );
+    let plugin = lab.compile_c("guest/busy_plugin.c", &["-shared", "-fPIC"]);
+    // The first run misses, and the second finds the entries of the first.
+    for _ in 0..2 {
+        let mut app = lab.command(&host);
+        let run = app
+            .arg(&plugin)
+            .arg("6")
+            .env("OPENCL_LAYERS", layer())
+            .run();
+        assert_eq!((run.stdout.as_str(), run.warnings()), ("done\n", vec![]));
+        lab.empty_driver_cache();
+    }
+}

@@ -9,9 +9,7 @@ fn play(scenario: &str, wanted: &str) {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/layer/apps/signals.py");
     let printed = |command: &[&str]| {
         let mut python = lab.command("python3");
-        python
-            .args([script, scenario])
-            .args(command);
+        python.args([script, scenario]).args(command);
         python.env("CLSTASH_LAYER", layer()).run().stdout
     };
     let bare = printed(&[]);
