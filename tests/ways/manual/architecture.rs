@@ -1,6 +1,6 @@
-//! What ARCHITECTURE.md says of imports: they point down its map, and no two files import each other.
+//! What ARCHITECTURE.md says of imports: they point down its map, and they form no cycle.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
 
 use crate::installed::in_checkout;
@@ -105,10 +105,52 @@ fn imports_point_down_the_map() {
     assert!(upward.is_empty(), "{upward:?}");
 }
 
+/// The shortest way from `start` back to itself along imports.
+fn cycle_through<'a>(
+    start: &'a Item,
+    imports: &'a BTreeSet<(Item, Item)>,
+) -> Option<Vec<&'a Item>> {
+    let (mut ways, mut seen) = (VecDeque::from([vec![start]]), BTreeSet::new());
+    while let Some(way) = ways.pop_front() {
+        for (_, next) in imports.iter().filter(|(from, _)| way.last() == Some(&from)) {
+            if next == start {
+                return Some(way);
+            }
+            if seen.insert(next) {
+                ways.push_back([&way[..], &[next]].concat());
+            }
+        }
+    }
+    None
+}
+
+/// Each cycle once, starting at its first module in the alphabet.
+fn cycles(imports: &BTreeSet<(Item, Item)>) -> BTreeSet<String> {
+    let modules = BTreeSet::from_iter(imports.iter().map(|(from, _)| from));
+    let describe = |cycle: Vec<&Item>| {
+        let mut names = Vec::from_iter(cycle.iter().map(|module| module.join("/")));
+        let first = (0..names.len()).min_by_key(|&index| &names[index]).unwrap();
+        names.rotate_left(first);
+        names.join(" -> ")
+    };
+    let found = modules
+        .into_iter()
+        .filter_map(|own| cycle_through(own, imports));
+    found.map(describe).collect()
+}
+
 #[test]
-fn no_two_files_import_each_other() {
-    let imports = imports();
-    let is_mutual = |(a, b): &&(Item, Item)| a < b && imports.contains(&(b.clone(), a.clone()));
-    let mutual = Vec::from_iter(imports.iter().filter(is_mutual));
-    assert!(mutual.is_empty(), "{mutual:?}");
+fn imports_form_no_cycle() {
+    let cycles = cycles(&imports());
+    assert!(cycles.is_empty(), "{cycles:#?}");
+}
+
+#[test]
+fn a_long_cycle_is_found() {
+    let import = |(from, to): (&str, &str)| (vec![from.to_owned()], vec![to.to_owned()]);
+    let imports = [("d", "b"), ("b", "e"), ("e", "c"), ("c", "d"), ("a", "b")].map(import);
+    assert_eq!(
+        Vec::from_iter(cycles(&imports.into())),
+        ["b -> e -> c -> d"]
+    );
 }
