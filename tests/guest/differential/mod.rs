@@ -28,6 +28,7 @@ struct Trial {
     /// What the last sequence printed with no clstash.
     wanted: String,
     tally: Tally,
+    has_spirv: bool,
     _lab: Lab,
 }
 
@@ -38,8 +39,6 @@ struct Tally {
     crashed: usize,
     /// Those that it answers in more than one way with no clstash.
     unsteady: usize,
-    /// Those that differed once with clstash, and not in new processes.
-    unrepeated: usize,
     launches: usize,
     from_empty: Outcomes,
     from_filled: Outcomes,
@@ -71,7 +70,13 @@ impl Trial {
     fn new(runtime: Runtime, set_up: &SetUp) -> Self {
         let lab = Lab::new(runtime);
         sequences::write_files(&lab);
-        let [bare, miss, hit] = ["bare", "miss", "hit"].map(|name| Player::new(&lab, name, set_up));
+        let [mut bare, miss, hit] =
+            ["bare", "miss", "hit"].map(|name| Player::new(&lab, name, set_up));
+        let versions = bare.play(&["context 0", "ask-il", "end"].map(String::from));
+        let has_spirv = versions.printed.contains("SPIR-V");
+        if has_spirv {
+            sequences::write_spirv(&lab);
+        }
         let unchecked = SetUp {
             checks_memory: false,
             ..set_up.clone()
@@ -85,6 +90,7 @@ impl Trial {
             hit,
             wanted: String::new(),
             tally: Tally::default(),
+            has_spirv,
             _lab: lab,
         }
     }
@@ -94,11 +100,17 @@ impl Trial {
         let first = self.scout.as_mut().unwrap_or(&mut self.bare);
         let survives = |sequence: &[String]| !first.play(sequence).has_crashed();
         let (mut generator, mut faults) = (Generator::new(seed, pool_size, survives), 0);
+        generator.has_spirv = self.has_spirv;
         self.tally = Tally::default();
         for played in 1.. {
             let sequence = generator.sequence();
             if let Some(seen) = self.difference(&sequence) {
-                faults += usize::from(self.confirm(sequence, &seen));
+                if self.is_our_fault(&sequence, &seen) {
+                    faults += 1;
+                    self.report(sequence, &seen);
+                } else {
+                    println!("the driver is unsteady: {seen}");
+                }
             }
             assert!(played < 20 + 2 * count, "{:?}", self.tally);
             if self.tally.compared == count || faults == 10 {
@@ -113,6 +125,12 @@ impl Trial {
         let journals = [self.miss.journal(), self.hit.journal()];
         println!("hits, misses and bypasses in the two journals: {journals:?}");
         assert!(faults == 0, "{faults} differences, shown above");
+        self.bare.stop();
+        let exits = [&self.bare, &self.miss, &self.hit].map(|own| own.failed_exits);
+        assert!(
+            exits[0] > 0 || exits == [0; 3],
+            "processes crashed as they ended: {exits:?}"
+        );
         assert!(self.tally.from_filled.hits > 0 && self.tally.launches > 0);
     }
 
@@ -161,19 +179,30 @@ impl Trial {
         fault
     }
 
-    /// Tries again in new processes, since a driver can be left damaged by an invalid call.
-    fn confirm(&mut self, mut sequence: Vec<String>, seen: &str) -> bool {
-        let tally = std::mem::take(&mut self.tally);
-        for player in [&mut self.bare, &mut self.miss, &mut self.hit] {
-            player.stop();
-        }
-        let agrees = |bare: &mut Player| bare.play(&sequence).printed == self.wanted;
-        // What it says may also depend on what other programs have left in its cache.
-        let is_steady = agrees(&mut self.bare) && agrees(&mut self.bare) && {
-            self.bare.start_afresh();
-            agrees(&mut self.bare)
+    /// Whether the difference that was `seen` is clstash's fault. Only the bare driver can excuse
+    /// it, by answering in another way when it is asked again; for a crash, by crashing too.
+    fn is_our_fault(&mut self, sequence: &[String], seen: &str) -> bool {
+        let is_excuse = |bare: Played| match seen.ends_with("`a crash`") {
+            true => bare.has_crashed(),
+            false => bare.printed != self.wanted,
         };
-        let mut fault = is_steady.then(|| self.difference(&sequence)).flatten();
+        self.bare.stop();
+        let is_unsteady =
+            is_excuse(self.bare.play(sequence)) || is_excuse(self.bare.play(sequence)) || {
+                // What it says may also depend on what other programs have left in its cache.
+                self.bare.start_afresh();
+                is_excuse(self.bare.play(sequence))
+            };
+        self.tally.unsteady += usize::from(is_unsteady);
+        !is_unsteady
+    }
+
+    /// Prints a difference, in as short a sequence as shows it in new processes.
+    fn report(&mut self, mut sequence: Vec<String>, seen: &str) {
+        let tally = std::mem::take(&mut self.tally);
+        self.miss.stop();
+        self.hit.stop();
+        let mut fault = self.difference(&sequence);
         let shrinks = fault.is_some() && setting("SHRINK", 1) > 0;
         for index in (1..sequence.len() - 1).rev().filter(|_| shrinks) {
             let mut shorter = sequence.clone();
@@ -183,14 +212,10 @@ impl Trial {
             }
         }
         self.tally = tally;
-        self.tally.unsteady += usize::from(!is_steady);
-        self.tally.unrepeated += usize::from(is_steady && fault.is_none());
-        match &fault {
+        match fault {
             Some(fault) => println!("differs: {fault}\n  {}", sequence.join(",")),
-            None if is_steady => println!("not seen again: {seen}\n  {}", sequence.join(",")),
-            None => println!("the driver is unsteady: {seen}"),
+            None => println!("differed once: {seen}\n  {}", sequence.join(",")),
         }
-        fault.is_some()
     }
 }
 
@@ -222,7 +247,8 @@ fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
 
-/// Spares a runtime the work that would make a sequence take seconds.
+/// Spares a runtime the work that would make a sequence take seconds: PoCL gets only the built-in
+/// functions that the sequences call, and Rusticl's machine code is not stored.
 fn quick(runtime: Runtime) -> SetUp {
     let (installed, mut set_up) = (runtime.vendor_file(), SetUp::default());
     if let Some(lean) = lean_pocl::variables(&installed) {
@@ -276,10 +302,11 @@ fn many() {
     on_chosen(&quick(Runtime::Chosen), 10_000);
 }
 
+/// The driver is whole, and every setting of clstash's has its default.
 #[test]
 #[ignore = "takes long: make test-differential"]
 fn as_installed() {
-    on_chosen(&SetUp::default(), 10);
+    on_chosen(&SetUp::default(), 100);
 }
 
 /// Drivers have errors of their own, so only those that come with the layer count.

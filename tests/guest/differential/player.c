@@ -16,6 +16,7 @@ struct slot {
 static struct slot programs[SLOTS], kernels[SLOTS];
 /* Two devices, which may be one and the same, then two sub-devices of the first, if it has any. */
 static cl_device_id known[4];
+static cl_platform_id platform;
 static atomic_int callbacks;
 static char *rest;
 /* Rusticl 22 departs from the standard, and the layer does not: it lists a program's kernels once
@@ -158,6 +159,42 @@ static void create(void) {
   fill(slot, program, status);
 }
 
+/* `p` for the pointer that the driver gives for `name`, if it has one. Otherwise `linked`. */
+static void *function(const char *name, void *linked) {
+  void *found = *word() == 'p' ? clGetExtensionFunctionAddressForPlatform(platform, name) : NULL;
+  return found ? found : linked;
+}
+
+static void create_il(void) {
+  struct slot *slot = program_slot();
+  __typeof__(clCreateProgramWithIL) *make = function("clCreateProgramWithILKHR", clCreateProgramWithIL);
+  size_t size;
+  const char *module = read_file("probe.spv", &size);
+  cl_int status;
+  cl_program program = make(context, module, size, &status);
+  fill(slot, program, status);
+}
+
+static void set_constant(void) {
+  cl_program program = program_slot()->handle;
+  __typeof__(clSetProgramSpecializationConstant) *set =
+      function("clSetProgramSpecializationConstant", clSetProgramSpecializationConstant);
+  cl_uint id = atoi(word());
+  SHOW(set(program, id, sizeof(int), &(int){atoi(word())}));
+}
+
+/* Reads and changes a variable of `variables.cl`, where the driver has Intel's function for that. */
+static void change_variable(void) {
+  cl_program program = program_slot()->handle;
+  cl_int (*locate)(cl_device_id, cl_program, const char *, size_t *, int **) =
+      clGetExtensionFunctionAddressForPlatform(platform, "clGetDeviceGlobalVariablePointerINTEL");
+  int *launches = NULL;
+  if (locate)
+    SHOW(locate(devices[0], program, "launches", NULL, &launches));
+  if (launches)
+    SHOW(launches[3] += 2);
+}
+
 static cl_program to_build(int is_object) {
   struct slot *slot = program_slot();
   slot->is_object |= is_object;
@@ -229,6 +266,7 @@ static void ask_program(void) {
   ASK(NUMBERS, CL_PROGRAM_NUM_DEVICES, clGetProgramInfo, program);
   ASK(HANDLES, CL_PROGRAM_DEVICES, clGetProgramInfo, program);
   ASK(TEXT, CL_PROGRAM_SOURCE, clGetProgramInfo, program);
+  ASK(LENGTH, CL_PROGRAM_IL, clGetProgramInfo, program);
   ASK(NUMBERS, CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT, clGetProgramInfo, program);
   if (is_rusticl && slot->builds > 1)
     return;
@@ -272,6 +310,8 @@ static void ask_kernel(void) {
     ASK(NUMBERS, CL_KERNEL_ARG_TYPE_QUALIFIER, clGetKernelArgInfo, kernel, index);
   }
 }
+
+static void ask_il(void) { ASK(TEXT, CL_DEVICE_IL_VERSION, clGetDeviceInfo, known[0]); }
 
 static void ask_context(void) { ASK(NUMBERS, CL_CONTEXT_REFERENCE_COUNT, clGetContextInfo, context); }
 
@@ -381,10 +421,10 @@ static void serve(char **arguments) {
                {"ask-program", ask_program}, {"ask-build", ask_build},  {"ask-kernel", ask_kernel},
                {"ask-context", ask_context}, {"kernel", make_kernel},   {"kernels", make_kernels},
                {"clone", clone_kernel},      {"retain", retain},        {"release", release},
-               {"launch", launch},           {"end", end}};
+               {"launch", launch},           {"create-il", create_il},  {"constant", set_constant},
+               {"variable", change_variable}, {"ask-il", ask_il},       {"end", end}};
   const cl_device_partition_property halves[] = {CL_DEVICE_PARTITION_BY_COUNTS, 1, 1, 0, 0};
   known[0] = devices[0], known[1] = devices[device_count - 1];
-  cl_platform_id platform;
   OK(clGetPlatformIDs(1, &platform, NULL));
   OK(clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof answer, answer, NULL));
   is_rusticl = !strcmp(answer, "rusticl");

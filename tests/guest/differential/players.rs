@@ -39,6 +39,8 @@ pub struct Player {
     log: BufReader<File>,
     /// Holds its caches, its log and the memory checker's reports.
     pub folder: PathBuf,
+    /// How many of its processes failed after their last sequence had ended well.
+    pub failed_exits: usize,
 }
 
 impl Player {
@@ -74,6 +76,7 @@ impl Player {
             process: None,
             log: BufReader::new(File::open(folder.join("log")).unwrap()),
             folder,
+            failed_exits: 0,
         }
     }
 
@@ -94,7 +97,7 @@ impl Player {
             .collect();
         let played = Played { printed, outcomes };
         if played.has_crashed() {
-            self.stop();
+            self.process.take().unwrap().0.wait().unwrap();
         }
         played
     }
@@ -102,7 +105,7 @@ impl Player {
     /// The next sequence gets a new process.
     pub fn stop(&mut self) {
         if let Some((mut child, _output)) = self.process.take() {
-            child.wait().unwrap();
+            self.failed_exits += usize::from(!child.wait().unwrap().success());
         }
     }
 

@@ -7,7 +7,7 @@ use std::ops::RangeBounds;
 
 use fastrand::Rng;
 
-use crate::support::Lab;
+use crate::support::{Finish, Lab, fixture};
 
 const FOLDERS: [&str; 6] = ["a", "b", "c d", "o'b", "é\u{a0}", "x\\y"];
 
@@ -62,7 +62,15 @@ pub fn write_files(lab: &Lab) {
     }
 }
 
+pub fn write_spirv(lab: &Lab) {
+    let mut assemble = lab.command("spirv-as");
+    assemble.args(["--target-env", "spv1.0", "-o", "probe.spv"]);
+    assemble.arg(fixture("probe.spvasm")).run();
+}
+
 pub struct Generator {
+    /// Whether the driver takes SPIR-V, so that sequences may use it.
+    pub has_spirv: bool,
     random: Rng,
     /// Sources with their options.
     pool: Vec<(&'static str, String)>,
@@ -75,6 +83,7 @@ impl Generator {
     /// Some options damage a driver's memory, so the pool gets only those that it `survives`.
     pub fn new(seed: u64, pool_size: usize, mut survives: impl FnMut(&[String]) -> bool) -> Self {
         let mut generator = Self {
+            has_spirv: false,
             random: Rng::with_seed(seed),
             pool: Vec::new(),
             lines: Vec::new(),
@@ -99,6 +108,7 @@ impl Generator {
         for _ in 0..self.number(1..3) {
             let program = self.number(0..3);
             match self.number(0..10) {
+                0..2 if self.has_spirv => self.specialized(program),
                 0..7 => self.built(program),
                 7 => self.linked_alone(program),
                 _ => self.linked(program),
@@ -233,6 +243,32 @@ impl Generator {
         self.say(format!("kernel {program} {program} probe"));
     }
 
+    /// The module's one constant has the id 7. Each call is the linked one or one by pointer.
+    fn set_constant(&mut self, program: usize) -> String {
+        let (way, id) = (self.pick(&['l', 'p']), if self.rarely() { 8 } else { 7 });
+        format!("constant {program} {way} {id} {}", self.number(1..4))
+    }
+
+    fn specialized(&mut self, program: usize) {
+        let is_linked = self.number(0..4) == 0;
+        let (slot, way) = (if is_linked { 3 } else { program }, self.pick(&['l', 'p']));
+        self.say(format!("create-il {slot} {way}"));
+        for _ in 0..self.number(0..3) {
+            let line = self.set_constant(slot);
+            self.say(line);
+        }
+        let manner = self.manner();
+        if is_linked {
+            self.say(format!("compile 3 {manner} -"));
+            self.link(program, "3");
+        } else {
+            self.say(format!("build {program} {manner} -"));
+            self.say(format!("kernel {program} {program} probe"));
+        }
+        let device = self.device();
+        self.say(format!("launch {program} {device} 8"));
+    }
+
     fn linked_alone(&mut self, program: usize) {
         let ((source, options), manner) = (self.pooled(), self.manner());
         self.create(3, source);
@@ -274,7 +310,7 @@ impl Generator {
     fn anything(&mut self, program: usize) {
         let (other, device) = (self.number(0..6), self.device());
         let kernel = if self.rarely() { other } else { program };
-        let line = match self.number(0..32) {
+        let line = match self.number(0..35) {
             0..4 => format!("ask-program {program}"),
             4..9 => format!("ask-build {program} {device}"),
             9..12 => format!("ask-kernel {kernel} {}", self.pick(&[device, device, '-'])),
@@ -299,6 +335,8 @@ impl Generator {
                 self.say(format!("kernel {other} {other} probe"));
                 format!("launch {other} {device} 8")
             }
+            32 if self.has_spirv => self.set_constant(program),
+            32..35 => format!("variable {program}"),
             choice => {
                 if !self.rarely() {
                     self.say(format!("release k {kernel}"));
