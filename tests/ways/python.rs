@@ -51,6 +51,15 @@ fn a_script_compiles_nothing_the_second_time_even_if_it_imports_pyopencl_first()
 }
 
 #[test]
+fn a_relative_setting_keeps_its_meaning_when_the_script_changes_folder() {
+    let lab = lab_with_probe(Runtime::Rusticl);
+    lab.write("data/probe.cl", probe("7"));
+    let text = format!("import clstash, os; clstash.enable(); os.chdir('data'); {LAUNCH}");
+    assert_cached(&lab, script(&lab, &text).env("CLSTASH_DIR", "kept"));
+    assert!(lab.path("kept").exists() && !lab.path("data/kept").exists());
+}
+
+#[test]
 fn workers_use_the_cache_however_they_are_started() {
     for method in ["fork", "spawn", "forkserver"] {
         let runtime = if method == "fork" {
