@@ -214,3 +214,19 @@ fn an_import_that_does_not_fit_says_so() {
         "does not fit",
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn a_bundle_that_is_exported_again_keeps_its_permissions() {
+    use std::os::unix::fs::PermissionsExt;
+    let (fleet, _) = Fleet::prewarmed();
+    for mode in [0o600, 0o640] {
+        let bundle = export(&fleet, "all", "");
+        fs::set_permissions(&bundle, fs::Permissions::from_mode(mode)).unwrap();
+        export(&fleet, "all", "");
+        assert_eq!(
+            bundle.metadata().unwrap().permissions().mode() & 0o777,
+            mode
+        );
+    }
+}

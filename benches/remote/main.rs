@@ -1,7 +1,9 @@
 //! A fleet on one machine, on PoCL, with its servers on loopback.
 //!
 //! `cargo bench --bench remote -- [hits | nginx | seaweedfs] [NODES SHAPES]` runs one part, or all.
+//! So does `-- distance [PROGRAMS]`.
 
+mod distance;
 #[path = "../../tests/fleet/mod.rs"]
 mod fleet;
 mod hits;
@@ -22,6 +24,7 @@ fn main() -> ExitCode {
     let size = <[usize; 2]>::try_from(&numbers[..]).unwrap_or([64, 20]);
     let run = |part: &str| match part {
         "hits" => hits::measure(),
+        "distance" => distance::measure(numbers.first().copied()),
         "nginx" => race::on_nginx(size),
         "seaweedfs" => race::on_seaweedfs(size),
         _ => panic!("there is no part {part:?}"),
@@ -29,7 +32,7 @@ fn main() -> ExitCode {
     let verdicts = match words[..] {
         ["download", url] => return hits::download(url),
         ["node"] => return node::launch(&numbers),
-        [] => ["hits", "nginx", "seaweedfs"].map(run).to_vec(),
+        [] => ["hits", "nginx", "seaweedfs", "distance"].map(run).to_vec(),
         _ => words.into_iter().map(run).collect(),
     };
     ExitCode::from(u8::from(verdicts.contains(&false)))

@@ -9,7 +9,7 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::fleet::{Fleet, compiling};
+use crate::fleet::{Fleet, by_default, compiling};
 use crate::servers::nginx::Nginx;
 use crate::servers::seaweed::{BUCKET, Seaweed, WRITER};
 use crate::support::{self, Finish, Lab, Runtime, files_under};
@@ -84,7 +84,7 @@ fn app(node: &Lab, shapes: impl IntoIterator<Item = usize>) -> Command {
 impl Race<'_> {
     fn writing(&self, mut command: Command) -> Command {
         command.envs(self.variables.iter().copied());
-        self.fleet.writing(&self.remote, command)
+        by_default(self.fleet.writing(&self.remote, command))
     }
 
     fn run(&self, nodes: usize, shapes: usize) {
@@ -133,7 +133,7 @@ impl Race<'_> {
     }
 
     fn check(&self, node: &Lab, shapes: usize) -> bool {
-        let mut app = self.fleet.reading(&self.remote, app(node, 1..=shapes));
+        let mut app = by_default(self.fleet.reading(&self.remote, app(node, 1..=shapes)));
         let (run, compiles) = compiling(node, app.envs(self.variables.iter().copied()));
         let outcome = run.stdout.lines().next().unwrap();
         let is_met = outcome == "hit" && compiles == 0;

@@ -77,6 +77,12 @@ fn node(runtime: Runtime) -> Lab {
     lab
 }
 
+/// `command` with no timeout, as a user has it.
+pub fn by_default(mut command: Command) -> Command {
+    command.env_remove("CLSTASH_REMOTE_TIMEOUT");
+    command
+}
+
 /// Makes the node's next look at the remote due.
 pub fn let_an_hour_pass(node: &Lab) {
     for note in files_under(&node.cache().join("v1/notes")) {

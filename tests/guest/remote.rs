@@ -1,4 +1,4 @@
-//! A visit to a silent remote holds up no `fork`, and keeps none of the app's streams open.
+//! An exchange with a silent remote holds up no `fork`, and keeps none of the app's streams open.
 
 use std::io::{Read, Write};
 use std::process::Stdio;
@@ -11,9 +11,9 @@ use crate::servers::mock::Mock;
 use crate::servers::objects::Objects;
 use crate::support::{Finish, Runtime, layer};
 
-/// The hit needs no visit, so it is the collector that plans one, for the code of the launch.
+/// The hit needs no exchange, so it is the collector that queues one, for the code of the launch.
 #[test]
-fn the_app_forks_and_closes_its_output_during_a_visit() {
+fn the_app_forks_and_closes_its_output_during_an_exchange() {
     let (lab, objects) = (lab_with_probe(Runtime::Pocl), Objects::default());
     let is_silent = Arc::new(AtomicBool::new(false));
     let server = Mock::streaming({
@@ -44,7 +44,7 @@ fn the_app_forks_and_closes_its_output_during_a_visit() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    wait_until("it visits", || server.requests().len() > answered);
+    wait_until("it asks", || server.requests().len() > answered);
     writeln!(child.stdin.as_mut().unwrap()).unwrap();
     let printed = std::io::read_to_string(child.stdout.take().unwrap()).unwrap();
     assert_eq!(printed, format!("{GIVES_SEVEN}sockets = 0\nstatus = 0\n"));

@@ -5,13 +5,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use crate::fleet::{Fleet, counts, fails};
+use crate::fleet::{Fleet, by_default, counts, fails};
 use crate::servers::faulty::{Fault, faulty};
 use crate::servers::mock::{Mock, Request, reply};
 use crate::servers::nginx::Nginx;
 use crate::servers::objects::Objects;
 use crate::support::{self, Finish, Runtime, in_process, wait_until};
 use clstash::{Cache, OutcomeKind};
+
+/// How many requests came from builds. The upload queue's ask caches on the way for the latest.
+fn asked_by_builds(server: &Mock) -> usize {
+    let is_a_builds =
+        |sent: &Request| sent.method() == "GET" && sent.header("cache-control").is_none();
+    server.requests().into_iter().filter(is_a_builds).count()
+}
 
 /// The reasons for the misses of one process that builds three programs.
 fn build_all(fleet: &Fleet, remote: &str, deadline: &str) -> Vec<String> {
@@ -42,7 +49,7 @@ fn a_failing_remote_is_asked_once() {
         for reason in build_all(&fleet, &server.url(), "500ms") {
             assert!(reason.contains(words), "{fault:?}: {reason}");
         }
-        assert_eq!(server.requests().len(), 1, "{fault:?}");
+        assert_eq!(asked_by_builds(&server), 1, "{fault:?}");
     }
 }
 
@@ -51,9 +58,7 @@ fn slow_answers_share_one_deadline() {
     let server = faulty(&[Fault::Slow(Duration::from_millis(300))]);
     let reasons = build_all(&Fleet::new(Runtime::Rusticl), &server.url(), "500ms");
     assert!(reasons[2].contains("left alone"), "{reasons:?}");
-    let is_a_builds =
-        |sent: &Request| sent.method() == "GET" && sent.header("cache-control").is_none();
-    assert!(server.requests().into_iter().filter(is_a_builds).count() <= 2);
+    assert!(asked_by_builds(&server) <= 2);
 }
 
 #[test]
@@ -61,18 +66,21 @@ fn redirects_share_the_deadline() {
     let server = faulty(&[Fault::SlowRedirect(Duration::from_millis(300))]);
     let reasons = build_all(&Fleet::new(Runtime::Rusticl), &server.url(), "500ms");
     assert!(reasons[0].contains("did not answer in time"), "{reasons:?}");
-    assert!(server.requests().len() <= 2);
+    assert!(asked_by_builds(&server) <= 2);
 }
 
-/// The app may fork, or close every descriptor and open others under the same numbers.
 #[test]
-fn no_connection_outlives_a_build() {
-    let (fleet, server) = (Fleet::new(Runtime::Rusticl), faulty(&[Fault::Status(404)]));
-    fleet
-        .reading(&server.url(), fleet.publisher.app("1.cl"))
-        .run()
-        .gives(1);
-    assert_eq!(server.requests()[0].header("connection"), Some("close"));
+fn by_default_a_silent_remote_is_waited_for_once() {
+    let (fleet, server) = (Fleet::new(Runtime::Rusticl), faulty(&[Fault::Silent]));
+    let app = fleet.publisher.app("1.cl 2.cl 3.cl --each");
+    let lines = by_default(fleet.writing(&server.url(), app)).run().lines();
+    let is_timeout = |line: &&serde_json::Value| {
+        line["reason"]
+            .to_string()
+            .contains("did not answer in time")
+    };
+    assert_eq!(lines.iter().filter(is_timeout).count(), 3);
+    assert_eq!(asked_by_builds(&server), 1);
 }
 
 #[test]
@@ -137,7 +145,7 @@ fn a_long_lived_process_tries_again_later() {
             !reason(values.next().unwrap()).contains("left alone")
         });
         assert!(started.elapsed() >= 60 * deadline);
-        assert_eq!(server.requests().len(), 2);
+        assert_eq!(asked_by_builds(&server), 2);
     });
 }
 
@@ -210,9 +218,9 @@ fn a_server_that_refuses_conditions_is_written_without() {
         None => objects.answer(request),
     });
     assert_eq!(counts(fleet.push(&store.url()).run()), [3, 0, 0]);
-    let conditional = store
-        .requests()
-        .into_iter()
-        .filter(|sent| sent.header("if-none-match") == Some("*"));
+    let requests = store.requests().into_iter();
+    let conditional = requests.filter(|sent| {
+        sent.header("if-none-match") == Some("*") && !sent.path().ends_with("index")
+    });
     assert_eq!(conditional.count(), 3);
 }

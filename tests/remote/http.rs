@@ -5,8 +5,7 @@ use std::process::Stdio;
 
 use crate::fleet::{Fleet, assert_all_hit, counts, fails};
 use crate::servers::nginx::{Nginx, PASSWORD};
-use crate::support::{Finish, Lab, Run, Runtime, files_under, in_process};
-use clstash::Cache;
+use crate::support::{Finish, Lab, Run, Runtime, files_under};
 
 fn pushed() -> (Fleet, Vec<String>, Nginx) {
     let ((fleet, keys), nginx) = (Fleet::prewarmed(), Nginx::start());
@@ -61,37 +60,15 @@ fn a_node_with_no_folder_still_hits() {
 }
 
 #[test]
-fn a_build_has_uploaded_by_its_drop_and_only_with_a_key() {
-    in_process(&[Runtime::Rusticl], |context| {
-        let (fleet, nginx) = (Fleet::new(Runtime::Rusticl), Nginx::start());
-        let remote = nginx.url("dav");
-        let reader = fleet.node();
-        fleet
-            .reading(&remote, reader.app("1.cl"))
-            .run()
-            .is("miss")
-            .because("not on the remote");
-
-        let cache = Cache::builder()
-            .remote(&remote)
-            .remote_timeout(std::time::Duration::from_secs(60))
-            .trust(&fleet.public_key)
-            .signing_key(fleet.signing_key())
-            .build();
-        let program = cache
-            .program(context)
-            .source_file(reader.path("2.cl"))
-            .build()
-            .unwrap();
-        drop(program);
-
-        let node = fleet.node();
-        assert_eq!(
-            counts(fleet.reading(&remote, node.clstash("pull --json")).run()),
-            [1, 0, 0]
-        );
-        node.app("2.cl").run().is("hit").gives(2);
-    });
+fn an_app_has_uploaded_by_its_exit_and_only_with_a_key() {
+    let (fleet, nginx) = (Fleet::new(Runtime::Rusticl), Nginx::start());
+    let (remote, [reader, node]) = (nginx.url("dav"), [(); 2].map(|()| fleet.node()));
+    let miss = fleet.reading(&remote, reader.app("1.cl")).run();
+    miss.is("miss").because("not on the remote");
+    fleet.writing(&remote, fleet.publisher.app("2.cl")).run();
+    let pull = fleet.reading(&remote, node.clstash("pull --json")).run();
+    assert_eq!(counts(pull), [1, 0, 0]);
+    node.app("2.cl").run().is("hit").gives(2);
 }
 
 #[test]
@@ -286,6 +263,35 @@ fn https_needs_a_certificate_from_a_known_authority() {
         .run()
         .is("hit")
         .gives(2);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_self_signed_certificate_counts_if_it_is_named_and_is_for_this_host() {
+    let (fleet, _) = Fleet::prewarmed();
+    let other = Nginx::start_self_signed("-subj /CN=127.0.0.1");
+    for (names, is_for_this_host) in [
+        ("-subj /CN=server -addext subjectAltName=IP:127.0.0.1", true),
+        ("-subj /O=lab/CN=127.0.0.1", true),
+        ("-subj /CN=127.0.0.10", false),
+        (
+            "-subj /CN=127.0.0.1 -addext subjectAltName=DNS:other.test",
+            false,
+        ),
+    ] {
+        let nginx = Nginx::start_self_signed(names);
+        let mut push = fleet.push(&nginx.url("dav"));
+        fails(
+            push.env("SSL_CERT_FILE", other.authority()),
+            1,
+            "SSL_CERT_FILE",
+        );
+        push.env("SSL_CERT_FILE", nginx.authority());
+        match is_for_this_host {
+            true => assert_eq!(counts(push.run()), [3, 0, 0]),
+            false => _ = fails(&mut push, 1, "not valid for name"),
+        }
+    }
 }
 
 #[test]

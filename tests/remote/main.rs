@@ -19,3 +19,4 @@ mod servers;
 mod sign_in;
 #[path = "../support/mod.rs"]
 mod support;
+mod uploads;

@@ -11,7 +11,7 @@ use clstash::Cache;
 use crate::fleet::{Fleet, compiling, counts, fails, let_an_hour_pass};
 use crate::servers::mock::{Mock, reply};
 use crate::servers::nginx::Nginx;
-use crate::servers::objects::Objects;
+use crate::servers::objects::{Objects, aws_error};
 use crate::support::wait_until;
 use crate::support::{self, Finish, Lab, Run, Runtime, files_under, in_process};
 
@@ -161,6 +161,70 @@ fn writers_that_overwrite_each_other_end_with_the_union() {
         }
         assert_eq!(fresh_compiles(&fleet, &store.url(), "8,16"), 0);
     }
+}
+
+/// A conflict is met by reading and merging again. So is any fault that hides the object once.
+#[test]
+fn no_passing_fault_makes_a_writer_replace_what_it_has_not_merged() {
+    let fleet = Fleet::new(Runtime::Pocl);
+    let (first, second) = (knowing(&fleet, "8"), knowing(&fleet, "16"));
+    let faults = [
+        ("PUT", aws_error(409, "ConditionalRequestConflict", "")),
+        ("PUT", aws_error(412, "PreconditionFailed", "")),
+        ("PUT", aws_error(404, "NoSuchKey", "")),
+        ("PUT", aws_error(400, "RequestTimeout", "")),
+        ("GET", aws_error(404, "NoSuchKey", "")),
+        ("GET", aws_error(403, "AccessDenied", "")),
+        ("GET", reply(200, &[], "<html>Sign in</html>")),
+    ];
+    let check = |(method, fault): (&'static str, Vec<u8>)| {
+        let (objects, is_armed) = (Objects::default(), Arc::new(AtomicBool::new(false)));
+        let flag = is_armed.clone();
+        let s3 = Mock::start(move |request| {
+            match request.method() == method && flag.swap(false, SeqCst) {
+                true => fault.clone(),
+                false => objects.answer_conditionally(request),
+            }
+        });
+        let push = |node: &Lab| {
+            let mut push = fleet.writing("s3://kernels", node.clstash("push"));
+            push.env("AWS_ENDPOINT_URL", s3.url()).run()
+        };
+        push(&first);
+        is_armed.store(true, SeqCst);
+        push(&second);
+        assert!(!is_armed.load(SeqCst));
+        for put in s3.requests().iter().filter(|sent| sent.method() == "PUT") {
+            assert!(
+                put.header("if-match")
+                    .or(put.header("if-none-match"))
+                    .is_some(),
+                "{}",
+                put.head
+            );
+        }
+        let node = fleet.node();
+        let mut app = fleet.reading("s3://kernels", app(&node, "8,16"));
+        app.env("AWS_ENDPOINT_URL", s3.url());
+        assert_eq!(compiles(&node, app), 0);
+    };
+    std::thread::scope(|scope| _ = faults.map(|fault| scope.spawn(|| check(fault))));
+}
+
+#[test]
+fn a_refresh_replaces_the_fleets_code_and_no_node_brings_the_old_back() {
+    let (fleet, nginx) = (Fleet::new(Runtime::Pocl), Nginx::start());
+    let (remote, [old, refresher]) = (nginx.url("dav"), [(); 2].map(|()| fleet.node()));
+    fleet.writing(&remote, app(&old, "8,16")).run();
+    let mut refresh = fleet.writing(&remote, app(&refresher, "32"));
+    refresh.env("CLSTASH_MODE", "refresh").run().gives(1);
+    assert_eq!(shapes_on(&fleet, &remote), 1);
+
+    // The old node launches a new shape with its old entry, and takes the new entry in its place.
+    fleet.writing(&remote, app(&old, "4")).run().gives(1);
+    fleet.writing(&remote, old.clstash("push")).run();
+    assert_eq!(compiles(&old, app(&old, "32")), 0);
+    assert_eq!(fresh_compiles(&fleet, &remote, "8,16,32"), 2);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses some of the servers")]
 
+pub mod distance;
 pub mod faulty;
 pub mod mock;
 #[cfg_attr(windows, path = "nginx_windows.rs")]

@@ -25,9 +25,11 @@ http {
     scgi_temp_path temp;
     uwsgi_temp_path temp;
     client_max_body_size 256m;
+    split_clients $request_id $fails { 5% 1; * ""; }
     server {
         LISTEN
         location /dav/ { alias objects/; dav_methods PUT; }
+        location /flaky/ { if ($fails) { return 503; } alias objects/; dav_methods PUT; }
         location /listed/ { alias objects/; dav_methods PUT; autoindex on; }
         location /static/ { alias objects/; }
         location /small/ { alias objects/; dav_methods PUT; client_max_body_size 100; }
@@ -57,7 +59,26 @@ impl Nginx {
     /// Serves HTTPS, with a certificate from [`authority`](Self::authority).
     pub fn start_with_tls() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        make_certificates(folder.path());
+        make_certificates(
+            folder.path(),
+            &[
+                "-subj /CN=authority -keyout authority.key -out authority.pem",
+                "-subj /CN=server -keyout server.key -out server.pem -CA authority.pem -CAkey authority.key \
+         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+            ],
+        );
+        Self::start_in(folder, true)
+    }
+
+    /// Serves HTTPS, with a certificate that is its own authority. `names` are flags of `openssl req`.
+    pub fn start_self_signed(names: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name| folder.path().join(name);
+        make_certificates(
+            folder.path(),
+            &[&format!("{names} -keyout server.key -out server.pem")],
+        );
+        fs::copy(path("server.pem"), path("authority.pem")).unwrap();
         Self::start_in(folder, true)
     }
 
@@ -98,7 +119,7 @@ impl Nginx {
         );
     }
 
-    /// The address of `dav`, `listed`, `static`, `small`, `moved` or `private`.
+    /// The address of `dav`, `flaky`, `listed`, `static`, `small`, `moved` or `private`.
     pub fn url(&self, location: &str) -> String {
         format!("{}/{location}", self.origin)
     }
@@ -131,12 +152,8 @@ impl Nginx {
     }
 }
 
-fn make_certificates(folder: &Path) {
-    for particulars in [
-        "-subj /CN=authority -keyout authority.key -out authority.pem",
-        "-subj /CN=server -keyout server.key -out server.pem -CA authority.pem -CAkey authority.key \
-         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-    ] {
+fn make_certificates(folder: &Path, certificates: &[&str]) {
+    for particulars in certificates {
         let output = Command::new("openssl")
             .args("req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256".split(' '))
             .args(particulars.split_whitespace())

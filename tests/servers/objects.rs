@@ -1,6 +1,7 @@
 //! Objects in memory, for a mock that must keep what it is sent.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Mutex;
 
 use super::mock::{Request, reply};
@@ -10,6 +11,32 @@ use super::mock::{Request, reply};
 pub struct Objects(Mutex<BTreeMap<String, Vec<u8>>>);
 
 impl Objects {
+    /// As [`answer`](Self::answer), but with tags, and with conditions on a put.
+    pub fn answer_conditionally(&self, request: &Request) -> Vec<u8> {
+        let mut objects = self.0.lock().unwrap();
+        let held = objects.get(request.path());
+        let tag = held.map(|own| {
+            format!(
+                "\"{:x}\"",
+                BuildHasherDefault::<DefaultHasher>::new().hash_one(own)
+            )
+        });
+        let holds = match [request.header("if-match"), request.header("if-none-match")] {
+            [Some(wanted), _] => tag.as_deref() == Some(wanted),
+            [_, Some(_)] => held.is_none(),
+            _ => true,
+        };
+        match (request.method(), held.zip(tag)) {
+            _ if !holds => aws_error(412, "PreconditionFailed", ""),
+            ("PUT", _) => {
+                objects.insert(request.path().into(), request.body.clone());
+                reply(200, &[], "")
+            }
+            (_, Some((object, tag))) => reply(200, &[&format!("etag: {tag}")], object),
+            _ => aws_error(404, "NoSuchKey", ""),
+        }
+    }
+
     pub fn answer(&self, request: &Request) -> Vec<u8> {
         let mut objects = self.0.lock().unwrap();
         if request.method() == "PUT" {

@@ -12,12 +12,15 @@ use clstash::opencl3::kernel::Kernel;
 use clstash::opencl3::types::cl_device_id;
 use clstash::{Cache, DeviceInfo, Program, ProgramBuilder};
 
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 struct Args {
     files: Vec<PathBuf>,
     /// Pass the files as text, so that their folders are not searched for headers.
     #[arg(long)]
     as_text: bool,
+    /// Build each file as a program of its own, and print a line for each.
+    #[arg(long)]
+    each: bool,
     /// Compile each file on its own, then link them.
     #[arg(long)]
     link: bool,
@@ -72,11 +75,30 @@ fn main() -> anyhow::Result<()> {
         ids(&args.devices)
     };
 
-    let program = build(&args, &Cache::new(), &context, &devices)?;
+    let cache = Cache::new();
+    if !args.each {
+        return run(&args, &cache, &context, &devices);
+    }
+    args.files.chunks(1).try_for_each(|files| {
+        let args = Args {
+            files: files.into(),
+            ..args.clone()
+        };
+        run(&args, &cache, &context, &devices)
+    })
+}
+
+fn run(
+    args: &Args,
+    cache: &Cache,
+    context: &Context,
+    devices: &[cl_device_id],
+) -> anyhow::Result<()> {
+    let program = build(args, cache, context, devices)?;
     let mut values = Vec::new();
-    for &device in &devices {
+    for &device in devices {
         for &local in args.local.iter().filter(|&&local| local > 0 && !args.raw) {
-            values.push(launch::launch(&program, &context, device, local)?);
+            values.push(launch::launch(&program, context, device, local)?);
         }
     }
     if args.finish {
@@ -104,7 +126,7 @@ fn main() -> anyhow::Result<()> {
             let raw = cl3::kernel::create_kernel(program.as_raw(), c"probe");
             let kernel = Kernel::new(raw.map_err(|code| anyhow::anyhow!("error {code}"))?);
             drop(program);
-            let launch = |&local| launch::launch_kernel(&kernel, &context, devices[0], local);
+            let launch = |&local| launch::launch_kernel(&kernel, context, devices[0], local);
             report["values"] = args.local.iter().map(launch).collect::<Result<_, _>>()?;
             None
         }

@@ -139,11 +139,15 @@ fn destination(path: &Path, forces: bool) -> io::Result<PathBuf> {
     path.canonicalize()
 }
 
+/// A new bundle follows the umask, since others will read it. One that replaces another gets that
+/// one's permissions, before it holds any source.
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    // Made as any file is, so that it follows the umask: others will read it.
-    tempfile::Builder::new()
-        .prefix(".clstash-export-")
-        .make_in(path.parent().unwrap_or(path), |path| {
-            std::fs::File::create_new(path)
-        })
+    let (mut names, folder) = (tempfile::Builder::new(), path.parent().unwrap_or(path));
+    names.prefix(".clstash-export-");
+    let Ok(replaced) = path.metadata() else {
+        return names.make_in(folder, |path| std::fs::File::create_new(path));
+    };
+    let private = names.tempfile_in(folder)?;
+    private.as_file().set_permissions(replaced.permissions())?;
+    Ok(private)
 }

@@ -166,7 +166,7 @@ impl<'a> Transfer<'a> {
     /// Rejects the entries that later ones have pushed out of the local folder.
     pub(super) fn check_kept(&self, outcomes: &mut [(Key, EntryOutcome)]) -> Result<()> {
         let store = self.local()?;
-        let cap = bytesize::ByteSize(self.engine.settings.max_size);
+        let cap = bytesize::ByteSize(store.max_size());
         for (key, outcome) in outcomes {
             if matches!(outcome, EntryOutcome::Copied(_) | EntryOutcome::Unchanged)
                 && !store.path(Kind::Entry, key).exists()

@@ -109,3 +109,78 @@ fn unsent_by_others(tiers: &Arc<Tiers>) -> impl Iterator<Item = Task> {
     let is_first = tiers.remote().is_some_and(|own| own.is_first_use());
     is_first.then(|| unsent(tiers)).into_iter().flatten()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::{TcpListener, TcpStream};
+    use std::sync::Barrier;
+
+    use super::*;
+    use crate::store::folder::Kind;
+    use crate::store::settings::Settings;
+    use crate::store::signing::Trust;
+
+    #[test]
+    fn many_keys_are_fetched_side_by_side_and_only_if_they_are_lacking() {
+        let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/golden/v1/remote");
+        let mut samples = std::fs::read_dir(samples).unwrap().map(Result::unwrap);
+        let with_key = |file: std::fs::DirEntry| {
+            let key: Key = file
+                .file_name()
+                .to_str()?
+                .strip_prefix("v1-")?
+                .parse()
+                .ok()?;
+            Some((key, std::fs::read(file.path()).unwrap()))
+        };
+        let (held, object) = samples.find_map(with_key).unwrap();
+        let mut keys = Vec::from_iter((1..8).map(|number| Key::of(number.to_string())));
+        keys.push(held);
+
+        let (listener, folder) = (
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+            tempfile::tempdir().unwrap(),
+        );
+        let mut settings = Settings::default();
+        settings.dir = Some(folder.path().join("cache"));
+        settings.remote = format!("http://{}", listener.local_addr().unwrap())
+            .parse()
+            .ok();
+        (settings.trust, settings.remote_timeout) =
+            (Some(Trust::any()), Some(Duration::from_secs(30)));
+        let tiers = Arc::new(Tiers::new(&settings));
+
+        // No answer goes out before every request has come in.
+        let all_asked = Barrier::new(keys.len());
+        let answer = |mut stream: TcpStream| {
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let head = String::from_iter(lines.take_while(|line| !line.is_empty()));
+            all_asked.wait();
+            let is_held = head.contains(&held.to_string());
+            let (status, body) = if is_held {
+                (200, &object[..])
+            } else {
+                (404, &[][..])
+            };
+            write!(
+                stream,
+                "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n",
+                body.len()
+            )
+            .unwrap();
+            stream.write_all(body).unwrap();
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| fetch_all(&tiers, &keys));
+            for stream in listener.incoming().take(keys.len()) {
+                scope.spawn(|| answer(stream.unwrap()));
+            }
+        });
+        assert!(tiers.local_entry(Kind::Entry, held).is_some());
+
+        fetch_all(&tiers, &[held]);
+        listener.set_nonblocking(true).unwrap();
+        assert!(listener.accept().is_err());
+    }
+}

@@ -19,7 +19,7 @@ use crate::output::{self, Report, clean, human_time};
   clstash stats --zero && ./my-app && clstash stats --json
 
 --json prints hits, hits_that_compiled, misses, bypasses, failed, misses_by_cause, \
-bypasses_by_cause, saved_ms, dir, entries, pending, size and max_size.")]
+bypasses_by_cause, saved_ms, dir, entries, pending, size, max_size and unsent.")]
 pub struct Args {
     /// Start the counts afresh; entries and the log stay
     #[arg(long, short)]
@@ -34,6 +34,7 @@ struct Statistics {
     dir: Option<PathBuf>,
     #[serde(flatten)]
     usage: DiskUsage,
+    unsent: u64,
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -49,12 +50,18 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         stats: cache.stats()?,
         dir: cache.dir().map(Into::into),
         usage: cache.disk_usage()?,
+        unsent: cache.unsent_entries(),
     })
 }
 
 impl Report for Statistics {
     fn print(&self) {
-        let Self { stats, dir, usage } = self;
+        let Self {
+            stats,
+            dir,
+            usage,
+            unsent,
+        } = self;
         let total = stats.hits as f64 + stats.misses as f64 + stats.bypasses as f64;
         let heading = |title: &str, kind, count: u64| {
             let title = output::outcome_style(kind).apply_to(format!("{title:<20}"));
@@ -78,6 +85,9 @@ impl Report for Statistics {
                 "Entries",
                 format!("{}, and {pending} to finish", usage.entries),
             ),
+        }
+        if *unsent > 0 {
+            fact("Uploads", format_args!("{unsent} waiting"));
         }
         fact(
             "Size",
