@@ -146,7 +146,9 @@ fn a_redirect_takes_no_password_to_another_server() {
     let fleet = Fleet::new(Runtime::Rusticl);
     let mut app = fleet.reading(&with_user(&server, "a:b"), fleet.publisher.app("1.cl"));
     app.run().is("miss").because("not on the remote").gives(1);
-    let requests = [server.requests(), other.requests()].concat();
+    let mut requests = [server.requests(), other.requests()].concat();
+    // The look that follows a compile is not the build's.
+    requests.retain(|request| request.header("cache-control").is_none());
     let passwords = Vec::from_iter(
         requests
             .iter()

@@ -80,13 +80,16 @@ fn requests_that_fail_now_and_then_lose_nothing() {
         Objects::default(),
         Mutex::new(Vec::new()),
     );
-    // Of the requests for each object, every other one fails.
+    // The first read and the first write of each object meet a 503, and the second a hang-up.
     let store = Mock::start(move |request| {
-        let mut asked = asked.lock().unwrap();
-        asked.push(request.path().to_owned());
-        match asked.iter().filter(|path| *path == request.path()).count() % 4 {
+        let (mut asked, this) = (
+            asked.lock().unwrap(),
+            [request.method(), request.path()].concat(),
+        );
+        asked.push(this.clone());
+        match asked.iter().filter(|earlier| **earlier == this).count() {
             1 => reply(503, &[], ""),
-            3 => Vec::new(),
+            2 => Vec::new(),
             _ => objects.answer(request),
         }
     });

@@ -36,11 +36,13 @@ const DOWNLOADS_AT_ONCE: Option<NonZero<usize>> = NonZero::new(64);
 /// A node with a signing key sends it. Any other looks whether the fleet knows more, since having
 /// to compile is a sign of that.
 pub(crate) fn entry_grew(tiers: &Arc<Tiers>, key: Key) {
-    tiers.mark_unsent(key);
-    if tiers.exchanges_unasked() {
-        let task = Task::new(tiers, key, tiers.signs(), GATHERING);
-        add(unsent_by_others(tiers).chain([task]));
+    if !tiers.exchanges_unasked() {
+        tiers.mark_unsent(key);
+        return;
     }
+    let inherited = unsent_by_others(tiers);
+    let task = Task::new(tiers, key, tiers.mark_unsent(key), GATHERING);
+    add(inherited.chain([task]));
 }
 
 /// To be called on a hit with its `entry`, and now and then for a live program. It reads one small
@@ -101,7 +103,7 @@ fn add(tasks: impl Iterator<Item = Task>) {
 
 fn unsent(tiers: &Arc<Tiers>) -> impl Iterator<Item = Task> {
     let keys = tiers.unsent().into_iter();
-    keys.map(|key| Task::new(tiers, key, true, GATHERING))
+    keys.map(|key| Task::new(tiers, key, true, Duration::ZERO))
 }
 
 /// What earlier processes have left unsent. Only a cache's first call finds any.
