@@ -17,7 +17,7 @@ test-s3:
 	scripts/install-packages build test
 	cargo test --locked --workspace --all-features --test remote -- --ignored s3::
 
-# 64 nodes race to teach nginx and SeaweedFS 20 shapes, and a remote hit is timed. Needs micromamba.
+# 64 nodes race to teach nginx and SeaweedFS 20 shapes, and a remote is timed near and far. Needs micromamba.
 bench-fleet:
 	scripts/install-packages build test
 	cargo bench --locked --bench remote

@@ -164,7 +164,12 @@ fn a_bad_object_is_a_miss_with_its_reason_and_a_push_mends_it() {
             .is("miss")
             .because(words)
             .gives(1);
-        assert_eq!(counts(fleet.push(&remote).run()), [1, 2, 0]);
+        if words.contains("not trusted") {
+            assert_eq!(counts(fleet.push(&remote).attempt()), [0, 2, 1]);
+            fleet.push(&remote).args(["--force", &keys[0]]).run();
+        } else {
+            assert_eq!(counts(fleet.push(&remote).run()), [1, 2, 0]);
+        }
         assert_eq!(fs::read(&object).unwrap(), sound);
     }
 }

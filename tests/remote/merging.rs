@@ -315,14 +315,23 @@ fn a_strangers_code_is_never_signed() {
         command
     };
 
-    // What it does not trust, a writer replaces, and takes nothing from.
+    // What it does not trust, a writer takes nothing from, and replaces only when told to.
     plant();
     let careful = fleet.node();
+    let run = fleet.writing(&remote, app(&careful, "8")).run();
+    assert!(
+        run.is("miss")
+            .gives(1)
+            .warnings()
+            .concat()
+            .contains("push --force")
+    );
+    let mut unsigned = careful.clstash(&format!("push --trust any --remote {remote}"));
+    fails(&mut unsigned, 1, "no key to sign with");
+    assert_eq!(fresh_compiles(&strangers, &remote, "16"), 0);
     fleet
-        .writing(&remote, app(&careful, "8"))
-        .run()
-        .is("miss")
-        .gives(1);
+        .writing(&remote, careful.clstash("push --force"))
+        .run();
     assert_eq!(fresh_compiles(&fleet, &remote, "8,16"), 1);
 
     // `any` lets code run here, but vouches for nothing.
@@ -332,7 +341,10 @@ fn a_strangers_code_is_never_signed() {
         .run()
         .is("hit")
         .gives(1);
-    assert!(run.warnings().concat().contains("will not sign"), "{run:?}");
+    assert!(
+        run.warnings().concat().contains("to merge with it"),
+        "{run:?}"
+    );
     fails(
         &mut with_trust("any", careful.clstash("push")),
         1,

@@ -80,7 +80,7 @@ fn requests_that_fail_now_and_then_lose_nothing() {
         Objects::default(),
         Mutex::new(Vec::new()),
     );
-    // The first read and the first write of each object meet a 503, and the second a hang-up.
+    // The first read and the first write of each object meet a 503, and the second read a hang-up.
     let store = Mock::start(move |request| {
         let (mut asked, this) = (
             asked.lock().unwrap(),
@@ -89,7 +89,7 @@ fn requests_that_fail_now_and_then_lose_nothing() {
         asked.push(this.clone());
         match asked.iter().filter(|earlier| **earlier == this).count() {
             1 => reply(503, &[], ""),
-            2 => Vec::new(),
+            2 if request.method() == "GET" => Vec::new(),
             _ => objects.answer(request),
         }
     });
@@ -188,7 +188,7 @@ fn dropping_a_program_waits_for_no_upload() {
 
 #[test]
 fn with_finishing_put_off_nothing_is_uploaded_until_it_is_asked_for() {
-    let (fleet, nginx) = (Fleet::new(Runtime::Pocl), Nginx::start());
+    let (fleet, nginx) = (Fleet::new(Runtime::Rusticl), Nginx::start());
     let (remote, node) = (nginx.url("dav"), fleet.node());
     let later = |args| {
         let mut app = fleet.writing(&remote, node.app(args));

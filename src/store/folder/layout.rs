@@ -5,6 +5,7 @@
 //! v1/entries/<first two digits>/<key>.zip.gz
 //! v1/pending/<key>.zip.gz
 //! v1/notes/<key>.note
+//! v1/unsent/<remote>-<key>
 //! v1/locks/<key>.compile  <key>.finish  <key>.merge  <id>.presence  sweep.lock
 //! v1/tmp/clstash-<random>.tmp
 //! v1/journal/

@@ -47,7 +47,8 @@ pub struct Import {
   clstash push --remote s3://kernels/prod --signing-key fleet.key
   CLSTASH_REMOTE=https://cache.example.com/kernels clstash push 3fa9
 
-An object that is damaged, unsigned or signed by a key outside --trust is replaced.
+An object that is damaged or unsigned is replaced. One that is signed by a key outside --trust is \
+left and reported, unless --force is given.
 --json prints copied, bytes, unchanged, pending, rejected (each with key and reason) and signer,
 as pull, export and import do. The status is 1 if any entry was rejected; the rest still move.
 

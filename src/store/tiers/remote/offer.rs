@@ -10,7 +10,7 @@ use super::link::{Caller, RemoteEntry, RemoteTier, Sighting, Version};
 use crate::common::digest::Key;
 use crate::entry::{Entry, Level};
 use crate::store::remote::{Failure, FailureKind, MayReplace, Put, jitter, object_name};
-use crate::store::signing::{PublicKey, SigningKey, Trust, envelope};
+use crate::store::signing::{SigningKey, Trust, envelope};
 use crate::store::tiers::origins::{objection, repack};
 
 /// A server may refuse a condition that holds, while another put is under way. The put is then made
@@ -71,15 +71,11 @@ impl RemoteTier {
         })
     }
 
-    /// Whether `ours` may sign code that `theirs` has signed. With no key, nothing is vouched for.
-    fn may_merge(&self, ours: Option<PublicKey>, theirs: Option<PublicKey>) -> bool {
-        ours.is_none() || ours == theirs || self.lists(theirs)
-    }
-
     /// Sends the union of `ours` and what was `seen`, if that adds anything.
     ///
-    /// Only an offer that `is_new` replaces a stranger's object, or two fleets that distrust each
-    /// other would take turns at it for ever.
+    /// An object that a stranger has signed stays, since the mistake may be ours: it could be the
+    /// fleet's own. An unsigned one is replaced only by an offer that `is_new`, or two writers could
+    /// take turns at it for ever.
     pub fn offer(
         &self,
         ours: &Entry,
@@ -102,23 +98,30 @@ impl RemoteTier {
             is_new && caller == Caller::Bulk && public.is_some() && public != *their_signer;
         let mut union = Entry::clone(theirs);
         let adds = union.merge(ours);
-        // With no list, its signer may be one that readers trust, so none of its code may be lost.
-        let is_distrusted = their_signer.is_none() || self.listed().is_some();
-        let may_replace =
-            is_new && (is_distrusted || ((adds || signs_anew) && ours.covers(theirs)));
-        let entry = match (self.may_merge(public, *their_signer), their_signer) {
-            (true, _) if adds || signs_anew => union,
-            (true, _) => return Ok(Offered::Needless),
-            (false, _) if may_replace => ours.clone(),
-            (false, stranger) if adds => {
-                return Ok(Offered::Withheld(match stranger {
-                    Some(key) => format!(
-                        "the remote's entry is signed by {key}: list that key in CLSTASH_TRUST to merge with it"
-                    ),
-                    None => "another writer has replaced it with an unsigned one".into(),
-                }));
+        let may_merge = public == *their_signer || (public.is_some() && self.lists(*their_signer));
+        let is_loadable = self.listed().is_none() || self.lists(*their_signer);
+        let entry = match their_signer {
+            _ if may_merge && (adds || signs_anew) => union,
+            _ if may_merge => return Ok(Offered::Needless),
+            // Where `any` is trusted, an unsigned object is of use, so none of its code may be lost.
+            None if is_new && (self.trust != Some(Trust::any()) || ours.covers(theirs)) => {
+                ours.clone()
             }
-            (false, _) => return Ok(Offered::Needless),
+            _ if !adds && !signs_anew && (is_loadable || !is_new) => return Ok(Offered::Needless),
+            stranger => {
+                let why = match (stranger, public) {
+                    (Some(key), Some(_)) => format!(
+                        "is signed by {key}: list that key in CLSTASH_TRUST to merge with it, or"
+                    ),
+                    (Some(key), None) => format!(
+                        "is signed by {key}, and there is no key to sign with: set CLSTASH_SIGNING_KEY, or"
+                    ),
+                    (None, _) => "is unsigned, and its code will not be signed here:".into(),
+                };
+                return Ok(Offered::Withheld(format!(
+                    "the remote's entry {why} replace it with `clstash push --force`"
+                )));
+            }
         };
         self.send(entry, Some(seen), signer, caller)
     }
