@@ -153,6 +153,18 @@ impl Event {
     }
 }
 
+impl Kind {
+    /// Whether it is a worker's job.
+    #[cfg(feature = "cli")]
+    pub fn is_job(&self) -> bool {
+        use Kind::{Compiled, CompiledAhead, JobFailed, LaunchCodeMade};
+        matches!(
+            self,
+            CompiledAhead | Compiled | LaunchCodeMade | JobFailed { .. }
+        )
+    }
+}
+
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

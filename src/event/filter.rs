@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::logged_build::LoggedBuild;
+use super::event::{Event, Kind};
 use crate::OutcomeKind;
 use crate::common::json::since_1970;
 
@@ -57,11 +57,12 @@ impl EventFilter {
         self
     }
 
-    pub(crate) fn accepts(&self, event: &LoggedBuild) -> bool {
+    pub(crate) fn accepts(&self, event: &Event) -> bool {
         let time = since_1970(event.time);
+        let has_outcome = |kind| matches!(&event.kind, Kind::Build(own) if own.outcome == kind);
         self.since.is_none_or(|since| time >= since_1970(since))
             && self.until.is_none_or(|until| time <= since_1970(until))
-            && self.outcome.is_none_or(|outcome| outcome == event.outcome)
+            && self.outcome.is_none_or(has_outcome)
             && is_in_any(self.app.as_deref(), [&event.app])
             && is_in_any(self.program.as_deref(), [&event.program])
             && is_in_any(self.device.as_deref(), &event.devices)

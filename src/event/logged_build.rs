@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::event::{Event, Kind};
+use super::filter::EventFilter;
 use crate::common::digest::Key;
 use crate::common::json::{milliseconds, unix_seconds};
 use crate::common::outcome::OutcomeKind;
@@ -50,15 +51,17 @@ pub struct LoggedBuild {
     pub error: Option<String>,
 }
 
-/// The builds among `events`. A hit takes in what the driver compiled after it.
-pub(super) fn builds_in(events: &[Event]) -> impl Iterator<Item = LoggedBuild> {
+/// The builds among `events` that `filter` accepts. A hit takes in what the driver compiled
+/// after it.
+pub(super) fn builds_in(events: &[Event], filter: &EventFilter) -> Vec<LoggedBuild> {
     let mut compiled_after = HashMap::new();
     for event in events {
         if let Kind::CompiledAfterHit { what } = &event.kind {
             compiled_after.insert((event.time, event.key), what);
         }
     }
-    events.iter().cloned().filter_map(move |event| {
+    let accepted = events.iter().filter(|event| filter.accepts(event));
+    let builds = accepted.cloned().filter_map(|event| {
         let Kind::Build(build) = event.kind else {
             return None;
         };
@@ -81,5 +84,6 @@ pub(super) fn builds_in(events: &[Event]) -> impl Iterator<Item = LoggedBuild> {
             compiled: compiled.is_some(),
             error: build.error,
         })
-    })
+    });
+    builds.collect()
 }

@@ -77,6 +77,18 @@ fn log(reporter: Reporter, event: &Event) {
 
 /// The builds that the journal still holds and `filter` accepts, oldest first.
 pub(crate) fn builds(store: &Store, filter: &EventFilter) -> io::Result<Vec<LoggedBuild>> {
+    Ok(logged_build::builds_in(&all(store)?, filter))
+}
+
+/// As [`builds`], for workers' jobs and the waits for them.
+#[cfg(feature = "cli")]
+pub(crate) fn of_workers(store: &Store, filter: &EventFilter) -> io::Result<Vec<Event>> {
+    let mut events = all(store)?;
+    events.retain(|own| (own.kind.is_job() || own.kind == Kind::Waited) && filter.accepts(own));
+    Ok(events)
+}
+
+fn all(store: &Store) -> io::Result<Vec<Event>> {
     let Some(journal) = Journal::of(store, LIMITS)? else {
         return Ok(Vec::new());
     };
@@ -85,8 +97,7 @@ pub(crate) fn builds(store: &Store, filter: &EventFilter) -> io::Result<Vec<Logg
         events.extend(event::parse_lines(&segment.read_from(0)?).flatten());
     }
     events.sort_by_key(|event| event.time);
-    let builds = logged_build::builds_in(&events);
-    Ok(builds.filter(|build| filter.accepts(build)).collect())
+    Ok(events)
 }
 
 /// The counts since the folder was made or [`zero`] was last called.

@@ -96,3 +96,19 @@ fn an_event_must_pass_every_filter_of_the_log() {
     assert_fails(&mut lab.clstash("log --since soon"), 2, "90m");
     assert_fails(&mut lab.clstash("log --since 1h --until 2h"), 2, "later");
 }
+
+#[test]
+fn workers_jobs_are_listed_apart_from_builds() {
+    let lab = Lab::new(Runtime::Rusticl);
+    store(&lab, ["k"]);
+    let jobs = r#"
+{"time":2,"ms":5,"pid":7,"program":"b.cl","kind":"job-failed","error":"it crashed"}
+{"time":1,"ms":5,"pid":7,"program":"a.cl","kind":"compiled-ahead"}"#;
+    fs::write(lab.cache().join("v1/journal/current-1.jsonl"), jobs).unwrap();
+    let log = |args: &str| lab.clstash(&format!("log {args}")).run();
+    assert_eq!(rows(&log("--json"), &["program"]), ["k.cl"]);
+    let listed = rows(&log("--json --workers"), &["program", "kind"]);
+    assert_eq!(listed, ["a.cl compiled-ahead", "b.cl job-failed"]);
+    let failed = log("--workers --program b.cl").stdout;
+    assert!(failed.contains("it crashed") && !failed.contains("a.cl"));
+}

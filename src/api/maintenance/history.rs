@@ -33,6 +33,13 @@ impl Cache {
         self.read_journal(|store| event::builds(store, filter))
     }
 
+    /// What `clstash log --workers` shows. Not a stable API.
+    #[cfg(feature = "cli")]
+    #[doc(hidden)]
+    pub fn worker_events(&self, filter: &EventFilter) -> Result<Vec<event::Event>> {
+        self.read_journal(|store| event::of_workers(store, filter))
+    }
+
     fn read_journal<T: Default>(&self, read: impl FnOnce(&Store) -> io::Result<T>) -> Result<T> {
         let store = self.engine.tiers.local();
         store

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use clstash::{Event, EventFilter, OutcomeKind};
+use clstash::{Event, EventFilter, OutcomeKind, plumbing};
 
 use super::times;
 use super::words::{short, styled_outcome};
@@ -18,7 +18,8 @@ use crate::output::{self, Row, clean, human_time};
 
 --json prints time, app, pid, outcome, cause, reason, program, devices, key, build_ms and \
 saved_ms. It adds compiled for a hit after which the driver compiled, and error for a build that \
-failed.")]
+failed. With --workers it prints time, ms, app, pid, program, key, kind (compiled-ahead, \
+compiled, launch-code-made, waited or job-failed) and, for the last, error.")]
 pub struct Args {
     /// From this long ago (90m, 2d), or from this local date or time
     #[arg(long, value_name = "WHEN", value_parser = times::parse_moment)]
@@ -38,6 +39,9 @@ pub struct Args {
     /// Builds for a device whose name contains TEXT
     #[arg(long, value_name = "TEXT")]
     device: Option<String>,
+    /// Show the workers' jobs and the apps' waits for them, in place of builds
+    #[arg(long, conflicts_with_all = ["outcome", "device"])]
+    workers: bool,
     /// Show only the last N
     #[arg(long, short = 'n', value_name = "N")]
     last: Option<usize>,
@@ -76,12 +80,34 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     {
         return Err(output::Usage("--since is later than --until".into()).into());
     }
-    let events = global.cache()?.events(&args.filter())?;
-    let shown = &events[events.len().saturating_sub(args.last.unwrap_or(usize::MAX))..];
+    let (cache, last) = (global.cache()?, args.last.unwrap_or(usize::MAX));
+    match args.workers {
+        true => show(&cache.worker_events(&args.filter())?, last, "job", global),
+        false => show(&cache.events(&args.filter())?, last, "build", global),
+    }
+}
+
+fn show(events: &[impl Row], last: usize, noun: &str, global: &Global) -> anyhow::Result<()> {
+    let shown = &events[events.len().saturating_sub(last)..];
     if shown.is_empty() && !global.json {
-        output::note("the log holds no such build");
+        output::note(format_args!("the log holds no such {noun}"));
     }
     output::list(shown)
+}
+
+impl Row for plumbing::event::Event {
+    const TITLES: &[&str] = &["Time", ">Process", "Program", "Key", ">Took", "What"];
+
+    fn cells(&self) -> impl IntoIterator<Item = String> {
+        [
+            times::local(self.time),
+            self.pid.map(|pid| pid.to_string()).unwrap_or_default(),
+            clean(&self.program),
+            self.key.map(short).unwrap_or_default(),
+            human_time(self.duration),
+            clean(&self.kind),
+        ]
+    }
 }
 
 impl Row for Event {

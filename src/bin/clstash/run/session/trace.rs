@@ -67,7 +67,7 @@ fn timeline(events: &[Event], started: SystemTime) -> Value {
     for event in events {
         let (pid, category) = (event.pid.unwrap_or(0), category(&event.kind));
         let rows = processes.entry(pid).or_insert_with(|| {
-            let name = if is_job(&event.kind) {
+            let name = if event.kind.is_job() {
                 "clstash worker"
             } else {
                 &event.app
@@ -109,14 +109,6 @@ fn category(kind: &Kind) -> &'static str {
         Kind::LayerLoaded { .. } => "layer loaded",
         Kind::LoaderUnreached { .. } => "loader not reached",
     }
-}
-
-fn is_job(kind: &Kind) -> bool {
-    use Kind::{Compiled, CompiledAhead, JobFailed, LaunchCodeMade};
-    matches!(
-        kind,
-        CompiledAhead | Compiled | LaunchCodeMade | JobFailed { .. }
-    )
 }
 
 #[cfg(test)]
