@@ -1,4 +1,4 @@
-.PHONY: bench-fleet demo test test-s3 test-spirv test-pocl7 test-cuda-loader test-differential
+.PHONY: bench-fleet demo test test-s3 test-spirv test-mesa test-pocl7 test-cuda-loader test-differential
 .PHONY: differential-rusticl differential-pocl differential-pocl7 differential-memory differential-packages
 .PHONY: test-sycl test-on test-gpu test-windows test-arm test-packages package wheel
 
@@ -31,6 +31,11 @@ test-sycl:
 	scripts/install-packages build test
 	cargo test --locked --workspace --all-features --test layer -- --ignored extensions::
 
+# The tests that hold on any driver, and the differential test, on Debian 13's Mesa.
+test-mesa: differential-packages
+	scripts/test-on mesa --include-ignored --skip nvidia --skip sycl
+	TEST_ICD=/etc/OpenCL/vendors/rusticl.icd scripts/with-mesa $(DIFFERENTIAL) differential::as_installed
+
 # The tests of entries that grow, on PoCL 7. Needs micromamba.
 test-pocl7:
 	scripts/install-packages build test
@@ -57,7 +62,7 @@ differential-memory: differential-packages
 differential-packages:
 	scripts/install-packages build test memory
 
-# The tests that hold on any driver, on RUNTIME: pocl7, intel, nvidia or a vendor file.
+# The tests that hold on any driver, on RUNTIME: pocl7, mesa, intel, nvidia or a vendor file.
 test-on:
 	scripts/test-on $(RUNTIME)
 

@@ -2,6 +2,13 @@
 //!
 //! The ignored tests are for a GPU: `make test-gpu`.
 
+#[cfg(target_os = "linux")]
+#[path = "layer/runs.rs"]
+#[allow(dead_code, reason = "the layer's own tests use the rest")]
+mod runs;
+#[cfg(target_os = "linux")]
+#[path = "same_results/state.rs"]
+mod state;
 mod support;
 
 use clstash::opencl3::command_queue::CommandQueue;

@@ -7,5 +7,6 @@ pub(super) const ADRENO: Driver = Driver {
     recognises: |platform| platform.name.starts_with("QUALCOMM"),
     // The library that an app opens only passes calls on to these.
     late_libraries: &["libCB.so*", "libllvm-qcom.so*"],
+    has_unknown_variables: true,
     ..UNKNOWN
 };

@@ -28,6 +28,7 @@ pub(super) const AMD: Driver = Driver {
         "AMD_OCL_BUILD_OPTIONS_APPEND",
         "AMD_COMGR_DRIVER_OPTIONS_APPEND",
     ],
+    knows_variable: |name| name.starts_with("AMD_OCL_LINK_OPTIONS") || SIGNED.contains(&name),
     system_folders,
     late_libraries: &["libamd_comgr.so.*", "libamdocl12cl*"],
     cache_variable: Some("AMD_COMGR_CACHE_DIR"),

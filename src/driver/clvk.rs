@@ -12,6 +12,15 @@ pub(super) const CLVK: Driver = Driver {
     recognises: |platform| platform.name == "clvk",
     signs_variable: |name| name.strip_prefix("CLVK_").is_some_and(matters),
     option_variables: &["CLVK_CLSPV_OPTIONS"],
+    knows_variable: |name| {
+        let known = [
+            "CLSPV_NATIVE_BUILTINS",
+            "CLSPV_PATH",
+            "LLVMSPIRV_BIN",
+            "SPIRV_ARCH",
+        ];
+        known.contains(&name.trim_start_matches("CLVK_"))
+    },
     system_folders,
     variable_prefixes: &["CLVK_", "VK_"],
     describe_compiler,

@@ -1,8 +1,10 @@
 //! What tells one compiler from another, beyond the driver's version text and its variables.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::common::digest::Digest;
 use crate::common::system::COMPILER_IS_FOUND_BY_PLACE;
 use crate::opencl::Library;
 
@@ -13,6 +15,8 @@ pub(crate) struct Compiler {
     pub files: Vec<Library>,
     /// The lines of its configuration files, each with the file's name.
     pub settings: Vec<(String, String)>,
+    /// The headers and bitcode that it reads unasked. They are checked beside the key.
+    pub built_ins: Vec<PathBuf>,
     /// What could change its output and is not known here.
     pub doubt: Option<&'static str>,
 }
@@ -41,6 +45,7 @@ impl Compiler {
         Self {
             files: libraries,
             settings: Vec::new(),
+            built_ins: Vec::new(),
             doubt,
         }
     }
@@ -58,6 +63,51 @@ impl Compiler {
         self.files
             .extend(exists.then_some(Library { path, build_id }));
         exists
+    }
+
+    /// Adds the files in `folder` whose names `matters` picks to the built-ins.
+    pub(super) fn add_built_ins(&mut self, folder: &Path, matters: impl Fn(&str) -> bool) {
+        let files = fs::read_dir(folder).into_iter().flatten().flatten();
+        let picked = files.filter(|file| matters(&file.file_name().to_string_lossy()));
+        self.built_ins
+            .extend(BTreeSet::from_iter(picked.map(|file| file.path())));
+    }
+
+    /// Adds the headers for OpenCL that lie in the resource folder of the clang which it links.
+    pub(super) fn add_clangs_headers(&mut self) {
+        let is_clang = |file: &&Library| file.path.to_string_lossy().contains("libclang-cpp");
+        let Some(clang) = self
+            .files
+            .iter()
+            .find(is_clang)
+            .map(|file| file.path.clone())
+        else {
+            return;
+        };
+        let name = clang.file_name().unwrap_or_default().to_string_lossy();
+        let release = name.split('.').nth(2).unwrap_or_default();
+        let real = clang.canonicalize().unwrap_or_else(|_| clang.clone());
+        let places = [
+            real.with_file_name("clang"),
+            format!("/usr/lib/llvm-{release}/lib/clang").into(),
+            "/usr/lib/clang".into(),
+        ];
+        let is_of_release = |folder: &fs::DirEntry| {
+            folder.file_name().to_string_lossy().split('.').next() == Some(release)
+        };
+        let mut folders = places.iter().flat_map(fs::read_dir).flatten().flatten();
+        if let Some(folder) = folders.find(is_of_release) {
+            let headers = ["include/opencl-c-base.h", "include/opencl-c.h"];
+            self.built_ins
+                .extend(headers.map(|name| folder.path().join(name)));
+        }
+    }
+
+    /// Adds a configuration file that may hold secrets, by its digest.
+    pub(super) fn add_private_settings(&mut self, path: &Path) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let digest = Digest::of(fs::read(path).unwrap_or_default());
+        self.settings.push((name.into(), format!("{digest:.32}")));
     }
 
     /// Adds those lines of a configuration file that `matters` picks.

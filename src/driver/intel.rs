@@ -5,6 +5,7 @@ use std::path::Path;
 use super::compiler::{Compiler, Setting};
 use super::{Driver, Support, UNKNOWN};
 use crate::host::environment;
+use crate::recipe::{Recipe, Step};
 
 const CPU_OPTIONS: &str = "OPENCL_PROGRAM_COMPILE_OPTIONS";
 
@@ -15,7 +16,9 @@ pub(super) const CPU: Driver = Driver {
     support: Support::Tested,
     signs_variable: cpu_signs,
     option_variables: &[CPU_OPTIONS],
-    describe_compiler: add_cpu_settings,
+    knows_variable,
+    keeps_constants: true,
+    describe_compiler: describe_cpu_compiler,
     compiles_in_parallel: true,
     ..UNKNOWN
 };
@@ -31,6 +34,8 @@ pub(super) const GPU: Driver = Driver {
         "InjectApiBuildOptions",
         "NEO_InjectApiBuildOptions",
     ],
+    knows_variable,
+    binary_loses: loses_uneven_groups,
     late_libraries: &[
         "libigc.so.1",
         "libigc.so.2",
@@ -40,7 +45,7 @@ pub(super) const GPU: Driver = Driver {
         "libopencl-clang*",
     ],
     describe_compiler: |compiler| {
-        add_cpu_settings(compiler);
+        describe_cpu_compiler(compiler);
         for file in ["igdrcl.config", "neo.config"] {
             compiler.add_settings(Path::new(file), |_| true);
         }
@@ -62,15 +67,50 @@ const CPU_DEFAULTS: &[(&str, &str)] = &[
     ("USE_VTUNE", "False"),
 ];
 
-/// The file beside the CPU runtime takes the same settings as its variables.
-fn add_cpu_settings(compiler: &mut Compiler) {
+/// Beside the CPU runtime lie its built-ins, and a file that takes the same settings as its variables.
+fn describe_cpu_compiler(compiler: &mut Compiler) {
     let matters = |Setting { name, value, .. }: &Setting| {
         let short = name.trim_start_matches("CL_CONFIG_");
         cpu_signs(name) && !short.starts_with("TBB_") && !CPU_DEFAULTS.contains(&(short, value))
     };
     if let Some(folder) = compiler.folder() {
         compiler.add_settings(&folder.join("cl.cfg"), matters);
+        let is_built_in = |name: &str| name.ends_with(".rtl") || name.starts_with("cllibrary");
+        compiler.add_built_ins(&folder, is_built_in);
     }
+}
+
+/// Whether it is one of the runtimes' own settings that can have a long value.
+fn knows_variable(name: &str) -> bool {
+    let cpu = [
+        "CPU_FORCE_GLOBAL_MEM_SIZE",
+        "CPU_FORCE_LOCAL_MEM_SIZE",
+        "CPU_FORCE_MAX_MEM_ALLOC_SIZE",
+        "CPU_FORCE_PRIVATE_MEM_SIZE",
+        "CPU_FORCE_WORK_GROUP_SIZE",
+        "STACK_DEFAULT_SIZE",
+        "STACK_EXTRA_SIZE",
+        "CPU_TARGET_ARCH",
+        "DEVICES",
+        "DUMP_FILE_NAME_PREFIX",
+        "LLVM_OPTIONS",
+        "TBB_DLL_PATH",
+    ];
+    cpu.contains(&name.trim_start_matches("CL_CONFIG_"))
+        || name.ends_with("InjectInternalBuildOptions")
+}
+
+/// A linked program may have work-groups of uneven size only if all its objects were compiled for
+/// that. The GPU runtime keeps this in memory alone: neither their binaries nor its own tell it.
+fn loses_uneven_groups(recipe: &Recipe) -> Option<&'static str> {
+    let text = recipe.options_after(&[]);
+    let is_for_2_or_later = text
+        .split_once("-cl-std=CL")
+        .is_some_and(|(_, rest)| rest.starts_with(['2', '3']));
+    (recipe.step == Step::Compile
+        && is_for_2_or_later
+        && !text.contains("-cl-uniform-work-group-size"))
+    .then_some("that it allows non-uniform work-groups")
 }
 
 fn cpu_signs(name: &str) -> bool {

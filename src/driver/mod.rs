@@ -13,6 +13,7 @@ mod oclgrind;
 mod pocl;
 mod shaders;
 mod target;
+mod unknown;
 mod variables;
 
 use std::borrow::Cow;
@@ -22,7 +23,8 @@ pub(crate) use code_folder::{CodeFolder, DeviceBinary, Files};
 pub(crate) use compiler::Compiler;
 pub(crate) use shaders::Shaders;
 pub(crate) use target::Target;
-pub(crate) use variables::variables;
+pub(crate) use unknown::{Suspects, mentions_in, search};
+pub(crate) use variables::{changed_variable, variables};
 
 use crate::common::error::Result;
 use crate::opencl::{Api, Device, DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity};
@@ -54,6 +56,14 @@ pub(crate) struct Driver {
     pub option_variables: &'static [&'static str],
     /// Those that it looks for at every build until it finds them, so that an app may set them late.
     pub late_variables: &'static [&'static str],
+    /// Whether a signed variable is a setting that we know, and so no secret.
+    pub knows_variable: fn(&str) -> bool,
+    /// Whether the variables to sign must be looked for in its libraries.
+    pub has_unknown_variables: bool,
+    /// Whether its binaries are known to hold the values of specialization constants.
+    pub keeps_constants: bool,
+    /// What a program of this recipe would lose if it were loaded from its binary.
+    pub binary_loses: fn(&crate::recipe::Recipe) -> Option<&'static str>,
     /// Folders that the compiler searches for headers unasked, after those of `-I`.
     pub system_folders: fn() -> Vec<String>,
     /// Prefixes of the variables that a later process needs in order to repeat a compile.
@@ -205,6 +215,10 @@ const UNKNOWN: Driver = Driver {
     signs_variable: |_| false,
     option_variables: &[],
     late_variables: &[],
+    knows_variable: |_| false,
+    has_unknown_variables: false,
+    keeps_constants: false,
+    binary_loses: |_| None,
     system_folders: clang_system_folders,
     variable_prefixes: &[],
     late_libraries: &[],
@@ -231,7 +245,10 @@ fn clang_system_folders() -> Vec<String> {
 
 pub(crate) fn of(platform: &PlatformIdentity) -> &'static Driver {
     let known = KNOWN.iter().find(|driver| (driver.recognises)(platform));
-    known.copied().unwrap_or(&UNKNOWN)
+    known.copied().unwrap_or(&Driver {
+        has_unknown_variables: true,
+        ..UNKNOWN
+    })
 }
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Driver> {
@@ -249,7 +266,7 @@ impl Driver {
         let mut compiler = Compiler::new(libraries, late);
         (self.describe_compiler)(&mut compiler);
         if self.name == UNKNOWN.name {
-            let doubt = "the driver's variables, and any compiler that it opens later, are unknown";
+            let doubt = "the driver is unknown, so its variables and files are taken from the names in its libraries";
             compiler.doubt.get_or_insert(doubt);
         }
         compiler

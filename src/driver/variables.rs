@@ -36,17 +36,30 @@ fn text_of(value: &OsStr) -> String {
     }
 }
 
+/// A variable that is `signed` and whose value in the driver is unknown, because the app changed it.
+/// Drivers differ on when they read each one. Those in `late` are read until they are found.
+pub(crate) fn changed_variable(signed: impl Fn(&str) -> bool, late: &[&str]) -> Option<String> {
+    environment::changes()
+        .into_iter()
+        .find_map(|(name, change)| {
+            let name = picked(&name, &signed)?;
+            let is_read_in_time = change == Change::Added && late.contains(&&*name);
+            (!is_read_in_time).then_some(name)
+        })
+}
+
 impl Driver {
-    /// A signed variable whose value in the driver is unknown, because the app changed it. Drivers
-    /// differ on when they read each one, so nothing that they compile from then on may be stored.
+    /// A signed variable that the app has changed. Nothing that is compiled then may be stored.
     pub fn changed_variable(&self) -> Option<String> {
-        environment::changes()
-            .into_iter()
-            .find_map(|(name, change)| {
-                let name = picked(&name, self.signs_variable)?;
-                let is_read_in_time =
-                    change == Change::Added && self.late_variables.contains(&&*name);
-                (!is_read_in_time).then_some(name)
-            })
+        changed_variable(self.signs_variable, self.late_variables)
+    }
+
+    /// Whether a signature may hold this value as text. One that we do not know could be a secret,
+    /// unless it is as short as a switch or a count.
+    pub fn may_show_variable(&self, name: &str, value: &str) -> bool {
+        const LONGEST_SWITCH: usize = "false".len();
+        value.len() <= LONGEST_SWITCH
+            || self.option_variables.contains(&name)
+            || (self.knows_variable)(name)
     }
 }

@@ -10,7 +10,7 @@ use crate::common::digest::{Digest, nonce};
 use crate::common::error::{Error, Result};
 use crate::opencl::Handle;
 use crate::recipe::options::{self, salt_option};
-use crate::recipe::{Embedded, Input, Step};
+use crate::recipe::{Embedded, Input, Step, spirv};
 use crate::store::tiers::Tiers;
 
 /// What the driver's compiler gave.
@@ -54,7 +54,9 @@ fn compile_staged(
             (Some(handle), result)
         }
         Input::Il { module, constants } => {
-            let handle = Handle::from_il(context, module)?;
+            let needs_defaults = salt.is_some() && !target.driver.keeps_constants;
+            let changed = needs_defaults.then(|| spirv::with_defaults(module, constants));
+            let handle = Handle::from_il(context, changed.flatten().as_deref().unwrap_or(module))?;
             constants
                 .iter()
                 .try_for_each(|(id, value)| handle.specialize(*id, value))?;

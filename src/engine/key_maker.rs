@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::machine::machine;
+use super::machine::{binary_fields, machine};
 use super::request::{Keyed, Request};
 use crate::common::outcome::{Cause, Reason};
 use crate::driver::Target;
@@ -44,7 +44,8 @@ impl KeyMaker {
         });
         let parts = parts.collect::<Result<Vec<_>, _>>()?;
         let machine = machine(&self.tiers, &request.target, &variables)?;
-        let signature = Signature::new(&machine, &request.recipe, &includes.fields, &parts);
+        let rest = [&includes.fields[..], &binary_fields(request)?].concat();
+        let signature = Signature::new(&machine, &request.recipe, &rest, &parts);
         self.tiers.reporter.debug(format_args!(
             "{} has the signature\n{}",
             request.name,

@@ -88,6 +88,10 @@ pub(crate) struct Metadata {
     /// Where the driver that built it was found. That is no part of the key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<DriverFile>,
+    /// The driver's own headers and bitcode at the compile. Code from entries that differ in their
+    /// content is never mixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub built_ins: Option<BuiltIns>,
     /// Only in a pending recipe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<BuildEnvironment>,
@@ -103,6 +107,14 @@ pub(crate) struct DriverFile {
     pub size: u64,
     /// A digest that stands for the machine or container where the path holds.
     pub host: String,
+}
+
+/// Two digests of the files that a driver's compiler reads unasked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct BuiltIns {
+    /// Of their names, sizes and times. If it is the same, so is their content.
+    pub stamp: String,
+    pub content: String,
 }
 
 /// An object or a bundle that an entry took code from.

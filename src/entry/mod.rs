@@ -12,7 +12,7 @@ pub use javacl::Archive;
 pub(crate) use members::Entry;
 pub(crate) use merge::{MOST_LAUNCH_BYTES, MOST_LAUNCH_FILES};
 pub use metadata::EntryState;
-pub(crate) use metadata::{BuildEnvironment, DriverFile, Metadata, Origin, Summary};
+pub(crate) use metadata::{BuildEnvironment, BuiltIns, DriverFile, Metadata, Origin, Summary};
 pub(crate) use stored_recipe::StoredRecipe;
 
 const SIGNATURE: &str = "SIGNATURE";

@@ -33,7 +33,7 @@ pub(crate) use linux::populate;
 #[cfg(feature = "layer")]
 pub(crate) use system::keep_loaded;
 pub(crate) use system::{
-    at_fork, can_work_at_exit, is_own, quietly, with_own_descriptors, write_stderr,
+    at_fork, can_work_at_exit, changed_at, is_own, quietly, with_own_descriptors, write_stderr,
 };
 pub use threads::wait_for_other_threads;
 

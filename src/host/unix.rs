@@ -19,6 +19,12 @@ pub(super) fn file_id(file: &File) -> io::Result<FileId> {
     file.metadata().map(|data| (data.dev(), data.ino()))
 }
 
+/// When a file's content or attributes last changed. No program can set this time.
+pub(crate) fn changed_at(file: &std::fs::Metadata) -> Option<std::time::Duration> {
+    let (seconds, rest) = (file.ctime().try_into(), file.ctime_nsec().try_into());
+    Some(std::time::Duration::new(seconds.ok()?, rest.ok()?))
+}
+
 /// Whether this process's user owns the file.
 pub(crate) fn is_own(file: &std::fs::Metadata) -> bool {
     file.uid() == rustix::process::geteuid().as_raw()

@@ -29,6 +29,11 @@ pub(crate) fn is_own(_: &std::fs::Metadata) -> bool {
     true
 }
 
+/// The standard library tells only the time that a program can set.
+pub(crate) fn changed_at(_: &std::fs::Metadata) -> Option<std::time::Duration> {
+    None
+}
+
 /// There is no `fork`.
 pub(crate) fn at_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
 

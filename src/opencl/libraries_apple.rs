@@ -1,8 +1,9 @@
 //! Apple's driver and its compiler come with the system, so its build names both. Untested.
 
 use std::ffi::CStr;
+use std::path::{Path, PathBuf};
 
-use crate::opencl::{Library, Platform};
+use crate::opencl::{Api, Library, Platform};
 
 pub(crate) fn compiler_libraries(_: Platform, _: bool, _: &[&str]) -> Vec<Library> {
     // Without a build the framework has no id, and nothing is cached.
@@ -21,4 +22,17 @@ fn system_build() -> Option<String> {
     let status = unsafe { libc::sysctlbyname(name, buffer, &mut size, no_new_value, 0) };
     let build = CStr::from_bytes_until_nul(&text).ok()?;
     (status == 0).then(|| build.to_string_lossy().into_owned())
+}
+
+pub(crate) fn find_library(_: &str, _: &Path) -> Option<PathBuf> {
+    None
+}
+
+pub(super) fn build_id_of(_: &Path) -> Option<String> {
+    None
+}
+
+/// There is no loader with layers.
+pub(crate) fn layer_beneath(_: Api) -> Option<PathBuf> {
+    None
 }

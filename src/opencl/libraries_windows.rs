@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 
 use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleFileNameW,
-    GetModuleHandleExW,
+    GetModuleHandleExW, GetProcAddress,
 };
 
-use crate::opencl::{Library, Platform};
+use crate::opencl::{Api, HARMLESS_LAYER_MARK, Library, Platform, calls_that_make_programs};
 
 /// A DLL whose name holds one of these is part of a compiler: LLVM's, AMD's, Intel's, NVIDIA's
 /// or Microsoft's.
@@ -56,6 +56,39 @@ pub(crate) fn compiler_libraries(platform: Platform, is_icd: bool, _: &[&str]) -
     }
     compilers.remove(&name_of(&own.path));
     [own].into_iter().chain(compilers.into_values()).collect()
+}
+
+/// The DLL that `user` would get if it asked for `name`.
+pub(crate) fn find_library(name: &str, user: &Path) -> Option<PathBuf> {
+    Some(user.with_file_name(name)).filter(|path| path.is_file())
+}
+
+pub(super) fn build_id_of(path: &Path) -> Option<String> {
+    on_disk(path).build_id
+}
+
+/// A layer that our calls pass through, and that could change what is compiled.
+pub(crate) fn layer_beneath(api: Api) -> Option<PathBuf> {
+    let layers: Vec<Module> = match api {
+        Api::Table(next) => {
+            let calls = calls_that_make_programs(next).into_iter().flatten();
+            calls.filter_map(Module::holding).collect()
+        }
+        Api::Loader(_) => {
+            let named = crate::host::environment::get("OPENCL_LAYERS")?;
+            std::env::split_paths(&named)
+                .filter_map(|path| Module::named(&path))
+                .collect()
+        }
+    };
+    let exports = |module: &Module, symbol: &CStr| {
+        // SAFETY: the module is pinned, and the name ends in a NUL.
+        unsafe { GetProcAddress(module.0 as _, symbol.as_ptr().cast()) }.is_some()
+    };
+    let suspects = (layers.into_iter())
+        .filter(|own| exports(own, c"clGetLayerInfo") && !exports(own, HARMLESS_LAYER_MARK));
+    let mut paths = suspects.map(|own| own.library().path);
+    paths.find(|path| !name_of(path).contains("clstash_layer"))
 }
 
 fn is_compiler(name: &str) -> bool {

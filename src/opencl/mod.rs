@@ -61,7 +61,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 pub(crate) use context::Context;
 pub(crate) use device::{Device, DeviceIdentity, Platform, PlatformIdentity};
 pub(crate) use device_set::DeviceSet;
-pub(crate) use libraries::compiler_libraries;
+pub(crate) use libraries::{compiler_libraries, find_library, layer_beneath};
 pub(crate) use program::Handle;
 
 use crate::common::error::{Error, ErrorKind, Result};
@@ -103,9 +103,35 @@ fn androids_loader() -> Option<&'static cl3::OpenClRuntime> {
 }
 
 /// A shared library of a driver or its compiler.
+#[derive(Clone)]
 pub(crate) struct Library {
     pub path: std::path::PathBuf,
     pub build_id: Option<String>,
+}
+
+impl Library {
+    /// The file at `path`, which need not be a library, with its build id if it has one.
+    pub fn at(path: std::path::PathBuf) -> Self {
+        let build_id = libraries::build_id_of(&path);
+        Self { path, build_id }
+    }
+}
+
+/// A loader layer that exports this symbol says that it changes no program.
+#[cfg(any(target_os = "linux", target_os = "android", windows))]
+const HARMLESS_LAYER_MARK: &std::ffi::CStr = c"clstash_layer_changes_no_program";
+
+/// The addresses of the functions through which a layer could change a program.
+#[cfg(any(target_os = "linux", target_os = "android", windows))]
+fn calls_that_make_programs(table: &cl_icd_dispatch) -> [Option<usize>; 8] {
+    macro_rules! addresses {
+        ($($function:ident)*) => { [$(table.$function.map(|own| own as usize)),*] };
+    }
+    addresses!(
+        clCreateProgramWithSource clCreateProgramWithIL clCreateProgramWithBinary
+        clSetProgramSpecializationConstant clBuildProgram clCompileProgram clLinkProgram
+        clGetProgramInfo
+    )
 }
 
 #[cfg(any(target_os = "linux", target_os = "android", windows))]

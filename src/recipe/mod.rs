@@ -4,6 +4,7 @@ pub(crate) mod kernel_info;
 pub(crate) mod options;
 pub(crate) mod shape;
 pub(crate) mod spelling;
+pub(crate) mod spirv;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path};

@@ -122,3 +122,16 @@ fn the_systems_headers_count_on_a_driver_that_finds_them() {
         ));
     }
 }
+
+#[test]
+fn an_unknown_variable_of_a_driver_counts_but_is_not_stored_as_text() {
+    let lab = Lab::new(Runtime::Pocl);
+    lab.write("k.cl", probe("1"));
+    let mut app = lab.app("k.cl");
+    app.env("POCL_WORK_GROUP_METHOD", "loopvec");
+    misses_then_hits(app.env("POCL_SERVER_LOGIN", "first secret"), 1);
+    let miss = app.env("POCL_SERVER_LOGIN", "second secret").run();
+    miss.is("miss").because("POCL_SERVER_LOGIN changed");
+    assert!(crate::stores(&lab, "POCL_WORK_GROUP_METHOD = loopvec"));
+    assert!(!crate::stores(&lab, " secret"));
+}

@@ -32,6 +32,12 @@ static void steps(char **step) {
       printf("%d\n", value_of(built(DEFAULT PROBE, "")));
 }
 
+static void object(char **options) {
+  cl_program part = from_source(DEFAULT PROBE);
+  OK(clCompileProgram(part, 0, NULL, *options, 0, NULL, NULL, NULL, NULL));
+  printf("%d\n", value_of(clLinkProgram(context, 0, NULL, NULL, 1, &part, NULL, NULL, NULL)));
+}
+
 static _Atomic int is_done;
 
 /* The blocks in between keep the list from growing in place, and are written over the freed one. */
@@ -61,6 +67,6 @@ static void race(char **unused) {
 }
 
 int main(int argc, char **argv) {
-  const struct scenario all[] = {{"steps", steps}, {"race", race}};
+  const struct scenario all[] = {{"steps", steps}, {"object", object}, {"race", race}};
   return play(all, COUNT(all), argv);
 }

@@ -193,3 +193,59 @@ fn the_commands_say_when_a_compiler_is_not_identified() {
     let doubt = intel.doubt(&[("POSE_DEVICE", "Intel(R) UHD Graphics")]);
     assert!(doubt.contains("which chip"), "{doubt}");
 }
+
+#[test]
+fn an_unknown_driver_is_identified_by_what_its_libraries_mention() {
+    let acme = Posing::new("Acme");
+    let (lab, library) = (&acme.lab, rusticl_library());
+    let copy = lab.path("lib").join(library.file_name().unwrap());
+    lab.write(copy, fs::read(library).unwrap());
+    // A library beside the driver opens a compiler that lies elsewhere, and reads some settings.
+    let mentions = r#"const char *all[] = {"FAST", "TUNE_%s", "%s/libcc.so.1", "cc.conf"};"#;
+    let mut cc = Command::new("cc");
+    cc.arg(lab.write("part.c", mentions))
+        .args(["-shared", "-nostdlib", "-fPIC", "-o"]);
+    cc.arg(lab.path("lib/libpart.so")).run();
+    lab.write("kit/lib/libcc.so.1", "one");
+
+    let mut app = acme.app();
+    misses(app.env("ACME_ROOT", lab.path("kit")), "");
+    hits(app.envs([
+        ("HOSTNAME", "node17"),
+        ("PMI_RANK", "3"),
+        ("JOB_NUMBER", "8"),
+    ]));
+    for (name, value) in [
+        ("FAST", "1"),
+        ("TUNE_LOOPS", "1"),
+        ("ACME_TOKEN", "a secret"),
+        ("RUSTICL_CL_VERSION", "1.2"),
+    ] {
+        misses(app.env(name, value), name);
+    }
+    lab.write("kit/lib/libcc.so.1", "two");
+    misses(&mut app, "libcc changed");
+    lab.write("cc.conf", "password = a secret");
+    misses(&mut app, "cc.conf");
+    hits(&mut app);
+    assert!(!crate::stores(lab, "a secret"));
+    let with_headers = app.env("ACME_OPTIONS", "-w -I far").run();
+    with_headers.is("bypass").because("ACME_OPTIONS").gives(1);
+}
+
+#[test]
+fn an_object_for_non_uniform_groups_bypasses_on_intels_gpus() {
+    let intel = Posing::new(INTEL);
+    for (options, logged) in [
+        ("-cl-std=CL3.0", "non-uniform work-groups"),
+        ("-cl-std=CL1.2", "miss"),
+    ] {
+        let mut app = crate::environment::app(&intel.lab, &format!("object {options}"));
+        let posing = intel
+            .lab
+            .compile_c("fake_driver/posing.c", &["-shared", "-fPIC"]);
+        let layers = std::env::join_paths([posing, crate::support::layer()]).unwrap();
+        app.env("OPENCL_LAYERS", layers).env("POSE_PLATFORM", INTEL);
+        crate::environment::check(&app.run(), "0", logged);
+    }
+}

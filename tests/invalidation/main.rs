@@ -11,6 +11,8 @@ mod environment;
 #[cfg(unix)]
 mod hardware;
 mod headers;
+#[cfg(target_os = "linux")]
+mod layers;
 mod races;
 mod surroundings;
 
@@ -46,4 +48,12 @@ fn follows_edits(lab: &Lab, app: &mut Command, header: &str) {
         .is("miss")
         .because(&format!("{name} changed"))
         .gives(2);
+}
+
+/// Whether any file in the lab's cache holds `text`. Local entries are not compressed.
+#[cfg(unix)]
+fn stores(lab: &Lab, text: &str) -> bool {
+    let holds = |bytes: Vec<u8>| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
+    let files = support::files_under(&lab.cache());
+    files.iter().flat_map(std::fs::read).any(holds)
 }

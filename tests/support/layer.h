@@ -7,6 +7,11 @@
 
 static struct _cl_icd_dispatch next;
 
+/* Tells clstash to cache builds although this layer lies beneath it. */
+#ifndef CHANGES_PROGRAMS
+const int clstash_layer_changes_no_program = 1;
+#endif
+
 /* Puts the layer's own functions in `ours`, which starts as a copy of `next`. */
 static void intercept(struct _cl_icd_dispatch *ours);
 

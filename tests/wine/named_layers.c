@@ -7,6 +7,8 @@
 #include <string.h>
 #include <windows.h>
 
+const int clstash_layer_changes_no_program = 1;
+
 cl_int CL_API_CALL clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *size_out) {
     const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
     if (name != CL_LAYER_API_VERSION || (value && size < sizeof version)) return CL_INVALID_VALUE;

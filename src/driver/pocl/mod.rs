@@ -3,6 +3,7 @@
 
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod binary;
+mod built_ins;
 #[cfg_attr(not(target_os = "linux"), path = "no_cache.rs")]
 mod cache;
 #[cfg(target_os = "linux")]
@@ -25,6 +26,9 @@ pub(super) const POCL: Driver = Driver {
     signs_variable: variables::signs_variable,
     option_variables: &["POCL_EXTRA_BUILD_FLAGS"],
     late_variables: &["POCL_EXTRA_BUILD_FLAGS"],
+    knows_variable: variables::knows_variable,
+    keeps_constants: true,
+    describe_compiler: built_ins::add,
     system_folders: Vec::new,
     variable_prefixes: &["POCL_"],
     cache_variable: Some("POCL_CACHE_DIR"),

@@ -37,6 +37,29 @@ pub(super) fn signs_variable(name: &str) -> bool {
         .is_some_and(|rest| !HARMLESS.contains(&rest))
 }
 
+/// Whether it is one of PoCL's own settings that can have a long value.
+pub(super) fn knows_variable(name: &str) -> bool {
+    let known = [
+        "BITCODE_FINALIZER",
+        "DRIVER_VERSION_OVERRIDE",
+        "KERNELLIB_NAME",
+        "LLVM_CPU_NAME",
+        "WORK_GROUP_METHOD",
+        "CPU_LOCAL_MEM_SIZE",
+        "CPU_VENDOR_ID_OVERRIDE",
+        "CUDA_GPU_ARCH",
+        "PLATFORM_NAME_OVERRIDE",
+        "ARGS_CLANG",
+        "PATH_CLANG",
+        "PATH_LLVM_LINK",
+        "PATH_LLVM_LLC",
+        "PATH_LLVM_OPT",
+        "PATH_LLVM_SPIRV",
+        "PATH_SPIRV_LINK",
+    ];
+    known.contains(&name.trim_start_matches("POCL_")) || name.ends_with("0_PARAMETERS")
+}
+
 pub(super) fn keeps_its_cache() -> bool {
     environment::get(CACHE_SWITCH).is_none_or(|value| value.as_encoded_bytes().starts_with(b"1"))
 }

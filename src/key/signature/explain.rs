@@ -9,9 +9,9 @@ use crate::common::outcome::{Cause, Reason};
 const MOST_SHOWN: usize = 3;
 
 /// Tags in the order in which their differences are told: causes before their effects.
-const ORDER: [&str; 13] = [
-    "format", "device", "platform", "compiler", "setting", "variable", "os", "step", "option",
-    "source", "constant", "part", "include",
+const ORDER: [&str; 15] = [
+    "format", "device", "platform", "compiler", "setting", "variable", "private", "os", "step",
+    "option", "source", "constant", "part", "include", "binary",
 ];
 
 /// The differences from whichever of `stored` is most like `wanted`. Ties go to the first.
@@ -105,6 +105,11 @@ fn describe(tag: &str, subject: &str, old: &[String], new: &[String]) -> Reason 
             format!("{subject}: {}", describe_options(old, new)),
         ),
         ("variable", _) => (Cause::VariableChanged, format!("{subject} {change}")),
+        ("private", _) => (Cause::VariableChanged, format!("{subject} changed")),
+        ("binary", _) => (
+            Cause::DriverChanged,
+            format!("the stored binary may lack its {subject}"),
+        ),
         ("os", _) => (Cause::OsChanged, format!("OS {subject} {change}")),
         ("option", _) => (Cause::OptionsChanged, describe_options(old, new)),
         ("step", _) => (Cause::OptionsChanged, format!("step {change}")),

@@ -17,7 +17,7 @@ pub(super) fn release() -> &'static str {
 
 /// A virtual machine can hide instructions and keep the CPU's name, and code that uses them
 /// would crash there. The list is part of the format: adding to it changes keys.
-pub(super) fn cpu_features() -> String {
+pub(crate) fn cpu_features() -> String {
     #[allow(unused_macros)]
     macro_rules! present {
         ($detect:ident: $($feature:tt)*) => {

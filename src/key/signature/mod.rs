@@ -17,6 +17,7 @@ use std::fmt::Write;
 
 pub(crate) use explain::nearest;
 pub(crate) use field::Field;
+pub(crate) use host::cpu_features;
 pub(crate) use machine::machine_fields;
 
 use crate::common::digest::{Digest, Key};
@@ -85,7 +86,8 @@ impl Signature {
 
     /// The fields that say which platform, devices, compiler and OS this is for.
     pub fn machine(&self) -> Vec<Field> {
-        let other = |tag: &str| PROGRAM_TAGS.contains(&tag) || tag == "part" || tag == "format";
+        let other =
+            |tag: &str| PROGRAM_TAGS.contains(&tag) || matches!(tag, "part" | "format" | "binary");
         self.fields().filter(|field| !other(&field.tag)).collect()
     }
 

@@ -3,12 +3,14 @@
 //! A driver's version string can stay the same while its LLVM is replaced, so the libraries
 //! themselves go into the signature.
 
+mod layers;
 mod object;
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+pub(crate) use layers::layer_beneath;
 use object::{Image, Object, find_loaded};
 
 use super::{Library, Platform};
@@ -38,22 +40,19 @@ pub(crate) fn compiler_libraries(platform: Platform, is_icd: bool, late: &[&str]
     let Some(driver) = find_loaded(is_driver) else {
         return Vec::new();
     };
-    let find = |name: &OsStr, user: &Object| {
-        let by_file = find_loaded(|image| image.path.file_name() == Some(name));
-        let in_memory = by_file.or_else(|| find_loaded(|image| image.has_soname(name)));
-        let on_disk = || folders(&user.path).find_map(|folder| Object::read(folder.join(name)));
-        in_memory.or_else(on_disk)
-    };
     let linked_by = |user: &Object| {
         let names = user.needed.iter().filter(|name| is_of_a_compiler(name));
-        Vec::from_iter(names.filter_map(|name| find(name, user)))
+        Vec::from_iter(names.filter_map(|name| find(name, &user.path)))
     };
     let mut found = vec![driver.clone()];
     found.extend(linked_by(&driver));
     for pattern in late {
         let mut named = Vec::new();
         let names = names_for(pattern, &driver.path);
-        add_new(&mut named, names.iter().filter_map(|n| find(n, &driver)));
+        add_new(
+            &mut named,
+            names.iter().filter_map(|n| find(n, &driver.path)),
+        );
         found.extend(named);
     }
     let mut next = 1;
@@ -63,6 +62,21 @@ pub(crate) fn compiler_libraries(platform: Platform, is_icd: bool, late: &[&str]
     }
     let library = |Object { path, build_id, .. }| Library { path, build_id };
     found.into_iter().map(library).collect()
+}
+
+/// The library that `user` would get if it asked for `name`.
+fn find(name: &OsStr, user: &Path) -> Option<Object> {
+    let by_file = find_loaded(|image| image.path.file_name() == Some(name));
+    let in_memory = by_file.or_else(|| find_loaded(|image| image.has_soname(name)));
+    in_memory.or_else(|| folders(user).find_map(|folder| Object::read(folder.join(name))))
+}
+
+pub(crate) fn find_library(name: &str, user: &Path) -> Option<PathBuf> {
+    find(name.as_ref(), user).map(|library| library.path)
+}
+
+pub(super) fn build_id_of(path: &Path) -> Option<String> {
+    Object::read(path.into())?.build_id
 }
 
 fn is_of_a_compiler(name: &OsStr) -> bool {

@@ -100,6 +100,39 @@ impl<'a> Image<'a> {
         self.names(elf::abi::DT_SONAME) == [name]
     }
 
+    /// Whether it defines `symbol`. Unlike `dlsym`, this takes no lock that a constructor may hold.
+    pub fn exports(&self, symbol: &str) -> bool {
+        match self.table(elf::abi::DT_GNU_HASH, 16) {
+            Some(table) => self.has_hash_of(table.as_ptr().addr(), symbol) == Some(true),
+            None => {
+                let name = format!("{symbol}\0");
+                memchr::memmem::find(self.strings().unwrap_or_default(), name.as_bytes()).is_some()
+            }
+        }
+    }
+
+    /// Searches a GNU hash table: a header, a filter, buckets, and a hash for each defined symbol.
+    fn has_hash_of(&self, table: usize, symbol: &str) -> Option<bool> {
+        let number = |start: usize, index: usize| {
+            let at = start.checked_add(index.checked_mul(4)?)?;
+            Some(u32::from_ne_bytes(*self.bytes(at..at.checked_add(4)?)?.first_chunk()?) as usize)
+        };
+        let step = |hash: u32, byte: u8| hash.wrapping_mul(33).wrapping_add(byte.into());
+        let hash = symbol.bytes().fold(5381, step) as usize;
+        let (bucket_count, first_symbol) = (number(table, 0)?, number(table, 1)?);
+        let buckets = table + 16 + number(table, 2)? * size_of::<usize>();
+        let start = number(buckets, hash.checked_rem(bucket_count)?)?.checked_sub(first_symbol)?;
+        let mut index = bucket_count + start;
+        loop {
+            // The lowest bit marks the last symbol of a bucket.
+            match number(buckets, index)? {
+                own if own | 1 == hash | 1 => return Some(true),
+                own if own & 1 == 1 => return Some(false),
+                _ => index += 1,
+            }
+        }
+    }
+
     fn copy(&self) -> Object {
         let mut notes = self.contents(libc::PT_NOTE);
         Object {
@@ -150,14 +183,21 @@ impl<'a> Image<'a> {
         used.filter_map(move |[own, value]| (own as i64 == tag).then_some(value))
     }
 
+    /// The first `size` bytes of the table that it files under `tag`.
+    fn table(&self, tag: i64, size: usize) -> Option<&'a [u8]> {
+        // glibc relocates this address in place; musl leaves it as an offset.
+        self.values(tag)
+            .flat_map(|at| [at, self.base.wrapping_add(at)])
+            .find_map(|start| self.bytes(start..start.saturating_add(size)))
+    }
+
+    fn strings(&self) -> Option<&'a [u8]> {
+        self.table(elf::abi::DT_STRTAB, self.values(elf::abi::DT_STRSZ).next()?)
+    }
+
     /// The strings that it files under `tag`.
     fn names(&self, tag: i64) -> Vec<OsString> {
-        let size = self.values(elf::abi::DT_STRSZ).next().unwrap_or(0);
-        // glibc relocates this address in place; musl leaves it as an offset.
-        let strings = self
-            .values(elf::abi::DT_STRTAB)
-            .flat_map(|at| [at, self.base.wrapping_add(at)])
-            .find_map(|start| self.bytes(start..start.saturating_add(size)));
+        let strings = self.strings();
         let name_at = |offset| CStr::from_bytes_until_nul(strings?.get(offset..)?).ok();
         let names = self.values(tag).filter_map(name_at);
         names
