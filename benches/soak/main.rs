@@ -23,7 +23,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
-use fake_driver::{Faulty, Running, Start, archives, assert_sound, counts, store, wait_until};
+use fake_driver::{Faulty, Running, Start, archives, assert_sound, counts, shrink, wait_until};
 use fastrand::Rng;
 use support::{Lab, Run, Runtime};
 use worker::Work;

@@ -230,7 +230,7 @@ fn a_marker_outlives_age_crowding_and_clearing() {
 #[test]
 fn a_process_that_sets_no_cap_keeps_to_the_larger_one_that_was_set() {
     let (_parent, large) = store_with_cap(100 * SIZE);
-    (0..10).for_each(|number| _ = put(&large, Kind::Entry, number));
+    (0..10).for_each(|number| put(&large, Kind::Entry, number));
     let mut small = Store::new(large.root().into(), Ownership::Named, 3 * SIZE);
     small.is_cap_default = true;
     put(&small, Kind::Entry, 10);
