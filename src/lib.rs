@@ -59,8 +59,11 @@ mod key;
 mod launch_code;
 #[cfg(feature = "layer")]
 mod layer;
+mod queue;
 mod recipe;
 mod store;
+#[cfg(feature = "cli")]
+mod worker;
 
 #[cfg(feature = "http")]
 pub use api::HttpResolver;
@@ -69,8 +72,6 @@ pub use api::maintenance::{
     Inspection, PendingEntry, Rebuilder, Rebuilt, Severity,
 };
 pub use api::manifest::{Manifest, ManifestProgram};
-#[doc(hidden)]
-pub use api::serve_helper;
 pub use api::sharing::{Rejected, Transfer, TransferReport};
 pub use api::{
     Argument, Cache, CacheBuilder, DeviceInfo, DeviceSelector, Include, Kernel, Object, Prediction,
@@ -113,24 +114,20 @@ pub mod plumbing {
     pub use crate::host::empty_library;
     pub use crate::host::mutex;
     pub use crate::host::{name_by_number, wait_for_other_threads};
-    pub use crate::launch_code::child;
+    pub use crate::queue::{Done, Patience, child};
     pub use crate::store::settings::{absolute_path_variables, parse_size};
+    pub use crate::worker::{RunEnd, run_queue, serve as serve_jobs};
 
     /// What `run` reads of its app and its workers.
     pub mod event {
         pub use crate::event::{Build, Event, Kind, run_folder};
     }
 
-    /// Collects what the processes that wrote `account` left, and gives the entries that grew.
-    pub fn collect_leftovers(cache: &crate::Cache, account: &std::path::Path) -> Vec<crate::Key> {
-        let account = std::fs::read(account).unwrap_or_default();
-        cache
-            .engine
-            .collect_leftovers(&String::from_utf8_lossy(&account))
-    }
-
-    /// Sets up the drivers' own caches for an app that is about to be started.
-    pub fn prepare_drivers(cache: &crate::Cache, app: &mut std::process::Command) {
+    /// Sets up the drivers' own caches for an app that is about to be started, and names the
+    /// command to it.
+    pub fn prepare_app(cache: &crate::Cache, app: &mut std::process::Command) {
+        let command = cache.engine.settings.helper.iter();
+        app.envs(command.map(|path| (crate::queue::COMMAND_VARIABLE, path)));
         crate::launch_code::start_up::prepare_app(&cache.engine.tiers, app);
     }
 }

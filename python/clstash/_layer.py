@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import ctypes
 import json
 import multiprocessing.util
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -67,26 +65,17 @@ def attach() -> None:
             os.environ[name] = value
         elif verb == "load":
             ctypes.CDLL(subject)
-        elif verb == "end-at-exit":
-            atexit.register(_end, subject, os.getpid())
+        elif verb == "remove-at-exit":
+            atexit.register(_remove, subject, os.getpid())
     # PyOpenCL reads this variable as it is imported.
     if "set PYOPENCL_NO_CACHE=1" in steps and "pyopencl" in sys.modules:
         vars(sys.modules["pyopencl"])["_PYOPENCL_NO_CACHE"] = True
 
 
-def _end(folder: str, owner: int) -> None:
-    """Collects for workers that could not: a pool kills them as soon as it has their results."""
-    if os.getpid() != owner:
-        return
-    with contextlib.suppress(OSError, KeyError):
-        account = os.environ["CLSTASH_RUN_ACCOUNT"]
-        watchers = re.findall(
-            rb'^watched {"process":(\d+)', Path(account).read_bytes(), re.MULTILINE
-        )
-        if set(map(int, watchers)) - {owner}:
-            collect = [_installed("bin/clstash"), "collect", account]
-            subprocess.run(collect, stdin=subprocess.DEVNULL, check=False)
-    shutil.rmtree(folder, ignore_errors=True)
+def _remove(folder: str, owner: int) -> None:
+    """A forked child inherits this handler, and must leave the folder to its parent."""
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _end_worker() -> None:
@@ -95,7 +84,7 @@ def _end_worker() -> None:
 
 
 def _watch_worker(_: object) -> None:
-    """A forked worker ends by `os._exit`, which would cut short code that is being generated."""
+    """A forked worker ends by `os._exit`, and would skip its last look for launch code."""
     multiprocessing.util.Finalize(None, _end_worker, exitpriority=-100)
 
 

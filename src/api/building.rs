@@ -8,7 +8,7 @@ use super::{Object, Program, ProgramBuilder};
 use crate::common::digest::Key;
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::common::outcome::Outcome;
-use crate::engine::{BuildResult, Target, wake_driver};
+use crate::engine::{BuildResult, Target, given, wake_driver};
 use crate::entry::{Archive, EntryState};
 use crate::recipe::Step;
 
@@ -129,9 +129,7 @@ impl ProgramBuilder {
             )));
         }
         let binaries: Vec<_> = binaries.iter().map(AsRef::as_ref).collect();
-        engine
-            .build_given(request, &binaries, started)
-            .map(Program::new)
+        given::build(&engine, request, &binaries, started).map(Program::new)
     }
 
     /// Makes the program from the binaries of an archive that JavaCL or [`Program::store`] wrote.
@@ -143,9 +141,7 @@ impl ProgramBuilder {
         let started = Instant::now();
         let (engine, request) = self.into_request(MadeFrom::Binaries(archive.source()))?;
         let binaries = binaries_for(archive, &request.target)?;
-        engine
-            .build_given(request, &binaries, started)
-            .map(Program::new)
+        given::build(&engine, request, &binaries, started).map(Program::new)
     }
 
     /// As [`load`](Self::load), but if a binary is missing, [builds](Self::build) the archive's

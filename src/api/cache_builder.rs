@@ -137,10 +137,11 @@ impl CacheBuilder {
         self.setting("signing_key", path.as_ref())
     }
 
-    /// Finishes entries in a child process, by running the `clstash` command at `path`.
+    /// Names the `clstash` command, which must be of this release. Without this it is looked for on
+    /// the `PATH`.
     ///
-    /// A driver that crashes there takes nothing else down, and PoCL can be told of
-    /// [shapes](crate::ProgramBuilder::shape) ahead. The command must be of this release.
+    /// The cache runs it as a worker process: to compile an app's programs ahead, and to make code
+    /// that no launch has made, such as that of a named [shape](crate::ProgramBuilder::shape).
     pub fn helper(mut self, path: impl Into<PathBuf>) -> Self {
         self.helper = Some(path.into());
         self

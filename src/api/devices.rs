@@ -5,7 +5,7 @@ use opencl3::context::Context;
 use serde::Serialize;
 
 use crate::common::error::Result;
-use crate::driver::{self, FinalCode, Support};
+use crate::driver::{self, Support};
 use crate::opencl::{Api, Device, DeviceIdentity, Platform, PlatformIdentity};
 
 const HIDDEN_CHIP: &str = "the driver does not say which chip of that name this is";
@@ -82,6 +82,10 @@ impl DeviceInfo {
         Ok(all)
     }
 
+    pub(crate) fn id(&self) -> Device {
+        self.id
+    }
+
     /// The device as opencl3 has it.
     pub fn device(&self) -> opencl3::device::Device {
         opencl3::device::Device::new(self.id.raw())
@@ -130,22 +134,9 @@ fn type_name(device: &DeviceIdentity) -> &'static str {
 
 fn caching(id: Platform, platform: &PlatformIdentity, device: &DeviceIdentity) -> String {
     let driver = driver::of(platform);
-    match (driver.support, &driver.final_code) {
-        (Support::Broken(why), _) => format!("off: {why}"),
-        (Support::Untested, _) => "plain binaries (untested driver)".into(),
-        (_, FinalCode::AfterLaunches(launches))
-            if (launches.knows_layout)(id, platform, device) =>
-        {
-            "final code for each launch shape".into()
-        }
-        (_, FinalCode::AfterLaunches(_)) => {
-            "plain binaries, which the command makes (its cache's layout is unknown)".into()
-        }
-        (_, FinalCode::FromJit(jit)) => match (jit.objection)(device) {
-            Some(why) => format!("PTX and the driver's own cache file: {why}"),
-            None => "native code".into(),
-        },
-        (_, FinalCode::InBinary) => "final code".into(),
-        (_, FinalCode::InShaderCache(_)) => "SPIR-V, and machine code that the command adds".into(),
+    match driver.support {
+        Support::Broken(why) => format!("off: {why}"),
+        Support::Untested => "plain binaries (untested driver)".into(),
+        Support::Tested => driver.code.describe(id, platform, device),
     }
 }

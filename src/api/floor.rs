@@ -13,10 +13,8 @@ impl ProgramBuilder {
         if let Some(native) = entry.native(&target.kinds[0].archive_name()) {
             return Ok(native.to_vec());
         }
-        let base = load::bases(&entry, &target)?[0];
-        let files = load::files(&entry, &target, 0, base);
-        let launches = target.known_launches();
-        let packed = launches.and_then(|own| (own.with_files)(base, &files));
+        let (base, code) = (crate::driver::bases(&entry, &target)?[0], target.code());
+        let packed = code.with_files(base, &load::files(&entry, code, 0, base));
         Ok(packed.unwrap_or_else(|| base.to_vec()))
     }
 }

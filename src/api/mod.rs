@@ -8,6 +8,8 @@ mod devices;
 #[cfg(feature = "cli")]
 mod floor;
 mod headers;
+#[cfg(feature = "cli")]
+mod in_worker;
 mod kernel;
 mod macros;
 pub(crate) mod maintenance;
@@ -33,9 +35,3 @@ pub(crate) use macros::Macro;
 pub use object::Object;
 pub use program::Program;
 pub use selector::DeviceSelector;
-
-/// The body of `clstash helper`, the process that [`CacheBuilder::helper`] starts.
-#[doc(hidden)]
-pub fn serve_helper() -> crate::Result<()> {
-    crate::engine::serve()
-}

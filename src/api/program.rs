@@ -117,7 +117,7 @@ impl Program {
     /// # Errors
     /// If the driver gives none.
     pub fn binaries(&self) -> Result<Vec<Vec<u8>>> {
-        self.built.binaries(true)
+        self.built.binaries()
     }
 
     /// Writes its source and binaries in JavaCL's format, with nothing of ours added.

@@ -74,6 +74,7 @@ impl ProgramBuilder {
                 target,
                 shapes: self.shapes,
                 cached: self.cached,
+                header_tree: None,
             },
         ))
     }

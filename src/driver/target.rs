@@ -4,8 +4,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::common::error::Result;
-use crate::driver::{self, CodeFolder, DeviceBinary, Driver, Launches};
-use crate::opencl::{Context, Device, DeviceSet};
+use crate::driver::{self, Code, CodeFolder, DeviceBinary, Driver, Needs};
+use crate::entry::{Entry, EntryState};
+use crate::opencl::{Context, Device, DeviceSet, Handle};
+use crate::recipe::Recipe;
 
 #[derive(Clone)]
 pub(crate) struct Target {
@@ -21,21 +23,24 @@ impl Target {
         Ok(Self { set, driver })
     }
 
-    /// The driver's steps, if it makes code for each launch and its cache's layout is known.
-    pub fn known_launches(&self) -> Option<&'static Launches> {
-        let launches = self.driver.launches()?;
-        let knows = |kind| (launches.knows_layout)(self.platform, &self.platform_identity, kind);
-        self.kinds.iter().all(knows).then_some(launches)
+    pub fn code(&self) -> &'static dyn Code {
+        self.driver.code
     }
 
     /// Where the driver keeps the code that it makes of `binary`, which is for the kind at `index`.
     pub fn code_folder(&self, index: usize, binary: &[u8]) -> Option<Box<dyn CodeFolder>> {
-        (self.driver.code_folder)(&DeviceBinary {
-            platform: self.platform,
-            platform_identity: &self.platform_identity,
-            device: &self.kinds[index],
-            bytes: binary,
-        })
+        self.code().folder(&DeviceBinary::new(self, index, binary))
+    }
+
+    /// Whether a worker has anything to add to `entry`.
+    pub fn has_work_for(&self, entry: &Entry, needs: &Needs) -> bool {
+        entry.summary.state == EntryState::Pending
+            || !self.code().lacking(entry, self, needs).is_empty()
+    }
+
+    /// Creates the program from one binary for each kind of device, and builds it.
+    pub fn load(&self, recipe: &Recipe, by_kind: &[impl AsRef<[u8]>]) -> Result<Handle> {
+        driver::load_binaries(recipe, self, by_kind, self.driver.fixed_option())
     }
 }
 

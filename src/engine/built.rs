@@ -7,20 +7,22 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use super::compile::compile;
-use super::finisher::Finisher;
-use super::key_maker::KeyMaker;
+use super::engine::Engine;
+use super::first_entry::add_binaries;
+use super::missing_code::{self, Progress, Waits};
 use super::request::{Keyed, Part, Request};
 use crate::common::digest::nonce;
 use crate::common::error::{BuildLog, Error, ErrorKind, Result};
 use crate::common::outcome::Outcome;
-use crate::entry::Entry;
+use crate::driver::bases;
+use crate::entry::{Entry, EntryState};
 use crate::host::mutex::lock;
 use crate::launch_code::collector::WatchHandle;
 use crate::launch_code::load;
-use crate::launch_code::plan::{Action, Event};
+use crate::launch_code::watch::Look;
 use crate::opencl::Handle;
 use crate::recipe::kernel_info::KernelInfo;
-use crate::store::folder::{Kind, Wait};
+use crate::store::folder::Kind;
 use crate::store::remote_queue;
 
 /// The answer to one [`Request`]: the program, and how this request came by it.
@@ -53,19 +55,20 @@ pub(crate) struct BuiltProgram {
     kernels: OnceLock<Vec<KernelInfo>>,
     /// The kernels that the app has created, on a driver whose code is generated for those alone.
     created: Mutex<BTreeSet<String>>,
-    /// The id of the process that left generating for the drop, or 0. It is an id and not a flag,
-    /// so that the child of a `fork` does not do that work again.
-    owed_by: AtomicU32,
-    key_maker: KeyMaker,
-    finisher: Finisher,
+    /// The id of the process that waits for a worker when it drops this, or 0. It is an id and not
+    /// a flag, so that the child of a `fork` does not wait too.
+    awaited_by: AtomicU32,
+    /// When the build began.
+    pub(super) began: SystemTime,
+    engine: Arc<Engine>,
 }
 
 impl BuiltProgram {
     pub(super) fn new(
-        key_maker: &KeyMaker,
-        finisher: &Finisher,
+        engine: &Arc<Engine>,
         request: &Arc<Request>,
         handle: Option<Handle>,
+        began: SystemTime,
     ) -> Self {
         Self {
             handle: handle.map_or_else(OnceLock::new, OnceLock::from),
@@ -78,9 +81,9 @@ impl BuiltProgram {
             unstored: None,
             kernels: OnceLock::new(),
             created: Mutex::default(),
-            owed_by: AtomicU32::new(0),
-            key_maker: key_maker.clone(),
-            finisher: finisher.clone(),
+            awaited_by: AtomicU32::new(0),
+            began,
+            engine: engine.clone(),
         }
     }
 
@@ -92,13 +95,13 @@ impl BuiltProgram {
         lock(&self.stored).as_ref()?.1.clone()
     }
 
-    pub(super) fn set_entry(&self, entry: Entry, path: Option<PathBuf>) {
-        *lock(&self.stored) = Some((Arc::new(entry), path));
+    pub(super) fn set_entry(&self, entry: Entry, path: Option<PathBuf>) -> Arc<Entry> {
+        lock(&self.stored).insert((Arc::new(entry), path)).0.clone()
     }
 
     /// Keeps an entry that could not be stored, to answer for a program that was loaded from it.
-    pub(super) fn keep_unstored(&mut self, entry: Entry) {
-        self.unstored = Some(Arc::new(entry));
+    pub(super) fn keep_unstored(&mut self, entry: Entry) -> Arc<Entry> {
+        self.unstored.insert(Arc::new(entry)).clone()
     }
 
     /// The entry that it answers from, stored or not.
@@ -114,7 +117,7 @@ impl BuiltProgram {
 
     /// Reads the local entry again, to see what has been added to it.
     pub(super) fn reread_entry(&self) {
-        let tiers = &self.finisher.tiers;
+        let tiers = &self.engine.tiers;
         if let Some((key, store)) = self.key().zip(tiers.writable())
             && let Some(entry) = tiers.local_entry(Kind::Entry, key)
         {
@@ -142,92 +145,108 @@ impl BuiltProgram {
         Ok(self.kernels.get_or_init(|| kernels))
     }
 
-    /// A binary for each device that works without clstash, with all launch code so far. If it is
-    /// to be `whole`, it also gets the generic code of every kernel, which may take a compile.
-    pub fn binaries(&self, whole: bool) -> Result<Vec<Vec<u8>>> {
+    /// A binary for each device, with all that the driver would put in it and all launch code so
+    /// far. The driver compiles for it only what the entry lacks.
+    pub fn binaries(&self) -> Result<Vec<Vec<u8>>> {
         let (target, entry) = (&self.request.target, self.source_of_answers());
-        let bases = entry
-            .as_ref()
-            .and_then(|own| load::placed_bases(own, target).ok());
+        let bases = entry.as_ref().and_then(|own| bases(own, target).ok());
         let (Some(entry), Some(bases)) = (&entry, bases) else {
             return self.handle()?.binaries(&target.devices);
         };
-        let mut binaries = Vec::from_iter(bases.iter().map(|base| base.to_vec()));
-        let launches = target
-            .known_launches()
-            .filter(|_| self.request.recipe.is_executable());
-        if let Some((launches, watch_handle)) = launches.zip(self.watch_handle.as_ref()) {
-            let files = |index: usize| load::files(entry, target, index, &bases[index]);
-            if whole || !(launches.named_variants)().is_empty() {
-                watch_handle.with(|watch| watch.restore_all(files));
-                // The answer is the binary that was loaded, but the driver compiles for it.
-                self.handle()?.binaries(&target.devices)?;
-            }
-            watch_handle.with(|watch| watch.pack(&mut binaries, files));
+        let (code, watch) = (target.code(), self.watch_handle.as_ref());
+        let files = |index: usize| load::files(entry, code, index, bases[index]);
+        let pack = || {
+            let packed = watch.and_then(|own| own.with(|own| own.pack(&bases, files)));
+            packed.unwrap_or_else(|| bases.iter().map(|base| base.to_vec()).collect())
+        };
+        let mut binaries = pack();
+        if self.request.recipe.is_executable() && binaries.iter().any(|own| code.is_partial(own)) {
+            watch.and_then(|own| own.with(|watch| watch.restore_all(files)));
+            // The answer is the binary that was loaded, but the driver compiles for it.
+            self.handle()?.binaries(&target.devices)?;
+            binaries = pack();
         }
-        Ok(target
-            .by_device(&binaries)
-            .map(|(_, own)| own.clone())
-            .collect())
+        let by_device = target.by_device(&binaries);
+        Ok(by_device.map(|(_, own)| own.clone()).collect())
     }
 
-    /// Does what the plan says at `event`, and gives that action.
-    pub(super) fn settle(&self, event: Event) -> Result<Action> {
+    /// Has a worker make what the entry lacks for the named shapes and for the `created` kernels.
+    pub(super) fn add_missing_code(
+        &self,
+        created: BTreeSet<String>,
+        waits: Waits,
+    ) -> Result<Progress> {
         let Some(entry) = self.entry() else {
-            return Ok(Action::Nothing);
+            return Ok(Progress::NothingToDo);
         };
-        let created = lock(&self.created).clone();
-        let action =
-            (self.finisher).settle(&self.request, &entry, self.loaded(), &created, event)?;
-        match action {
-            Action::Leave => self.owed_by.store(std::process::id(), Ordering::Relaxed),
-            Action::Generate => {
-                self.reread_entry();
-                remote_queue::entry_grew(&self.finisher.tiers, entry.key());
-            }
+        let progress = missing_code::add(&self.engine, &self.request, &entry, created, waits)?;
+        match progress {
+            Progress::AwaitedAtDrop => self.awaited_by.store(std::process::id(), Ordering::Relaxed),
+            Progress::Made => self.reread_entry(),
             _ => {}
         }
-        Ok(action)
+        Ok(progress)
     }
 
     /// Notes that the app has created these kernels, whose code the entry may lack.
     pub fn note_created<'a>(&self, names: impl IntoIterator<Item = &'a str>) {
-        if self.request.target.driver.shaders().is_none() {
+        if self.request.target.code().is_collectable() {
             return;
         }
         let mut created = lock(&self.created);
-        let known = created.len();
-        created.extend(names.into_iter().map(String::from));
-        let has_new = created.len() > known;
+        let new = names.into_iter().map(String::from);
+        let new = BTreeSet::from_iter(new.filter(|name| created.insert(name.clone())));
         drop(created);
-        if has_new && let Err(error) = self.settle(Event::Created) {
-            self.finisher.warn_unfinished(&self.request, &error);
+        if !new.is_empty()
+            && let Err(error) = self.add_missing_code(new, Waits::No)
+        {
+            self.warn_unfinished(&error);
         }
+    }
+
+    pub(super) fn warn_unfinished(&self, error: &Error) {
+        let warning = format_args!("{} was not finished: {error}", self.request.name);
+        self.engine.reporter.warn(&error.to_string(), warning);
     }
 
     /// Collects what the driver has compiled so far.
     pub(super) fn collect(&self) -> Result<()> {
-        let collect = |own: &WatchHandle| own.with(|watch| watch.collect(Wait::WhileAlive));
+        let collect = |own: &WatchHandle| own.with(|watch| watch.collect(Look::Thorough));
         self.watch_handle.as_ref().and_then(collect).transpose()?;
         self.reread_entry();
         Ok(())
     }
 
-    /// Collects, generates what the entry still lacks, and offers it to the remote.
-    pub fn finish(&self) -> Result<()> {
-        if self.entry().is_none() {
-            return Ok(());
-        }
-        self.owed_by.store(0, Ordering::Relaxed);
+    /// Collects, and waits until a worker has made what the entry still lacks.
+    fn complete(&self) -> Result<()> {
         self.collect()?;
-        self.settle(Event::Asked)?;
-        remote_queue::send_waiting(&self.finisher.tiers);
-        Ok(())
+        let created = lock(&self.created).clone();
+        self.add_missing_code(created, Waits::Yes).map(drop)
     }
 
-    /// Offers the remote what it lacks of the entry.
-    pub(super) fn deliver(&self) {
-        remote_queue::send_waiting(&self.finisher.tiers);
+    /// Completes the entry, and offers it to the remote.
+    pub fn finish(&self) -> Result<()> {
+        self.awaited_by.store(0, Ordering::Relaxed);
+        let recipe_only = self
+            .entry()
+            .filter(|own| own.summary.state == EntryState::Pending);
+        // With no worker to be had, the app's own program is the only source of a binary.
+        if let Some(entry) = recipe_only.filter(|_| !self.engine.queue.has_command()) {
+            let mut entry = Entry::clone(&entry);
+            add_binaries(
+                &self.engine,
+                &self.request,
+                self.handle()?,
+                &mut entry,
+                self.began,
+                true,
+            )?;
+            self.engine.tiers.adopt(&entry)?;
+            remote_queue::entry_grew(&self.engine.tiers, entry.key());
+        }
+        self.complete()?;
+        remote_queue::send_waiting(&self.engine.tiers);
+        Ok(())
     }
 }
 
@@ -252,7 +271,7 @@ impl Part for BuiltProgram {
         if let Some(handle) = self.loaded() {
             return Ok(handle);
         }
-        let (request, settings) = (&self.request, &self.finisher.settings);
+        let (request, settings) = (&self.request, &self.engine.settings);
         let load =
             |entry: Arc<Entry>| load::load(&entry, &request.recipe, &request.target, settings).ok();
         let loaded = self.entry().and_then(load);
@@ -261,7 +280,7 @@ impl Part for BuiltProgram {
     }
 
     fn compile_again(&self) -> Result<Handle> {
-        let (request, key_maker) = (&self.request, &self.key_maker);
+        let (request, key_maker) = (&self.request, &self.engine.key_maker);
         let changed = || {
             let why = format!(
                 "the headers of {} changed before it was linked",
@@ -281,11 +300,11 @@ impl Part for BuiltProgram {
 
 impl Drop for BuiltProgram {
     fn drop(&mut self) {
-        if *self.owed_by.get_mut() == std::process::id()
+        if *self.awaited_by.get_mut() == std::process::id()
             && !std::thread::panicking()
-            && let Err(error) = self.collect().and_then(|()| self.settle(Event::Dropped))
+            && let Err(error) = self.complete()
         {
-            self.finisher.warn_unfinished(&self.request, &error);
+            self.warn_unfinished(&error);
         }
         if let Some(watch_handle) = &self.watch_handle {
             let program = self.handle.take();

@@ -112,7 +112,8 @@ type Linked = Result<Handle, (Error, Option<Handle>)>;
 fn link(request: &Request, salt: Option<&str>) -> Result<Linked> {
     let target = &request.target;
     // Not every driver takes a macro here. Taking a base needs one, for a folder of its own.
-    let salt = salt.filter(|_| request.recipe.is_executable() && target.known_launches().is_some());
+    let salt =
+        salt.filter(|_| request.recipe.is_executable() && target.code().spoils_programs(target));
     let ours = salt.map(|salt| [Some(salt_option(salt)), target.driver.fixed_option()]);
     let options = request
         .recipe

@@ -1,92 +1,111 @@
 //! The entry as it is straight after the compile.
 
-use super::compile::CompilerOutput;
+use std::sync::LazyLock;
+use std::time::SystemTime;
+
+use super::compile::{CompilerOutput, compile};
+use super::engine::Engine;
 use super::request::{Keyed, Request};
 use super::stored_recipe::stored_recipe;
-use crate::common::error::Result;
-use crate::driver::Target;
-use crate::driver::{FinalCode, Launches};
+use super::{driver_file, header_tree, risk};
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::common::outcome::Cause;
+use crate::driver::{Work, store_binaries};
 use crate::entry::{Entry, EntryState, Metadata, Summary};
-use crate::launch_code::{grow, load};
+use crate::opencl::Handle;
 
-/// Makes the entry of a program that has just been compiled. It has no binaries yet if asking for
-/// them would make the driver compile.
-pub(super) fn first_entry(
-    request: &Request,
-    keyed: &Keyed,
-    compiled: &CompilerOutput,
-    metadata: Metadata,
-) -> Result<Entry> {
-    let (target, handle) = (&request.target, &compiled.handle);
-    let is_executable = request.recipe.is_executable();
-    let state = match target.driver.final_code {
-        FinalCode::AfterLaunches(_) if is_executable => EntryState::Pending,
-        FinalCode::FromJit(_) if is_executable => EntryState::Unfinished,
-        _ => EntryState::Finished,
-    };
+/// An entry that holds only the recipe of `request`.
+pub(crate) fn recipe_only(request: &Request, keyed: &Keyed) -> Entry {
     let summary = Summary {
         name: request.name.clone(),
-        state,
+        state: EntryState::Pending,
         note: None,
         shapes: Default::default(),
-        devices: target.archive_names(),
-        compile_ms: compiled.time.as_micros() as f64 / 1e3,
+        devices: request.target.archive_names(),
+        compile_ms: 0.0,
     };
-    let metadata = Metadata {
-        logs: compiled.logs.clone(),
-        driver: super::driver_file::of(target),
-        ..metadata
-    };
-    let mut entry = Entry::new(keyed.signature.clone(), summary, metadata);
+    let mut entry = Entry::new(keyed.signature.clone(), summary, Metadata::default());
     request
         .recipe
         .source()
         .inspect(|text| entry.set_source(text));
     let recipe = stored_recipe(request, keyed, &mut entry);
     entry.set_recipe(&recipe);
-    let kernels = is_executable.then(|| handle.describe_kernels());
-    entry.set_kernels(&kernels.transpose()?.unwrap_or_default());
-    if state == EntryState::Unfinished {
-        let devices = target.by_kind(target.devices.iter().copied()).into_iter();
-        let limits = devices.map(|device| handle.kernel_limits(device));
-        entry.set_limits(&limits.collect::<Result<Vec<_>>>()?);
+    entry.set_kernels(&[]);
+    entry.metadata.driver = driver_file::of(&request.target);
+    entry
+}
+
+/// The recipe with what the compile told of the program. It has no binaries yet.
+pub(super) fn describe(
+    request: &Request,
+    keyed: &Keyed,
+    compiled: &CompilerOutput,
+    salt: &str,
+) -> Result<Entry> {
+    let mut entry = recipe_only(request, keyed);
+    entry.summary.compile_ms = compiled.time.as_micros() as f64 / 1e3;
+    (entry.metadata.logs, entry.metadata.salt) = (compiled.logs.clone(), salt.into());
+    if request.recipe.is_executable() {
+        entry.set_kernels(&compiled.handle.describe_kernels()?);
     }
-    if state != EntryState::Pending {
-        let binaries = target.by_kind(handle.binaries(&target.devices)?);
-        for (name, binary) in target.archive_names().iter().zip(binaries) {
-            entry.set_binary(name, binary);
-        }
+    match &request.header_tree {
+        Some(tree) => header_tree::with_apps_paths(&entry, tree),
+        None => Ok(entry),
     }
+}
+
+/// Adds the binaries of `program`, whose compile started at `began`. Where asking for them would
+/// keep the driver compiling, that is done only for a caller who `has_time`.
+pub(super) fn add_binaries(
+    engine: &Engine,
+    request: &Request,
+    program: &Handle,
+    entry: &mut Entry,
+    began: SystemTime,
+    has_time: bool,
+) -> Result<()> {
+    let (target, recipe) = (&request.target, &request.recipe);
+    if !recipe.is_executable() {
+        return store_binaries(target, program, entry);
+    }
+    let work = Work {
+        recipe,
+        target,
+        native_code: engine.settings.native_code,
+        has_time,
+        began,
+        risk: &risk::with_native_code(&engine.tiers, entry.key()),
+    };
+    target.code().store(&work, program, entry)
+}
+
+/// The entry of a compile with this `salt`. Nothing is looked up or stored.
+pub(crate) fn fresh_entry(engine: &Engine, request: &Request, salt: &str) -> Result<Entry> {
+    let (began, keyed) = (SystemTime::now(), engine.key_maker.make_key(request));
+    let keyed = keyed.map_err(|reason| Error::new(ErrorKind::NotFound, reason.text))?;
+    let compiled = compile(&engine.tiers, request, Some(salt))?;
+    if !engine.key_maker.has_same_key(request, &keyed) {
+        let why = "a header changed during the compile";
+        return Err(Error::new(ErrorKind::NotFound, why));
+    }
+    let mut entry = describe(request, &keyed, &compiled, salt)?;
+    add_binaries(engine, request, &compiled.handle, &mut entry, began, true)?;
     Ok(entry)
 }
 
-/// Passes on to `entry` the shapes of the `earlier` one that it replaces, as wanted. If it
-/// `keeps_code`, the old files serve those shapes until they are made again.
-pub(super) fn carry_over(
-    earlier: &Entry,
-    entry: &mut Entry,
-    target: &Target,
-    launches: &Launches,
-    keeps_code: bool,
-) {
-    entry.metadata.wanted = earlier.lacking();
-    entry.want_again(&earlier.metadata.variants);
-    if !keeps_code || entry.summary.state == EntryState::Pending {
-        return;
+/// The value of `refreshed` for an entry that replaces `earlier`. It must be the later one to win a
+/// merge. All refreshes of one process share a time, so that a program that is built twice keeps
+/// the launches of both.
+pub(crate) fn refresh_time(earlier: Option<&Entry>, cause: Cause) -> u64 {
+    fn now() -> u64 {
+        let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        since_1970.as_millis() as u64
     }
-    for (index, base) in load::bases(earlier, target)
-        .into_iter()
-        .flatten()
-        .enumerate()
-    {
-        let is_for_a_shape =
-            |name: &str| name.split('/').nth(1).and_then(launches.shape_of).is_some();
-        let files = load::files(earlier, target, index, base).into_iter();
-        for (name, bytes) in files.filter(|(name, _)| is_for_a_shape(name)) {
-            entry.carry_over(index, name, bytes);
-        }
+    static FIRST: LazyLock<u64> = LazyLock::new(now);
+    let before = earlier.map_or(0, |entry| entry.metadata.refreshed);
+    match cause {
+        Cause::Refresh if before <= *FIRST => *FIRST,
+        _ => now().max(before.saturating_add(1)),
     }
-    entry.summary.shapes.extend(&earlier.summary.shapes);
-    entry.metadata.origins.clone_from(&earlier.metadata.origins);
-    grow::update_summary(entry, launches);
 }

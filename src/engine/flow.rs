@@ -1,26 +1,98 @@
 //! A build from start to end: make the key, look up, then load, or compile and store.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::attempt::Attempt;
 use super::built::BuildResult;
 use super::engine::Engine;
 use super::ledger::Record;
-use super::lookup::{Lookup, Shapes};
-use super::miss::Failed;
+use super::lookup::{Lookup, Shapes, look_up};
+use super::miss::{Failed, bypass, miss};
+use super::missing_code::{Progress, Waits};
 use super::request::{Part, Request};
+use super::suspects;
+use crate::common::digest::Key;
 use crate::common::error::Result;
-use crate::common::outcome::{Cause, OutcomeKind};
-use crate::launch_code::plan::{Action, Event};
+use crate::common::outcome::{Cause, Outcome, OutcomeKind, Reason};
 use crate::store::folder::{Lock, Purpose, Wait};
+use crate::store::remote_queue;
 use crate::store::settings::Finishing;
-use crate::store::tiers::Reach;
+use crate::store::tiers::{Found, Reach};
+
+pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<BuildResult, Failed> {
+    let began = SystemTime::now();
+    let attempt = match engine.key_maker.make_key(request) {
+        Ok(keyed) => Attempt::new(engine, request, keyed, began),
+        Err(reason) => return bypass(engine, request, reason),
+    };
+    let crashes = suspects::check_before_load(&attempt);
+    let look_up = |reach, shapes| match crashes.clone() {
+        Some(reason) => Lookup::Miss(vec![reason]),
+        None => look_up(&attempt, reach, shapes),
+    };
+    if let Lookup::Found(build) = look_up(Reach::ThisMachine, Shapes::Required) {
+        return Ok(add_missing_code(engine, build));
+    }
+    // Of all who want this key, one compiles. The rest wait here, then find its entry.
+    let store = engine.tiers.writable();
+    let mut lock =
+        store.map(|store| store.lock(&attempt.key(), Purpose::Compile, Wait::WhileAlive));
+    if let Some(Lock::Unavailable(why)) = &lock {
+        let remark = format_args!("{}: going on without a lock: {why}", request.name);
+        engine.reporter.debug(remark);
+    }
+    let found = match look_up(Reach::RemoteToo, Shapes::Required) {
+        Lookup::Miss(troubles) if troubles.iter().any(|own| own.cause == Cause::Unfinished) => {
+            look_up(Reach::ThisMachine, Shapes::ToBeAdded)
+        }
+        found => found,
+    };
+    let build = match found {
+        Lookup::Found(build) => build,
+        Lookup::Miss(troubles) => miss(&attempt, troubles, &mut lock)?,
+        Lookup::Bypass(reason) => {
+            // No entry will come of this, so the others have nothing to wait for.
+            drop(lock);
+            return bypass(engine, request, reason);
+        }
+    };
+    drop(lock);
+    Ok(add_missing_code(engine, build))
+}
+
+/// Queues a job if the entry lacks code. A failure is told, and fails no build.
+fn add_missing_code(engine: &Engine, mut build: BuildResult) -> BuildResult {
+    let (started, built) = (Instant::now(), &build.built);
+    let is_hit = build.outcome.kind() == OutcomeKind::Hit;
+    let waits = match engine.settings.finishing {
+        Finishing::Now => Waits::Yes,
+        _ => Waits::No,
+    };
+    let progress = built.add_missing_code(BTreeSet::new(), waits);
+    let note = built.entry().and_then(|own| own.summary.note.clone());
+    if let Err(error) = &progress {
+        built.warn_unfinished(error);
+        build.outcome = build.outcome.and(format_args!("not finished: {error}"));
+    } else if let Some(note) = note.filter(|_| !is_hit) {
+        build.outcome = build.outcome.and(note);
+    }
+    let has_waited = matches!(progress, Ok(Progress::Made));
+    if waits == Waits::Yes && !engine.is_worker && (has_waited || !is_hit) {
+        remote_queue::send_waiting(&engine.tiers);
+    }
+    if has_waited || progress.is_err() {
+        build.finish_time = started.elapsed();
+    }
+    build
+}
 
 impl Engine {
     /// Builds `request`, which was asked for at `started`. Fails only as an uncached build would.
-    pub fn build(&self, request: Request, started: Instant) -> Result<BuildResult> {
+    pub fn build(self: &Arc<Self>, request: Request, started: Instant) -> Result<BuildResult> {
         let request = Arc::new(request);
-        match self.obtain(&request, Wait::WhileAlive) {
+        match obtain(self, &request) {
             Ok(build) => Ok(self.record(build, started)),
             Err(Failed { error, outcome }) => {
                 let outcome = outcome.and("the build failed");
@@ -32,64 +104,16 @@ impl Engine {
         }
     }
 
-    pub(super) fn obtain(&self, request: &Arc<Request>, wait: Wait) -> Result<BuildResult, Failed> {
-        let began = SystemTime::now();
-        let keyed = match self.key_maker.make_key(request) {
-            Ok(keyed) => Arc::new(keyed),
-            Err(reason) => return self.bypass(request, reason),
-        };
-        let look_up = |reach, shapes| self.look_up(request, &keyed, reach, shapes, began);
-        if let Lookup::Found(build) = look_up(Reach::ThisMachine, Shapes::Required) {
-            return Ok(self.settle(build));
-        }
-        // Of all who want this key, one compiles. The rest wait here, then find its entry.
-        let store = self.tiers.writable();
-        let mut lock = store.map(|store| store.lock(&keyed.key(), Purpose::Compile, wait));
-        if let Some(Lock::Unavailable(why)) = &lock {
-            let remark = format_args!("{}: going on without a lock: {why}", request.name);
-            self.reporter.debug(remark);
-        }
-        let found = match look_up(Reach::RemoteToo, Shapes::Required) {
-            Lookup::Miss(troubles) if troubles.iter().any(|own| own.cause == Cause::Unfinished) => {
-                look_up(Reach::ThisMachine, Shapes::ToBeAdded)
-            }
-            found => found,
-        };
-        let build = match found {
-            Lookup::Found(build) => build,
-            Lookup::Miss(troubles) => self.miss(request, keyed, troubles, &mut lock, began)?,
-            Lookup::Bypass(reason) => {
-                // No entry will come of this, so the others have nothing to wait for.
-                drop(lock);
-                return self.bypass(request, reason);
-            }
-        };
-        Ok(self.settle(build))
+    /// What a build would do, going by this machine's tiers alone. Nothing is compiled or loaded.
+    pub fn predict(&self, request: &Request) -> (Outcome, Option<Key>, Option<Found>) {
+        super::lookup::predict(self, request)
     }
 
-    /// Does what the plan says of a hit or a new entry. A failure is told, and fails no build.
-    pub(super) fn settle(&self, mut build: BuildResult) -> BuildResult {
-        let (started, built) = (Instant::now(), &build.built);
-        let is_hit = build.outcome.kind() == OutcomeKind::Hit;
-        let settled = built.settle(if is_hit { Event::Hit } else { Event::Stored });
-        let is_finished = matches!(settled, Ok(Action::Generate));
-        if let Err(error) = &settled {
-            self.finisher.warn_unfinished(&built.request, error);
-            build.outcome = build.outcome.and(format_args!("not finished: {error}"));
-        } else if let Some(note) = built
-            .entry()
-            .and_then(|own| own.summary.note.clone())
-            .filter(|_| !is_hit)
-        {
-            build.outcome = build.outcome.and(note);
-        }
-        if self.settings.finishing == Finishing::Now && (is_finished || !is_hit) {
-            built.deliver();
-        }
-        if is_finished || settled.is_err() {
-            build.finish_time = started.elapsed();
-        }
-        build
+    /// Records a build that the driver is given as the app made it.
+    pub fn record_bypass(&self, request: &Request, reason: Reason) {
+        let record = Record::bare(Duration::ZERO);
+        self.ledger
+            .record(request, &Outcome::bypass(reason), record);
     }
 
     pub(super) fn record(&self, mut build: BuildResult, started: Instant) -> BuildResult {

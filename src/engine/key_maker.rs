@@ -9,13 +9,12 @@ use crate::common::outcome::{Cause, Reason};
 use crate::driver::Target;
 use crate::driver::{self, Support};
 use crate::key::includes::{self, Includes};
-use crate::key::signature::Signature;
+use crate::key::signature::{Field, Signature};
 use crate::recipe::options::{self, BuildOption};
 use crate::recipe::{Input, Recipe, check_case};
 use crate::store::settings::{Mode, Settings};
 use crate::store::tiers::{NO_FOLDER, Tiers};
 
-#[derive(Clone)]
 pub(crate) struct KeyMaker {
     pub(super) settings: Arc<Settings>,
     pub(super) tiers: Arc<Tiers>,
@@ -57,6 +56,12 @@ impl KeyMaker {
         })
     }
 
+    /// The fields of a signature that describe `target` as this process has it.
+    pub fn machine(&self, target: &Target) -> Result<Vec<Field>, Reason> {
+        let variables = driver::variables(target.driver.signs_variable);
+        machine(&self.tiers, target, &variables)
+    }
+
     /// Whether the request still has this signature, with no header touched since it was signed.
     pub(super) fn has_same_key(&self, request: &Request, keyed: &Keyed) -> bool {
         let same = |now: Keyed| now.key() == keyed.key() && keyed.includes.unchanged(&now.includes);
@@ -82,6 +87,8 @@ impl KeyMaker {
             .any(|pair| pair[0].archive_name() == pair[1].archive_name())
         {
             (Cause::Unsettled, "two different devices have the same name")
+        } else if let Some(why) = request.target.code().why_unsafe(&request.target) {
+            return Err(Reason::new(Cause::BrokenDriver, why));
         } else {
             return Ok(());
         };

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use super::account;
 use super::request::Request;
 use crate::common::digest::Key;
 use crate::common::outcome::{Outcome, OutcomeKind};
@@ -93,7 +92,6 @@ impl Ledger {
         let (ledger, program) = (self.clone(), name.to_owned());
         Box::new(move |what| {
             lock(&ledger.counters).hits_that_compiled += 1;
-            account::compiled(key);
             let mut event = Event::new(Kind::CompiledAfterHit { what }).of(&program, key);
             event.time = hit_time;
             event::record(&ledger.tiers, event);

@@ -1,280 +1,280 @@
 //! A miss: compile, check that the inputs held still, and store the base at once.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::built::BuildResult;
+use super::attempt::Attempt;
+use super::built::{BuildResult, BuiltProgram};
 use super::compile::{CompilerOutput, compile};
 use super::driver_questions::check_header_names;
 use super::engine::Engine;
-use super::first_entry::{carry_over, first_entry};
-use super::request::{Keyed, Request};
-use super::taint;
+use super::first_entry::{add_binaries, describe, refresh_time};
+use super::lookup::reason_for_miss;
+use super::request::Request;
+use super::{live, taint};
 use crate::common::digest::{Key, nonce};
-use crate::common::error::{Error, ErrorKind, Result};
+use crate::common::error::{Error, Result};
 use crate::common::outcome::{Cause, Outcome, Reason};
-use crate::driver::Launches;
-use crate::entry::{Entry, EntryState, Metadata};
-use crate::launch_code::grow;
-use crate::launch_code::load::{self, Loaded};
-use crate::launch_code::watch::Watch;
+use crate::entry::{Entry, EntryState};
+use crate::launch_code::load::{Loaded, load};
+use crate::opencl::is_shortage;
 use crate::store::folder::{Kind, Lock, Store, StoreError};
 use crate::store::remote_queue;
-use crate::store::settings::Finishing;
 
 /// A build that the compiler refused, with what the cache had made of it.
-pub(super) struct Failed {
+pub(crate) struct Failed {
     pub error: Error,
     pub outcome: Outcome,
 }
 
-impl Engine {
-    pub(super) fn bypass(
-        &self,
-        request: &Arc<Request>,
-        reason: Reason,
-    ) -> Result<BuildResult, Failed> {
-        let (outcome, began) = (Outcome::bypass(reason), SystemTime::now());
-        match compile(&self.tiers, request, None) {
-            Ok(compiled) => Ok(self.unstored(request, None, compiled, outcome, began)),
-            Err(error) => Err(Failed { error, outcome }),
-        }
+pub(super) fn bypass(
+    engine: &Arc<Engine>,
+    request: &Arc<Request>,
+    reason: Reason,
+) -> Result<BuildResult, Failed> {
+    let (outcome, began) = (Outcome::bypass(reason), SystemTime::now());
+    match compile(&engine.tiers, request, None) {
+        Ok(compiled) => Ok(without_key(engine, request, compiled, outcome, began)),
+        Err(error) => Err(Failed { error, outcome }),
     }
+}
 
-    pub(super) fn unstored(
-        &self,
-        request: &Arc<Request>,
-        keyed: Option<Arc<Keyed>>,
-        compiled: CompilerOutput,
-        outcome: Outcome,
-        began: SystemTime,
-    ) -> BuildResult {
-        let mut built = self.program(request, Some(compiled.handle));
-        (built.keyed, built.logs) = (keyed, compiled.logs);
-        BuildResult::new(self.share(built), outcome, began)
+/// A program that has nothing to do with the cache.
+pub(super) fn without_key(
+    engine: &Arc<Engine>,
+    request: &Arc<Request>,
+    compiled: CompilerOutput,
+    outcome: Outcome,
+    began: SystemTime,
+) -> BuildResult {
+    let mut built = BuiltProgram::new(engine, request, Some(compiled.handle), began);
+    built.logs = compiled.logs;
+    BuildResult::new(built.into(), outcome, began)
+}
+
+/// `lock` is let go if those who wait for it will find no entry.
+pub(super) fn miss(
+    attempt: &Attempt,
+    troubles: Vec<Reason>,
+    lock: &mut Option<Lock>,
+) -> Result<BuildResult, Failed> {
+    let (engine, request, key) = (&attempt.engine, &attempt.request, attempt.key());
+    let pending = engine.tiers.local_entry(Kind::Pending, key);
+    let reason = reason_for_miss(engine, request, &attempt.keyed, troubles, pending.is_some());
+    let cause = reason.cause;
+    let (store, outcome) = store_for_miss(engine, reason);
+    let pending = pending.filter(|_| cause != Cause::Refresh);
+    let is_spoiled = store.is_some() && is_spoiled_by_storing(request);
+    let known_obstacle = store.filter(|_| is_spoiled);
+    if let Some(why) = known_obstacle.and_then(|store| store.read_note(&obstacle_note(key))) {
+        *lock = None;
+        return bypass(engine, request, Reason::new(Cause::Limit, why));
     }
+    // Whoever left the pending recipe has filled the driver's cache, so this compile is quick
+    // and the others need not wait for it.
+    if pending.is_some() && !is_spoiled && !engine.is_worker {
+        *lock = None;
+    }
+    let is_tainted = store.is_some_and(|store| taint::is_set(store, key));
+    let salt = match &pending {
+        _ if is_tainted || is_spoiled => nonce(),
+        Some(pending) => pending.metadata.salt.clone(),
+        None if needs_fresh_salt(attempt, cause, store.is_some()) => nonce(),
+        None => format!("{key:.16}"),
+    };
+    if let Some(Err(reason)) = store.map(|_| check_header_names(request, &attempt.keyed)) {
+        *lock = None;
+        return bypass(engine, request, reason);
+    }
+    let headers = attempt.keyed.includes.watch(is_tainted);
+    let compiled = match compile(&engine.tiers, request, Some(&salt)) {
+        Ok(compiled) => compiled,
+        Err(error) => return Err(Failed { error, outcome }),
+    };
+    if headers.is_disturbed() || !engine.key_maker.has_same_key(request, &attempt.keyed) {
+        store.inspect(|store| taint::set(store, key));
+        let reason = Reason::new(Cause::Unsettled, "a header changed during the compile");
+        return Ok(without_key(
+            engine,
+            request,
+            compiled,
+            Outcome::bypass(reason),
+            attempt.began,
+        ));
+    }
+    let Some(store) = store else {
+        return Ok(unstored(attempt, compiled, outcome));
+    };
 
-    /// `lock` is let go if those who wait for it will find no entry.
-    pub(super) fn miss(
-        &self,
-        request: &Arc<Request>,
-        keyed: Arc<Keyed>,
-        troubles: Vec<Reason>,
-        lock: &mut Option<Lock>,
-        began: SystemTime,
-    ) -> Result<BuildResult, Failed> {
-        let key = keyed.key();
-        let pending = self.tiers.local_entry(Kind::Pending, key);
-        let reason = self.reason_for_miss(request, &keyed, troubles, pending.is_some());
-        let cause = reason.cause;
-        let (store, outcome) = self.store_for_miss(reason);
-        let pending = pending.filter(|_| cause != Cause::Refresh);
-        let launches = request.target.known_launches();
-        let launches = launches.filter(|_| store.is_some() && request.recipe.is_executable());
-        if let Some(why) = launches
-            .and(store)
-            .and_then(|own| own.read_note(&trouble_note(key)))
-        {
-            *lock = None;
-            return self.bypass(request, Reason::new(Cause::Limit, why));
+    let replaces = is_tainted || matches!(cause, Cause::Refresh | Cause::Refused);
+    let earlier = replaces.then(|| engine.tiers.nearby(key)).flatten();
+    let loads = |own: &Entry| load(own, &request.recipe, &request.target, &engine.settings).is_ok();
+    if cause == Cause::Refused && !is_tainted && earlier.as_ref().is_some_and(loads) {
+        let outcome = outcome.and("it loads again now, and so is kept");
+        return Ok(unstored(attempt, compiled, outcome));
+    }
+    let mut entry = match describe(request, &attempt.keyed, &compiled, &salt) {
+        Ok(entry) => entry,
+        Err(error) => {
+            return Ok(unstored(
+                attempt,
+                compiled,
+                not_stored(attempt, outcome, &error),
+            ));
         }
-        // Whoever left the pending recipe has filled the driver's cache, so this compile is quick
-        // and the others need not wait for it.
-        if pending.is_some() && launches.is_none() && self.settings.finishing != Finishing::Now {
-            *lock = None;
-        }
-        let is_tainted = store.is_some_and(|store| taint::is_set(store, key));
-        let salt = match &pending {
-            // Taking a base needs a folder in the driver's cache that nobody else knows.
-            _ if is_tainted || launches.is_some() => nonce(),
-            Some(pending) => pending.metadata.salt.clone(),
-            None if needs_fresh_salt(request, &keyed, cause, store.is_some()) => nonce(),
-            None => format!("{key:.16}"),
-        };
-        if let Some(Err(reason)) = store.map(|_| check_header_names(request, &keyed)) {
-            *lock = None;
-            return self.bypass(request, reason);
-        }
-        let watch = keyed.includes.watch(is_tainted);
-        let compiled = match compile(&self.tiers, request, Some(&salt)) {
-            Ok(compiled) => compiled,
-            Err(error) => return Err(Failed { error, outcome }),
-        };
-        if watch.is_disturbed() || !self.key_maker.has_same_key(request, &keyed) {
-            store.inspect(|store| taint::set(store, key));
-            let reason = Reason::new(Cause::Unsettled, "a header changed during the compile");
-            return Ok(self.unstored(request, None, compiled, Outcome::bypass(reason), began));
-        }
-        let Some(store) = store else {
-            return Ok(self.unstored(request, Some(keyed), compiled, outcome, began));
-        };
+    };
+    let target = &request.target;
+    if let Some(why) = target.code().why_unstorable(target, &entry.kernel_names()) {
+        let _ = store.write(Kind::Note, &obstacle_note(key), why.as_bytes());
+        let outcome = Outcome::bypass(Reason::new(Cause::Limit, why));
+        return Ok(without_key(
+            engine,
+            request,
+            compiled,
+            outcome,
+            attempt.began,
+        ));
+    }
+    entry.metadata.follows_refusal = cause == Cause::Refused
+        || pending
+            .as_ref()
+            .is_some_and(|own| own.metadata.follows_refusal);
+    entry.metadata.refreshed = match replaces {
+        true => refresh_time(earlier.as_ref(), cause),
+        false => pending.map_or(0, |own| own.metadata.refreshed),
+    };
+    // No old code serves after this, but a worker makes the same launches anew.
+    entry.want(earlier.iter().flat_map(Entry::launches));
+    store_entry(attempt, store, entry, compiled, outcome)
+}
 
-        let replaces = is_tainted || matches!(cause, Cause::Refresh | Cause::Refused);
-        let earlier = replaces.then(|| self.tiers.nearby(key)).flatten();
-        let metadata = Metadata {
-            salt,
-            follows_refusal: cause == Cause::Refused
-                || pending.is_some_and(|own| own.metadata.follows_refusal),
-            refreshed: if replaces {
-                refresh_time(earlier.as_ref(), cause)
-            } else {
-                0
-            },
-            ..Metadata::default()
-        };
-        let mut entry = match first_entry(request, &keyed, &compiled, metadata) {
-            Ok(entry) => entry,
-            Err(error) => {
-                let outcome = self.not_stored(request, store, outcome, &error);
-                return Ok(self.unstored(request, Some(keyed), compiled, outcome, began));
-            }
-        };
-        let loaded = match launches {
-            None => Loaded {
-                handle: compiled.handle,
-                places: Vec::new(),
-            },
-            Some(launches) => match self.swap_for_base(request, launches, compiled, &mut entry) {
+/// Adds the binaries to `entry`, stores it, and gives the program that the app launches.
+fn store_entry(
+    attempt: &Attempt,
+    store: &Store,
+    mut entry: Entry,
+    compiled: CompilerOutput,
+    mut outcome: Outcome,
+) -> Result<BuildResult, Failed> {
+    let (engine, request, key) = (&attempt.engine, &attempt.request, attempt.key());
+    let (program, began) = (&compiled.handle, attempt.began);
+    let added = add_binaries(
+        engine,
+        request,
+        program,
+        &mut entry,
+        began,
+        engine.is_worker,
+    );
+    let loaded = match (added, is_spoiled_by_storing(request)) {
+        (Ok(()), false) => Loaded::from(compiled.handle),
+        (Err(error), false) => {
+            return Ok(unstored(
+                attempt,
+                compiled,
+                not_stored(attempt, outcome, &error),
+            ));
+        }
+        (added, true) => {
+            drop(compiled);
+            let load = |()| load(&entry, &request.recipe, &request.target, &engine.settings);
+            match added.and_then(load) {
                 Ok(loaded) => loaded,
-                Err(error) => return self.do_without_base(request, store, entry, outcome, &error),
-            },
-        };
-        if let Some((earlier, launches)) = earlier.as_ref().zip(request.target.driver.launches()) {
-            let is_suspect = is_tainted || cause == Cause::Refused;
-            carry_over(earlier, &mut entry, &request.target, launches, !is_suspect);
-        }
-        Ok(self.store_first(request, keyed, store, (entry, loaded), outcome, began))
-    }
-
-    /// Puts the base of a compiled program in `entry`, and gives a program that is loaded from
-    /// it, as on a hit. The driver's own is unfit for launches by then.
-    fn swap_for_base(
-        &self,
-        request: &Request,
-        launches: &Launches,
-        compiled: CompilerOutput,
-        entry: &mut Entry,
-    ) -> Result<Loaded> {
-        let target = &request.target;
-        let bases = (launches.take_bases)(compiled.handle, target)?;
-        for (name, base) in target.archive_names().iter().zip(bases) {
-            entry.set_binary(name, base);
-        }
-        grow::update_summary(entry, launches);
-        load::load(entry, &request.recipe, target, &self.settings)
-    }
-
-    /// For a base that could not be taken or loaded: compiles again as a bypass. If later builds
-    /// would only fail in the same way, it leaves them a note.
-    fn do_without_base(
-        &self,
-        request: &Arc<Request>,
-        store: &Store,
-        mut entry: Entry,
-        outcome: Outcome,
-        error: &Error,
-    ) -> Result<BuildResult, Failed> {
-        if error.kind() == ErrorKind::InvalidInput {
-            let why = error.to_string();
-            let _ = store.write(Kind::Note, &trouble_note(entry.key()), why.as_bytes());
-            return self.bypass(request, Reason::new(Cause::Limit, why));
-        }
-        let outcome = if entry.summary.state == EntryState::Pending {
-            self.not_stored(request, store, outcome, error)
-        } else {
-            entry.metadata.follows_refusal = true;
-            let _ = self.tiers.put(&entry);
-            outcome.and(format_args!("the driver refused its new entry: {error}"))
-        };
-        self.bypass(request, Reason::new(Cause::Refused, ""))
-            .map(|build| BuildResult { outcome, ..build })
-    }
-
-    pub(super) fn store_first(
-        &self,
-        request: &Arc<Request>,
-        keyed: Arc<Keyed>,
-        store: &Store,
-        (mut entry, loaded): (Entry, Loaded),
-        mut outcome: Outcome,
-        began: SystemTime,
-    ) -> BuildResult {
-        let key = entry.key();
-        if let Some(launches) = request.target.driver.launches() {
-            grow::want_shapes(&mut entry, launches, &request.shapes);
-        }
-        let mut store_now = || match entry.summary.state {
-            EntryState::Pending => {
-                store.remove(Kind::Entry, &key)?;
-                self.finisher.mark_pending(request, &entry).map(|()| None)
-            }
-            state => {
-                let work = self.finisher.native_job(request)?;
-                if let Some(work) = work.filter(|_| state == EntryState::Unfinished) {
-                    work.collect(&mut entry, began)?;
-                }
-                self.tiers
-                    .adopt(&entry)
-                    .map(|_| Some(store.path(Kind::Entry, &key)))
-            }
-        };
-        let stored = store_now();
-        let watch = Watch::new(
-            self.tiers.clone(),
-            &entry,
-            request.target.driver,
-            loaded.places,
-            began,
-        );
-        remote_queue::entry_grew(&self.tiers, key);
-        let mut built = self.program(request, Some(loaded.handle));
-        (built.keyed, built.logs) = (Some(keyed), entry.metadata.logs.clone());
-        built.watch_handle = Some(self.watch(watch));
-        match stored {
-            Ok(path) => {
-                taint::clear(store, key);
-                built.set_entry(entry, path);
-            }
-            Err(error) => {
-                built.keep_unstored(entry);
-                outcome = self.not_stored(request, store, outcome, &error);
+                Err(error) => return compile_again_as_bypass(attempt, entry, outcome, &error),
             }
         }
-        BuildResult::new(self.share(built), outcome, began)
-    }
-
-    pub(super) fn not_stored(
-        &self,
-        request: &Request,
-        store: &Store,
-        outcome: Outcome,
-        error: &Error,
-    ) -> Outcome {
-        let warning = format_args!("{} was not stored: {error}", request.name);
-        self.reporter.warn(&store.root().to_string_lossy(), warning);
-        outcome.and(format_args!("not stored: {error}"))
-    }
-
-    /// The folder to store in, if there is one, and the outcome that says so.
-    pub(super) fn store_for_miss(&self, reason: Reason) -> (Option<&Store>, Outcome) {
-        let Some(store) = self.tiers.writable() else {
-            return (
-                None,
-                Outcome::miss(reason).and("not stored: no folder may be written"),
-            );
-        };
-        match store.prepare() {
-            Ok(()) => (Some(store), Outcome::miss(reason)),
-            // A prewarmed folder that is read-only is still a cache, and this is a miss in it.
-            Err(error @ StoreError::Io { .. }) if store.root().is_dir() => {
-                self.tiers.complain(store, &error);
-                (
-                    None,
-                    Outcome::miss(reason).and(format_args!("not stored: {error}")),
-                )
-            }
-            Err(error) => (None, Outcome::bypass(self.tiers.complain(store, &error))),
+    };
+    let stored = match entry.summary.state {
+        EntryState::Pending => (store.remove(Kind::Entry, &key).map_err(Error::from))
+            .and_then(|_| engine.tiers.write(Kind::Pending, &entry).map(|()| None)),
+        _ => engine
+            .tiers
+            .adopt(&entry)
+            .map(|_| Some(store.path(Kind::Entry, &key))),
+    };
+    remote_queue::entry_grew(&engine.tiers, key);
+    let mut built = attempt.program(Some(loaded.handle));
+    built.logs = entry.metadata.logs.clone();
+    let entry = match stored {
+        Ok(path) => {
+            taint::clear(store, key);
+            built.set_entry(entry, path)
         }
+        Err(error) => {
+            outcome = not_stored(attempt, outcome, &error);
+            built.keep_unstored(entry)
+        }
+    };
+    let is_open = !loaded.places.is_empty();
+    attempt.watch(&mut built, &entry, loaded.places, false);
+    if let Some(presence) = attempt.presence.as_ref().filter(|_| is_open) {
+        presence.start_guardian(engine);
+    }
+    Ok(BuildResult::new(live::share(engine, built), outcome, began))
+}
+
+/// For a program that storing has spoiled, and whose entry then could not be taken or loaded.
+fn compile_again_as_bypass(
+    attempt: &Attempt,
+    mut entry: Entry,
+    outcome: Outcome,
+    error: &Error,
+) -> Result<BuildResult, Failed> {
+    let outcome = if entry.summary.state == EntryState::Pending {
+        not_stored(attempt, outcome, error)
+    } else {
+        // This keeps later builds from storing one refused entry after another.
+        entry.metadata.follows_refusal |= !is_shortage(error);
+        let _ = attempt.engine.tiers.put(&entry);
+        outcome.and(format_args!("the driver refused its new entry: {error}"))
+    };
+    let build = bypass(
+        &attempt.engine,
+        &attempt.request,
+        Reason::new(Cause::Refused, ""),
+    );
+    build.map(|build| BuildResult { outcome, ..build })
+}
+
+fn is_spoiled_by_storing(request: &Request) -> bool {
+    request.recipe.is_executable() && request.target.code().spoils_programs(&request.target)
+}
+
+/// The driver's own program, with a key but no entry.
+fn unstored(attempt: &Attempt, compiled: CompilerOutput, outcome: Outcome) -> BuildResult {
+    let mut built = attempt.program(Some(compiled.handle));
+    built.logs = compiled.logs;
+    BuildResult::new(live::share(&attempt.engine, built), outcome, attempt.began)
+}
+
+pub(super) fn not_stored(attempt: &Attempt, outcome: Outcome, error: &Error) -> Outcome {
+    let folder = attempt
+        .engine
+        .tiers
+        .local()
+        .map(|store| store.root().to_string_lossy());
+    let warning = format_args!("{} was not stored: {error}", attempt.request.name);
+    attempt
+        .engine
+        .reporter
+        .warn(&folder.unwrap_or_default(), warning);
+    outcome.and(format_args!("not stored: {error}"))
+}
+
+/// The folder to store in, if there is one, and the outcome that says so.
+fn store_for_miss(engine: &Engine, reason: Reason) -> (Option<&Store>, Outcome) {
+    let outcome = Outcome::miss(reason);
+    let Some(store) = engine.tiers.writable() else {
+        return (None, outcome.and("not stored: no folder may be written"));
+    };
+    match store.prepare() {
+        Ok(()) => (Some(store), outcome),
+        // A prewarmed folder that is read-only is still a cache, and this is a miss in it.
+        Err(error @ StoreError::Io { .. }) if store.root().is_dir() => {
+            engine.tiers.complain(store, &error);
+            (None, outcome.and(format_args!("not stored: {error}")))
+        }
+        Err(error) => (None, Outcome::bypass(engine.tiers.complain(store, &error))),
     }
 }
 
@@ -283,31 +283,13 @@ impl Engine {
 /// Mostly the key serves as the salt. But the driver's cache may hold wrong code under it: from a
 /// header that was edited during an earlier compile, or from a load that failed. A build that
 /// stores nothing keeps the key, so that the driver's cache still helps it.
-fn needs_fresh_salt(request: &Request, keyed: &Keyed, cause: Cause, will_store: bool) -> bool {
-    let hides_headers =
-        !request.target.driver.cache_sees_headers && !keyed.includes.fields.is_empty();
+fn needs_fresh_salt(attempt: &Attempt, cause: Cause, will_store: bool) -> bool {
+    let sees_headers = attempt.request.target.driver.cache_sees_headers;
+    let hides_headers = !sees_headers && !attempt.keyed.includes.fields.is_empty();
     matches!(cause, Cause::Refresh | Cause::Refused) || (will_store && hides_headers)
 }
 
-/// The value of `refreshed` for an entry that replaces `earlier`. It must be the later one to win a
-/// merge. All refreshes of one process share a time, so that a program that is built twice keeps
-/// the launches of both.
-pub(super) fn refresh_time(earlier: Option<&Entry>, cause: Cause) -> u64 {
-    fn now() -> u64 {
-        SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_millis() as u64
-    }
-    static FIRST: LazyLock<u64> = LazyLock::new(now);
-    let before = earlier.map_or(0, |entry| entry.metadata.refreshed);
-    match cause {
-        Cause::Refresh if before <= *FIRST => *FIRST,
-        _ => now().max(before.saturating_add(1)),
-    }
-}
-
-/// The name of the note that says why no base can be taken for `key`.
-fn trouble_note(key: Key) -> Key {
+/// The name of the note that says why the program under `key` cannot be stored.
+fn obstacle_note(key: Key) -> Key {
     Key::of(format!("no base for {key}"))
 }

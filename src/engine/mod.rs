@@ -1,43 +1,43 @@
 //! The engine that the library, the command and the layer share. [`flow`] is the whole of a
 //! build; each other file is one of its steps or parts.
 
-mod account;
+mod attempt;
 mod built;
 mod clock;
 mod compile;
 pub(crate) mod driver_file;
 mod driver_questions;
 mod engine;
-mod finisher;
 mod first_entry;
 mod flow;
-mod given;
-mod helper;
-mod kernel_code;
+pub(crate) mod given;
+pub(crate) mod header_tree;
 mod key_maker;
 mod ledger;
-#[cfg(feature = "cli")]
-mod leftovers;
+pub(crate) mod leftovers;
+mod live;
 mod lookup;
 mod machine;
 mod miss;
-#[cfg(feature = "layer")]
-mod own_binaries;
-mod rebuild;
-mod recompile;
+mod missing_code;
+pub(crate) mod own_binaries;
+pub(crate) mod presence;
 mod replay;
 mod request;
-mod serve;
+pub(crate) mod risk;
 mod staging;
 mod stored_recipe;
-mod taint;
-mod waking;
+pub(crate) mod suspects;
+pub(crate) mod taint;
+mod warm_up;
 
 pub(crate) use crate::driver::Target;
 pub(crate) use built::{BuildResult, BuiltProgram};
 pub(crate) use engine::Engine;
+pub(crate) use first_entry::{fresh_entry, recipe_only, refresh_time};
+pub(crate) use flow::obtain;
 pub(crate) use key_maker::scan;
 pub use ledger::Counters;
+pub(crate) use replay::Replay;
 pub(crate) use request::{Part, Request};
-pub(crate) use serve::serve;
-pub(crate) use waking::wake_driver;
+pub(crate) use warm_up::wake_driver;

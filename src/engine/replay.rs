@@ -4,79 +4,44 @@ use std::path::{Component, Path};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::built::BuiltProgram;
 use super::compile::compile;
 use super::engine::Engine;
-use super::helper::order::Order;
-use super::helper::tree::within;
-use super::machine::machine;
+use super::flow::obtain;
+use super::header_tree::within;
 use super::request::{Keyed, Request};
 use crate::common::error::{Error, ErrorKind, Result};
-use crate::common::outcome::Outcome;
-use crate::driver;
 use crate::driver::Target;
 use crate::entry::{Entry, StoredRecipe};
-use crate::opencl::{Api, Context, Device, Platform};
 use crate::recipe::options::BuildOption;
-use crate::store::folder::Wait;
 
 /// How a stored recipe is to be repeated.
 #[derive(Clone, Copy)]
-pub(super) struct Replay<'a> {
-    pub entry: &'a Entry,
+pub(crate) struct Replay<'a> {
+    pub engine: &'a Arc<Engine>,
+    /// The archive that holds the recipe's source and headers.
+    pub files: &'a Entry,
     pub target: &'a Target,
     /// Where its headers were written out, if they are not to be read from where they were.
     pub tree: Option<&'a Path>,
+    /// Whether its headers may have changed, so that it is another program now.
+    pub may_differ: bool,
     /// If set, its objects are compiled with this salt, and neither loaded nor stored.
     pub salt: Option<&'a str>,
 }
 
-impl<'a> Replay<'a> {
-    pub fn new(entry: &'a Entry, target: &'a Target) -> Self {
-        Self {
-            entry,
-            target,
-            tree: None,
-            salt: None,
-        }
-    }
-}
-
-impl Engine {
-    /// The request that `stored` describes, with its objects built. Fails unless the request, as signed
-    /// now, is the same program.
-    pub(super) fn replay(&self, stored: &StoredRecipe, replay: Replay) -> Result<Request> {
-        self.replay_signed(stored, replay)
-            .map(|(request, _)| request)
+impl Replay<'_> {
+    /// The request that `stored` describes, with its objects built.
+    pub fn request(self, stored: &StoredRecipe) -> Result<Request> {
+        self.signed(stored).map(|(request, _)| request)
     }
 
-    /// The request of an order for `entry`. With a `salt`, its objects are compiled past the cache.
-    pub(super) fn request_of(
-        &self,
-        order: &Order,
-        entry: &Entry,
-        salt: Option<&str>,
-    ) -> Result<Request> {
-        let target = match &order.devices {
-            Some(indexes) => target_at(indexes)?,
-            None => self.target_of(entry)?,
-        };
-        let tree = order.tree();
-        let replay = Replay {
-            tree: Some(&tree),
-            salt,
-            ..Replay::new(entry, &target)
-        };
-        self.replay(&entry.recipe()?, replay)
-    }
-
-    fn replay_signed(&self, stored: &StoredRecipe, replay: Replay) -> Result<(Request, Keyed)> {
-        let mut request = Request::new(
-            stored.name.clone(),
-            stored.load(replay.entry)?,
-            replay.target.clone(),
-        );
+    fn signed(self, stored: &StoredRecipe) -> Result<(Request, Keyed)> {
+        let (name, recipe) = (stored.name.clone(), stored.load(self.files)?);
+        let mut request = Request::new(name, recipe, self.target.clone());
+        request.header_tree = self.tree.map(Into::into);
         for option in &mut request.recipe.options {
-            if let (BuildOption::IncludeDir(folder), Some(tree)) = (option, replay.tree)
+            if let (BuildOption::IncludeDir(folder), Some(tree)) = (option, self.tree)
                 && starts_elsewhere(Path::new(folder))
             {
                 *folder = within(tree, &Path::new(&stored.working_dir).join(&folder))
@@ -85,72 +50,30 @@ impl Engine {
             }
         }
         for part in &stored.parts {
-            let (part, keyed) = self.replay_signed(part, replay)?;
-            let part = Arc::new(part);
-            request.parts.push(match replay.salt {
-                None => {
-                    self.obtain(&part, Wait::WhileAlive)
-                        .map_err(|failed| failed.error)?
-                        .built
-                }
-                salt => {
-                    let (compiled, keyed) =
-                        (compile(&self.tiers, &part, salt)?, Some(keyed.into()));
-                    self.unstored(&part, keyed, compiled, Outcome::hit(""), SystemTime::now())
-                        .built
-                }
-            });
+            request.parts.push(self.part(part)?);
         }
         let differs = |why: String| Error::new(ErrorKind::NotFound, why);
-        let keyed = self
-            .key_maker
-            .make_key(&request)
-            .map_err(|reason| differs(reason.text))?;
-        match keyed.signature.program_digest() == stored.program_digest {
+        let keyed = self.engine.key_maker.make_key(&request);
+        let keyed = keyed.map_err(|reason| differs(reason.text))?;
+        match self.may_differ || keyed.signature.program_digest() == stored.program_digest {
             true => Ok((request, keyed)),
-            false if replay.tree.is_some() => {
-                Err(differs(unrepeatable(stored, replay.entry, &keyed)))
-            }
+            false if self.tree.is_some() => Err(differs(unrepeatable(stored, self.files, &keyed))),
             false => Err(differs("its headers have changed since".into())),
         }
     }
 
-    /// A new context on the devices here that have the identity, driver and variables of `entry`.
-    pub fn target_of(&self, entry: &Entry) -> Result<Target> {
-        let api = Api::loader()?;
-        for platform in Platform::all(api)? {
-            let available = platform.devices(api);
-            let called = |name: &String| {
-                available.iter().copied().find(|device| {
-                    device
-                        .identity(api)
-                        .is_ok_and(|id| id.archive_name() == *name)
-                })
-            };
-            let Some(devices) = entry
-                .summary
-                .devices
-                .iter()
-                .map(called)
-                .collect::<Option<Vec<Device>>>()
-            else {
-                continue;
-            };
-            let target = Target::new(Arc::new(Context::create(api, &devices)?), None)?;
-            let machine = machine(
-                &self.tiers,
-                &target,
-                &driver::variables(target.driver.signs_variable),
-            );
-            if machine.is_ok_and(|fields| fields == entry.signature.machine()) {
-                return Ok(target);
-            }
+    fn part(self, stored: &StoredRecipe) -> Result<Arc<BuiltProgram>> {
+        let (request, keyed) = self.signed(stored)?;
+        let request = Arc::new(request);
+        if self.salt.is_none() {
+            let build = obtain(self.engine, &request).map_err(|failed| failed.error)?;
+            return Ok(build.built);
         }
-        let devices = entry.summary.devices.join(", ");
-        Err(Error::new(
-            ErrorKind::NoDevice,
-            format!("its device and driver are not here: {devices}"),
-        ))
+        let compiled = compile(&self.engine.tiers, &request, self.salt)?;
+        let (handle, began) = (Some(compiled.handle), SystemTime::now());
+        let mut built = BuiltProgram::new(self.engine, &request, handle, began);
+        built.keyed = Some(keyed.into());
+        Ok(built.into())
     }
 }
 
@@ -183,19 +106,4 @@ fn unrepeatable(stored: &StoredRecipe, entry: &Entry, now: &Keyed) -> String {
                  or a file has appeared at an absolute path that it names"
             .into(),
     }
-}
-
-/// A new context on these of all devices.
-pub(super) fn target_at(indexes: &[usize]) -> Result<Target> {
-    let api = Api::loader()?;
-    let platforms = Platform::all(api)?.into_iter();
-    let all: Vec<_> = platforms
-        .flat_map(|platform| platform.devices(api))
-        .collect();
-    let devices: Option<Vec<_>> = indexes
-        .iter()
-        .map(|&index| all.get(index).copied())
-        .collect();
-    let devices = devices.ok_or_else(|| Error::new(ErrorKind::NoDevice, "a device has gone"))?;
-    Target::new(Arc::new(Context::create(api, &devices)?), None)
 }

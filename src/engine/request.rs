@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::panic::RefUnwindSafe;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::common::digest::Key;
@@ -24,6 +25,8 @@ pub(crate) struct Request {
     pub shapes: BTreeSet<Shape>,
     /// False if the cache is switched off for this one program.
     pub cached: bool,
+    /// The folder that stands for `/` in its paths, if a worker has written its headers there.
+    pub header_tree: Option<PathBuf>,
 }
 
 /// A request's signature, whose digest is its key, and the headers that went into it.
@@ -61,6 +64,7 @@ impl Request {
             target,
             shapes,
             cached: true,
+            header_tree: None,
         }
     }
 }

@@ -4,7 +4,7 @@
 use crate::common::digest::Key;
 use crate::store::folder::{Kind, Store};
 
-pub(super) fn set(store: &Store, key: Key) {
+pub(crate) fn set(store: &Store, key: Key) {
     let _ = store.write(Kind::Note, &note(key), b"");
 }
 

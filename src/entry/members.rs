@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use twox_hash::XxHash3_128;
 
 use super::container::{self, Damage, Level, Reader};
-use super::{EARLIER, EntryState, LAUNCH, Metadata, NATIVE, OURS, SIGNATURE, SOURCE, Summary};
+use super::{EARLIER, LAUNCH, Metadata, NATIVE, OURS, SIGNATURE, SOURCE, Summary};
 use crate::common::digest::{Digest, Key};
 use crate::key::signature::Signature;
 use crate::recipe::kernel_info::{KernelInfo, KernelLimits};
@@ -94,6 +94,7 @@ impl Entry {
         if metadata.digests != digests {
             return Err(Damage("its members do not match their digests".into()));
         }
+        members.retain(|name, _| !name.starts_with(EARLIER));
         let summary = members.remove(SUMMARY).map(Arc::unwrap_or_clone);
         if reader
             .comment()
@@ -150,26 +151,12 @@ impl Entry {
         self.signature.key()
     }
 
-    /// This entry less its code, as a recipe that waits to be finished.
-    pub fn to_pending(&self) -> Self {
-        let is_code = |name: &String| {
-            [NATIVE, LAUNCH, EARLIER]
-                .iter()
-                .any(|part| name.starts_with(part))
-                || self.summary.devices.contains(name)
-        };
-        let members = self.members.iter().filter(|(name, _)| !is_code(name));
-        Self {
-            signature: self.signature.clone(),
-            summary: Summary {
-                state: EntryState::Pending,
-                ..self.summary.clone()
-            },
-            metadata: self.metadata.clone(),
-            members: members
-                .map(|(name, bytes)| (name.clone(), bytes.clone()))
-                .collect(),
-        }
+    /// This entry with its binaries, but none of the code that the driver made of them.
+    pub fn bases_only(&self) -> Self {
+        let mut entry = self.clone();
+        (entry.members).retain(|name, _| !name.starts_with(NATIVE) && !name.starts_with(LAUNCH));
+        entry.metadata.variants.clear();
+        entry
     }
 
     pub(super) fn member(&self, name: &str) -> Option<&[u8]> {
@@ -204,6 +191,11 @@ impl Entry {
 
     pub fn kernels(&self) -> Result<Vec<KernelInfo>, Damage> {
         parse(KERNELS, self.member(KERNELS))
+    }
+
+    pub fn kernel_names(&self) -> Vec<String> {
+        let kernels = self.kernels().unwrap_or_default().into_iter();
+        kernels.map(|kernel| kernel.name).collect()
     }
 
     pub fn set_kernels(&mut self, kernels: &[KernelInfo]) {
@@ -271,6 +263,7 @@ pub(super) fn json(value: &impl Serialize) -> Vec<u8> {
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
+    use crate::entry::EntryState;
 
     const DEVICE: &str = "GPU|Vendor|1.0|FULL_PROFILE";
 

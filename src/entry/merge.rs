@@ -1,140 +1,13 @@
-//! An entry's launch code, and the union of two entries of one key.
+//! The union of two entries of one key.
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::members::Entry;
 use super::metadata::{EntryState, Variants};
-use super::{EARLIER, LAUNCH, NATIVE};
-
-/// An entry takes no launch code past these. A small kernel's code for one shape is about 14 KB.
-pub(crate) const MOST_LAUNCH_FILES: usize = 8192;
-pub(crate) const MOST_LAUNCH_BYTES: usize = 256 << 20;
-
-/// The room that an entry has left for launch code.
-pub(crate) struct Room {
-    files: usize,
-    bytes: usize,
-}
-
-impl Room {
-    fn take(&mut self, size: usize) -> bool {
-        let left = self.files.checked_sub(1).zip(self.bytes.checked_sub(size));
-        left.map(|left| (self.files, self.bytes) = left).is_some()
-    }
-}
-
-fn is_launch_code(member: &str) -> bool {
-    member.starts_with(LAUNCH) || member.starts_with(EARLIER)
-}
+use super::{LAUNCH, NATIVE};
 
 impl Entry {
-    /// The files for the driver's cache on the summary's device at `device`, by their names
-    /// there. Those from before a refresh are among them.
-    pub fn launch_files(&self, device: usize) -> impl Iterator<Item = (&str, &[u8])> {
-        let all = self.files_under(LAUNCH, device);
-        all.chain(self.files_under(EARLIER, device))
-    }
-
-    fn files_under(&self, part: &str, device: usize) -> impl Iterator<Item = (&str, &[u8])> {
-        let start = format!("{part}{device}/");
-        let members = self.members.range(start.clone()..);
-        members.map_while(move |(name, bytes)| Some((name.strip_prefix(&start)?, &bytes[..])))
-    }
-
-    pub fn has_earlier_code(&self) -> bool {
-        self.members.keys().any(|name| name.starts_with(EARLIER))
-    }
-
-    pub fn has_launch_file(&self, device: usize, name: &str) -> bool {
-        self.members
-            .contains_key(&format!("{LAUNCH}{device}/{name}"))
-    }
-
-    pub fn room(&self) -> Room {
-        let files = || self.members.iter().filter(|(name, _)| is_launch_code(name));
-        let bytes = files().map(|(_, bytes)| bytes.len()).sum();
-        Room {
-            files: MOST_LAUNCH_FILES.saturating_sub(files().count()),
-            bytes: MOST_LAUNCH_BYTES.saturating_sub(bytes),
-        }
-    }
-
-    /// Adds a file that the entry lacks. False if there is no room for it.
-    pub fn add_launch_file(
-        &mut self,
-        device: usize,
-        name: &str,
-        bytes: Arc<Vec<u8>>,
-        room: &mut Room,
-    ) -> bool {
-        let fits = room.take(bytes.len());
-        if fits {
-            self.members
-                .insert(format!("{LAUNCH}{device}/{name}"), bytes);
-        }
-        fits
-    }
-
-    /// Keeps a file from before a refresh, to serve until its code is made again.
-    pub fn carry_over(&mut self, device: usize, name: &str, bytes: &[u8]) {
-        let member = format!("{EARLIER}{device}/{name}");
-        self.members.insert(member, bytes.to_vec().into());
-    }
-
-    /// Drops each file from before a refresh that has been made again. If one has come out
-    /// differently, the old code was wrong, and all of it goes.
-    pub fn drop_replaced(&mut self) {
-        let is_same = |(name, old): (&String, _)| {
-            let new = self
-                .members
-                .get(&format!("{LAUNCH}{}", name.strip_prefix(EARLIER)?))?;
-            Some((name.clone(), new == old))
-        };
-        let replaced: Vec<_> = self.members.iter().filter_map(is_same).collect();
-        if replaced.iter().any(|(_, is_same)| !is_same) {
-            self.members.retain(|name, _| !name.starts_with(EARLIER));
-        }
-        for (name, _) in replaced {
-            self.members.remove(&name);
-        }
-    }
-
-    /// Notes that these kernels, each as `DEVICE_INDEX/KERNEL`, should have code for these variants.
-    pub fn want_again(&mut self, variants: &Variants) {
-        for (variant, kernels) in variants {
-            let names = kernels.iter().filter_map(|kernel| kernel.split_once('/'));
-            self.want(variant, names.map(|(_, name)| name));
-        }
-    }
-
-    /// Notes that these kernels should have code for `variant`, on every device.
-    pub fn want<'a>(&mut self, variant: &str, kernels: impl IntoIterator<Item = &'a str>) {
-        let wanted = &mut self.metadata.wanted;
-        let kernels = BTreeSet::from_iter(kernels.into_iter().map(String::from));
-        if !kernels.is_empty() && wanted.len() < MOST_LAUNCH_FILES {
-            wanted.entry(variant.into()).or_default().extend(kernels);
-        }
-    }
-
-    pub fn has_variant(&self, variant: &str, kernel: &str) -> bool {
-        self.metadata.variants.get(variant).is_some_and(|have| {
-            (0..self.summary.devices.len())
-                .all(|device| have.contains(&format!("{device}/{kernel}")))
-        })
-    }
-
-    /// The kernels that are wanted in each variant, and have no code for it.
-    pub fn lacking(&self) -> Variants {
-        let mut lacking = self.metadata.wanted.clone();
-        lacking.retain(|variant, kernels| {
-            kernels.retain(|kernel| !self.has_variant(variant, kernel));
-            !kernels.is_empty()
-        });
-        lacking
-    }
-
     /// The variants whose code lies inside the binaries, as in entries of the first release.
     fn variants_in_base(&self) -> Variants {
         let mut variants = self.metadata.variants.clone();
@@ -173,14 +46,9 @@ impl Entry {
             true => &std::mem::replace(self, other.clone()),
             false => other,
         };
-        for (variant, kernels) in &lesser.metadata.wanted {
-            self.want(variant, kernels.iter().map(String::as_str));
+        if lesser.metadata.refreshed != self.metadata.refreshed || self.take_launch_code(lesser) {
+            self.want(lesser.launches());
         }
-        match lesser.metadata.refreshed == self.metadata.refreshed {
-            true => self.take_launch_code(lesser),
-            false => self.want_again(&lesser.metadata.variants),
-        }
-        self.metadata.wanted = self.lacking();
         self.metadata.digests.clone_from(&before.metadata.digests);
         self.metadata.origins.clone_from(&before.metadata.origins);
         let is_changed = *self != before;
@@ -193,14 +61,12 @@ impl Entry {
         is_changed
     }
 
-    /// Adds the launch code of `other`, which is of the same program.
-    pub fn take_launch_code(&mut self, other: &Self) {
+    /// Adds the launch code of `other`, which is of the same program. False if there was no room
+    /// for all of it.
+    pub fn take_launch_code(&mut self, other: &Self) -> bool {
         let (mut room, mut has_all) = (self.room(), true);
-        for (name, bytes) in other
-            .members
-            .iter()
-            .filter(|(name, _)| is_launch_code(name))
-        {
+        let members = other.members.iter();
+        for (name, bytes) in members.filter(|(name, _)| name.starts_with(LAUNCH)) {
             if !self.members.contains_key(name) {
                 let fits = room.take(bytes.len());
                 self.members
@@ -208,12 +74,10 @@ impl Entry {
                 has_all &= fits;
             }
         }
-        self.drop_replaced();
         if !has_all {
-            return;
+            return false;
         }
         let left_behind = other.variants_in_base();
-        self.want_again(&left_behind);
         for (variant, kernels) in &other.metadata.variants {
             let kept = kernels
                 .difference(left_behind.get(variant).unwrap_or(&BTreeSet::new()))
@@ -227,13 +91,9 @@ impl Entry {
                     .extend(kept);
             }
         }
-        if left_behind.is_empty() {
-            self.metadata
-                .named_shapes
-                .extend(&other.metadata.named_shapes);
-        }
         self.summary.shapes.extend(&other.summary.shapes);
         self.summary.state = self.summary.state.max(other.summary.state);
+        true
     }
 
     /// Whether this entry leaves no more to compile than `other` does.
@@ -246,13 +106,18 @@ impl Entry {
 mod tests {
     use super::*;
     use crate::entry::members::tests::entry;
+    use crate::entry::{LaunchFile, MOST_LAUNCH_BYTES, MOST_LAUNCH_FILES};
 
     fn with_code(variants: &[&str], code: &str) -> Entry {
         let mut entry = entry(EntryState::GenericOnly, variants);
-        let mut room = entry.room();
-        for variant in variants {
-            let (name, code) = (format!("blur/{variant}/blur.so"), code.as_bytes().to_vec());
-            assert!(entry.add_launch_file(0, &name, code.into(), &mut room));
+        let file = |variant: &&str| LaunchFile {
+            device: 0,
+            name: format!("blur/{variant}/blur.so"),
+            bytes: code.as_bytes().to_vec().into(),
+            launch: None,
+        };
+        assert!(entry.add_launch_files(&Vec::from_iter(variants.iter().map(file))));
+        if !variants.is_empty() {
             entry.summary.state = EntryState::Finished;
         }
         entry
@@ -289,21 +154,8 @@ mod tests {
         for (mut union, other) in [(old.clone(), &new), (new.clone(), &old)] {
             assert!(union.merge(other));
             assert_eq!(names(&union), ["b"]);
-            assert_eq!(Vec::from_iter(union.lacking().keys()), ["a"]);
+            assert_eq!(Vec::from_iter(union.metadata.wanted.keys()), ["a"]);
             assert!(union.covers(&old));
-        }
-    }
-
-    #[test]
-    fn code_from_before_a_refresh_goes_once_any_of_it_proves_wrong() {
-        let mut carried = with_code(&[], "");
-        carried.carry_over(0, "blur/a/blur.so", b"old");
-        carried.carry_over(0, "blur/b/blur.so", b"old");
-        for (code, left) in [("old", &["a", "b"][..]), ("new", &["a"])] {
-            let mut union = carried.clone();
-            union.merge(&with_code(&["a"], code));
-            assert_eq!(names(&union), left);
-            assert!(union.covers(&carried));
         }
     }
 
@@ -312,7 +164,7 @@ mod tests {
         let mut union = entry(EntryState::Finished, &["a"]);
         assert!(union.merge(&entry(EntryState::Finished, &["b", "c"])));
         assert_eq!(Vec::from_iter(union.metadata.variants.keys()), ["b", "c"]);
-        assert_eq!(Vec::from_iter(union.lacking().keys()), ["a"]);
+        assert_eq!(Vec::from_iter(union.metadata.wanted.keys()), ["a"]);
     }
 
     #[test]

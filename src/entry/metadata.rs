@@ -19,7 +19,7 @@ use crate::recipe::shape::Shape;
 pub enum EntryState {
     /// Only the recipe is stored. There is nothing to load until it is finished.
     Pending,
-    /// It holds intermediate code (NVIDIA's PTX) and waits to be finished.
+    /// It holds intermediate code, such as NVIDIA's PTX or Rusticl's SPIR-V, and waits to be finished.
     Unfinished,
     /// It holds intermediate code for good, because native code was in doubt.
     Intermediate,
@@ -58,6 +58,7 @@ pub(crate) struct Summary {
     pub compile_ms: f64,
 }
 
+/// Kernels, under the driver's name for each kind of code.
 pub(crate) type Variants = BTreeMap<String, BTreeSet<String>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,8 +79,6 @@ pub(crate) struct Metadata {
     /// When the code was last replaced on purpose, in milliseconds since 1970; else 0. Code from
     /// entries that differ in this is never mixed.
     pub refreshed: u64,
-    /// The shapes that every kernel has code for, on small and large grids, as when named ahead.
-    pub named_shapes: BTreeSet<Shape>,
     /// Set on the replacement of an entry that the driver refused. A second refusal stores no third.
     pub follows_refusal: bool,
     /// Whose code came into it from other machines. Never sent on.
@@ -92,9 +91,6 @@ pub(crate) struct Metadata {
     /// content is never mixed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub built_ins: Option<BuiltIns>,
-    /// Only in a pending recipe.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub site: Option<BuildEnvironment>,
 }
 
 /// A driver's own library.
@@ -124,14 +120,4 @@ pub(crate) struct Origin {
     pub signer: Option<String>,
     /// Whether it came from a remote, and not from a signer that was listed then.
     pub is_from_anyone: bool,
-}
-
-/// What a later process on this machine needs in order to make the same compile.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct BuildEnvironment {
-    /// The driver's variables, as they were at the build.
-    pub variables: BTreeMap<String, String>,
-    /// The presence id of the process that means to finish the entry.
-    pub owner: String,
 }

@@ -53,6 +53,11 @@ pub enum Kind {
     Compiled,
     /// A worker added launch code to an entry.
     LaunchCodeMade,
+    /// A worker replaced an entry that was in use when a process died, and that proved unsound.
+    Replaced {
+        /// What was wrong with it.
+        why: String,
+    },
     /// A worker's job failed.
     JobFailed {
         /// What went wrong.
@@ -171,6 +176,7 @@ impl fmt::Display for Kind {
             Self::CompiledAhead => f.write_str("compiled ahead"),
             Self::Compiled => f.write_str("compiled by a worker"),
             Self::LaunchCodeMade => f.write_str("launch code made"),
+            Self::Replaced { why } => write!(f, "replaced, because {why}"),
             Self::JobFailed { error } => write!(f, "a worker's job failed: {error}"),
             Self::Waited => f.write_str("waited for a worker"),
             Self::LayerLoaded { version } => write!(f, "layer {version} loaded"),

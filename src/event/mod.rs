@@ -38,8 +38,13 @@ pub(crate) fn record(tiers: &Tiers, event: Event) {
 
 /// Writes an event to the folder of this process's run, and to the journal of `store`.
 pub(crate) fn write(store: Option<&Store>, event: Event) {
+    write_for(run_folder::current(), store, event);
+}
+
+/// As [`write`], for the run whose folder is `run`.
+pub(crate) fn write_for(run: Option<&std::path::Path>, store: Option<&Store>, event: Event) {
     let line = event.into_line();
-    let to_run = run_folder::current().map_or(Ok(()), |run| run_folder::append(run, &line));
+    let to_run = run.map_or(Ok(()), |run| run_folder::append(run, &line));
     let to_journal = store.map_or(Ok(()), |store| match Journal::of(store, LIMITS)? {
         Some(journal) => journal.append(&line),
         None => Ok(()),

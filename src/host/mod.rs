@@ -13,6 +13,7 @@ mod linker_lock;
 #[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
 mod linux;
 pub mod mutex;
+mod process;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
 mod system;
@@ -30,6 +31,7 @@ pub(crate) use linker_lock::holds_linker_lock;
 pub(crate) use linux::leave_all_descriptors;
 pub use linux::name_by_number;
 pub(crate) use linux::populate;
+pub(crate) use process::*;
 #[cfg(feature = "layer")]
 pub(crate) use system::keep_loaded;
 pub(crate) use system::{

@@ -11,11 +11,10 @@ use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::thread::{self, Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::watch::Watch;
+use super::watch::{Look, Watch};
 use crate::host;
 use crate::host::mutex::lock;
 use crate::opencl::Handle;
-use crate::store::folder::Wait;
 use crate::store::remote_queue;
 
 /// The pause between two looks is 100 times their length, within these bounds.
@@ -23,8 +22,6 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_millis(1500);
 /// How many dropped programs stay watched, because the driver still held them for somebody.
 const MOST_LINGERING: usize = 1024;
-/// Compilers recurse deeply.
-const GENERATOR_STACK: usize = 8 << 20;
 
 /// The gate. It is held during all collecting, and over `fork`.
 static GATE: Mutex<()> = Mutex::new(());
@@ -33,7 +30,6 @@ static STATE: Mutex<State> = Mutex::new(State {
     next_id: 0,
     collector: None,
     is_collecting: false,
-    generators: Vec::new(),
     is_exiting: false,
 });
 
@@ -43,7 +39,6 @@ struct State {
     collector: Option<JoinHandle<()>>,
     /// False once that thread has decided to end.
     is_collecting: bool,
-    generators: Vec<JoinHandle<()>>,
     is_exiting: bool,
 }
 
@@ -111,21 +106,6 @@ pub(crate) fn watch(watch: Watch) -> WatchHandle {
     WatchHandle { id, watch }
 }
 
-/// Does `work` on a thread of its own, which the exit waits for. If none can start, it is not done.
-pub(crate) fn generate_behind(work: impl FnOnce() + Send + 'static) {
-    set_hooks();
-    // The compiler's own handlers may be newer than our first, and must run after the wait.
-    host::at_exit(end);
-    let mut state = lock(&STATE);
-    state.generators.retain(|thread| !thread.is_finished());
-    if !state.is_exiting {
-        drop(state);
-        let builder = Builder::new().name("clstash".into());
-        let thread = host::spawn(builder.stack_size(GENERATOR_STACK), work);
-        lock(&STATE).generators.extend(thread);
-    }
-}
-
 impl WatchHandle {
     /// Does `work` on the watch. `None` if it panics, or interrupts this thread's own collecting.
     pub fn with<T>(&self, work: impl FnOnce(&mut Watch) -> T) -> Option<T> {
@@ -137,7 +117,7 @@ impl WatchHandle {
     pub fn end(&self, program: Option<Handle>, in_use: bool) {
         let is_transient = self.with(|watch| {
             if watch.is_open() {
-                watch.collect_or_warn(Wait::WhileAlive);
+                watch.collect_or_warn(Look::Thorough);
             }
             watch.places.iter().any(|own| own.folder.is_transient())
         });
@@ -181,7 +161,7 @@ fn collect_while_watched() {
                 inside(|| lock(&watched.watch).poll());
             }
             for (_, watched) in &over {
-                inside(|| lock(&watched.watch).collect_or_warn(Wait::WhileAlive));
+                inside(|| lock(&watched.watch).collect_or_warn(Look::Thorough));
             }
         });
         for (id, _watched) in over {
@@ -191,7 +171,8 @@ fn collect_while_watched() {
     }
 }
 
-fn set_hooks() {
+/// Handlers that are set after this run before the collector's.
+pub(crate) fn set_hooks() {
     static SET: Once = Once::new();
     SET.call_once(|| {
         remote_queue::install_hooks();
@@ -200,7 +181,7 @@ fn set_hooks() {
     });
 }
 
-/// Stops our threads and takes a last look. It may run several times.
+/// Stops our thread and takes a last look. It may run several times.
 pub(crate) extern "C" fn end() {
     if IS_INSIDE.get() || !host::can_work_at_exit() {
         return;
@@ -208,15 +189,14 @@ pub(crate) extern "C" fn end() {
     let _ = catch_unwind(|| {
         let mut state = lock(&STATE);
         state.is_exiting = true;
-        let mut threads = std::mem::take(&mut state.generators);
-        threads.extend(state.collector.take().inspect(|own| own.thread().unpark()));
+        let thread = state.collector.take().inspect(|own| own.thread().unpark());
         drop(state);
-        if !threads.is_empty() && host::threads_can_start() {
-            threads.into_iter().for_each(|thread| _ = thread.join());
+        if let Some(thread) = thread.filter(|_| host::threads_can_start()) {
+            let _ = thread.join();
         }
         let watched = Vec::from_iter(lock(&STATE).watched.values().cloned());
         for own in watched.iter().filter(|own| own.is_open) {
-            inside(|| lock(&own.watch).collect_or_warn(Wait::WhileAlive));
+            inside(|| lock(&own.watch).collect_or_warn(Look::Thorough));
         }
     });
     remote_queue::flush_at_exit();
@@ -226,12 +206,9 @@ fn lock_for_fork() -> Option<Locks> {
     (!IS_INSIDE.get()).then(|| (lock(&GATE), lock(&STATE)))
 }
 
-/// The threads stay with the parent, and only the parent reports on what it built.
+/// The thread stays with the parent, and only the parent reports on what it built.
 fn reset_in_child((_gate, mut state): Locks) {
-    std::mem::forget((
-        state.collector.take(),
-        std::mem::take(&mut state.generators),
-    ));
+    std::mem::forget(state.collector.take());
     state.is_collecting = false;
     for watched in state.watched.values_mut() {
         let mut watch = lock(&watched.watch);

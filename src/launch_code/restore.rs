@@ -8,8 +8,21 @@ use std::time::SystemTime;
 use crate::driver::CodeFolder;
 use crate::store::folder::platform::{self, Access};
 
-/// Puts each needed file where the driver looks for it, unless the driver has it already.
+/// Starts the name of a file that is being restored.
+pub(super) const TEMPORARY: &str = ".clstash-";
+
+/// Restores those of `files` that a launch in this process may need.
 pub(crate) fn restore<'a>(
+    folder: &dyn CodeFolder,
+    files: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+) -> io::Result<()> {
+    let needed = files.into_iter().filter(|(name, _)| folder.is_needed(name));
+    restore_every(folder, needed)
+}
+
+/// Puts each file where the driver looks for it, unless just those bytes are there already. A power
+/// cut can leave a file of the right size full of zeros, and the driver would crash on it.
+pub(super) fn restore_every<'a>(
     folder: &dyn CodeFolder,
     files: impl IntoIterator<Item = (&'a str, &'a [u8])>,
 ) -> io::Result<()> {
@@ -19,23 +32,21 @@ pub(crate) fn restore<'a>(
     };
     for (name, bytes) in files.into_iter().filter(|(name, _)| is_inside(name)) {
         let path = folder.path_of(name);
-        let is_there = match fs::symlink_metadata(&path) {
-            Ok(there) if there.len() == bytes.len() as u64 || !there.is_file() => continue,
-            // A power cut can leave a file short, and the driver would crash on it.
-            Ok(_) if fs::read(&path).is_ok_and(|there| folder.is_sound(name, &there)) => continue,
-            there => there.is_ok(),
-        };
-        if folder.is_sound(name, bytes) {
-            write(&path, bytes, is_there)?;
+        let is_there = fs::symlink_metadata(&path).is_ok_and(|there| {
+            let is_same = || fs::read(&path).is_ok_and(|there| there == bytes);
+            !there.is_file() || (there.len() == bytes.len() as u64 && is_same())
+        });
+        if !is_there && folder.is_sound(name, bytes) {
+            write(&path, bytes)?;
         }
     }
     Ok(())
 }
 
 /// The file appears whole or not at all. Unlike PoCL, this does not wait for the disk.
-fn write(path: &Path, bytes: &[u8], replaces: bool) -> io::Result<()> {
+fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let parent = path.with_file_name("");
-    fs::create_dir_all(&parent)?;
+    platform::create_folders(&parent, true)?;
     let mut file = tempfile::Builder::new()
         .prefix(TEMPORARY)
         .make_in(parent, |path| platform::open(path, Access::CreateNew))?;
@@ -43,15 +54,5 @@ fn write(path: &Path, bytes: &[u8], replaces: bool) -> io::Result<()> {
     // The earliest time marks the file as restored. Another process that shares the driver's cache
     // then does not take it for a compile.
     file.as_file().set_modified(SystemTime::UNIX_EPOCH)?;
-    let placed = match replaces {
-        true => file.persist(path),
-        false => file.persist_noclobber(path),
-    };
-    match placed {
-        Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => Err(failed.error),
-        _ => Ok(()),
-    }
+    platform::persist(&mut file, path)
 }
-
-/// Starts the name of a file that is being restored.
-pub(super) const TEMPORARY: &str = ".clstash-";

@@ -3,25 +3,23 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::grow::{self, Collected};
-use super::place::Place;
-use super::restore::restore;
+use super::place::{Found, Place};
+use super::restore::{restore, restore_every};
 use crate::common::digest::Key;
 use crate::common::error::Result;
-use crate::driver::{Driver, Files, Launches};
-use crate::entry::{Entry, MOST_LAUNCH_BYTES, MOST_LAUNCH_FILES};
+use crate::driver::{Driver, Files};
+use crate::entry::{Entry, Launch, MOST_LAUNCH_BYTES, MOST_LAUNCH_FILES};
 use crate::store::folder::{Kind, Wait};
 use crate::store::remote_queue;
 use crate::store::tiers::{Tiers, Updated};
-
-/// Files take their times from a clock that may be this far behind.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// How often a watched program looks whether the remote is due a visit.
 const BETWEEN_ASKING: Duration = Duration::from_secs(60);
 
 /// Is called, once at most, with a description of what the driver compiled after a hit.
 pub(crate) type Listener = Box<dyn FnOnce(String) + Send>;
+
+pub(crate) type OnWanted = Box<dyn Fn(&Entry) + Send>;
 
 /// What is needed to collect for one program, for as long as the driver may compile for it.
 pub(crate) struct Watch {
@@ -31,18 +29,28 @@ pub(crate) struct Watch {
     /// The entry's `refreshed` when the program was made from it. If the entry has been refreshed
     /// since, this program's code is out of date, and only its shapes are passed on.
     pub refreshed: u64,
-    launches: Option<&'static Launches>,
     pub places: Vec<Place>,
     /// When the build began. A file from before was compiled for somebody else.
     pub started: SystemTime,
     pub listener: Option<Listener>,
+    /// Is called with the entry once this has listed launches there that a worker should make.
+    pub on_wanted: Option<OnWanted>,
     /// [`remote_queue::times_gained`] as of the last restore. If it has changed, there is new code to
     /// restore.
     gains: u64,
     /// When it was last asked whether the remote is due a visit.
     asked: Instant,
+    driver: &'static Driver,
     /// Whether the last files could not be stored, and must be looked for again.
     is_behind: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Look {
+    /// Another look will follow, so this one waits for no other process.
+    InPassing,
+    /// This may be the last, so it also lists the launches whose code it cannot take.
+    Thorough,
 }
 
 impl Watch {
@@ -59,12 +67,13 @@ impl Watch {
             key: entry.key(),
             name: entry.summary.name.clone(),
             refreshed: entry.metadata.refreshed,
-            launches: driver.launches(),
             places,
             started,
             listener: None,
+            on_wanted: None,
             gains,
             asked: Instant::now(),
+            driver,
             is_behind: false,
         }
     }
@@ -91,7 +100,7 @@ impl Watch {
         self.keep_up();
         let changed = self.places.iter_mut().map(Place::may_have_changed);
         if changed.fold(self.is_behind, |any, own| any | own) {
-            self.collect_or_warn(Wait::No);
+            self.collect_or_warn(Look::InPassing);
         }
     }
 
@@ -107,62 +116,70 @@ impl Watch {
             && let Some(entry) = self.tiers.local_entry(Kind::Entry, self.key)
             && entry.metadata.refreshed == self.refreshed
         {
-            self.restore_all(|device| entry.launch_files(device).collect());
+            for place in &self.places {
+                let _ = restore(&*place.folder, entry.launch_files(place.device));
+            }
         }
     }
 
     /// As [`collect`](Self::collect), with a warning in place of an error.
-    pub fn collect_or_warn(&mut self, wait: Wait) -> bool {
-        self.collect(wait).unwrap_or_else(|error| {
+    pub fn collect_or_warn(&mut self, look: Look) {
+        if let Err(error) = self.collect(look) {
             let warning = format_args!("new code for {} was not stored: {error}", self.name);
             self.tiers.reporter.warn("collecting", warning);
-            false
-        })
+        }
     }
 
-    /// Adds the driver's new files to the entry. True if the entry grew.
-    pub fn collect(&mut self, wait: Wait) -> Result<bool> {
-        let found: Vec<_> = self.places.iter_mut().flat_map(Place::new_files).collect();
-        let compiled = found
-            .iter()
-            .filter(|(_, time)| *time + CLOCK_TICK >= self.started);
-        if let Some(what) = self.describe(compiled.map(|(file, _)| file))
+    /// Adds the driver's new files to the entry.
+    pub fn collect(&mut self, look: Look) -> Result<()> {
+        let mut found = Found::default();
+        for place in &mut self.places {
+            place.look(self.started, &mut found);
+        }
+        if look == Look::InPassing {
+            found.doubted.clear();
+        }
+        if let Some(what) = describe(&found)
             && let Some(tell) = self.listener.take()
         {
             tell(what);
         }
-        let files: Vec<_> = found.into_iter().map(|(file, _)| file).collect();
-        let stored = match files.is_empty() || self.tiers.writable().is_none() {
+        let is_empty = found.files.is_empty() && found.doubted.is_empty() && found.lost.is_empty();
+        // The driver may have made this code with another value of the variable than the key has.
+        let is_in_doubt = || self.driver.changed_variable().is_some();
+        let stored = match is_empty || self.tiers.writable().is_none() || is_in_doubt() {
             true => Ok(Updated::Unchanged),
-            false => self.store(&files, wait),
+            false => self.store(&found, look),
         };
         self.is_behind = matches!(stored, Ok(Updated::Busy));
-        let has_grown = matches!(stored, Ok(Updated::Stored(_)));
-        if has_grown {
+        if let Ok(Updated::Stored(entry)) = &stored {
             remote_queue::entry_grew(&self.tiers, self.key);
+            let tell = self.on_wanted.as_ref().filter(|_| look == Look::Thorough);
+            tell.inspect(|tell| tell(entry));
         }
         // After a failure, as on a full disk, trying the same files again would only cost time.
         for place in self.places.iter_mut().filter(|_| !self.is_behind) {
-            let own = files.iter().filter(|file| file.device == place.device);
+            let own = found
+                .files
+                .iter()
+                .filter(|file| file.device == place.device);
             place.known.extend(own.map(|file| file.name.clone()));
         }
-        stored.map(|_| has_grown)
+        stored.map(drop)
     }
 
-    fn store(&self, files: &[Collected], wait: Wait) -> Result<Updated> {
+    fn store(&self, found: &Found, look: Look) -> Result<Updated> {
+        let wait = match look {
+            Look::InPassing => Wait::No,
+            Look::Thorough => Wait::WhileAlive,
+        };
+        let wish = |own: &Launch| (own.variant.clone(), [own.kernel.clone()].into());
         self.tiers.update(self.key, wait, |entry| {
             if entry.metadata.refreshed != self.refreshed {
-                for (kernel, variant) in files.iter().filter_map(|file| file.launch.as_ref()) {
-                    let has_shape = |own: &Launches| (own.shape_of)(variant).is_some();
-                    entry.want(
-                        variant,
-                        self.launches.is_some_and(has_shape).then_some(&**kernel),
-                    );
-                }
-                entry.metadata.wanted = entry.lacking();
-            } else if !grow::add_files(entry, files, self.launches) {
+                entry.want(found.files.iter().flat_map(|own| &own.launch).map(wish));
+            } else if !entry.add_launch_files(&found.files) {
                 let (name, size) = (&self.name, MOST_LAUNCH_BYTES >> 20);
-                self.tiers.reporter.warn(
+                return self.tiers.reporter.warn(
                     &format!("{} is full", self.key),
                     format_args!(
                         "the entry of {name} holds all it may ({MOST_LAUNCH_FILES} files or \
@@ -170,41 +187,49 @@ impl Watch {
                     ),
                 );
             }
+            entry.want(found.doubted.iter().chain(&found.lost).map(wish));
         })
     }
 
     /// Restores `files` for each kind of device, even those that no launch needs.
     pub fn restore_all<'a>(&self, files: impl Fn(usize) -> Files<'a>) {
         for place in &self.places {
-            let _ = restore(&*place.folder, files(place.device));
+            let _ = restore_every(&*place.folder, files(place.device));
         }
     }
 
-    /// Packs into the binary of each kind of device its `files`, and those in the driver's cache.
-    pub fn pack<'a>(&mut self, binaries: &mut [Vec<u8>], files: impl Fn(usize) -> Files<'a>) {
+    /// Packs into the base of each kind of device its `files`, and those in the driver's cache.
+    pub fn pack<'a>(
+        &mut self,
+        bases: &[&[u8]],
+        files: impl Fn(usize) -> Files<'a>,
+    ) -> Vec<Vec<u8>> {
+        let mut binaries = Vec::from_iter(bases.iter().map(|base| base.to_vec()));
         for place in &mut self.places {
-            let (binary, mut files) = (&mut binaries[place.device], files(place.device));
-            let others = place.files_but(&files.iter().map(|(name, _)| name.to_string()).collect());
-            files.extend(others.iter().map(|(own, _)| (&*own.name, &own.bytes[..])));
-            let packed = self
-                .launches
-                .and_then(|own| (own.with_files)(binary, &files));
-            *binary = packed.unwrap_or_else(|| std::mem::take(binary));
+            let mut files = files(place.device);
+            let others = place.files_but(&files.iter().map(|(name, _)| *name).collect());
+            files.extend(others.iter().map(|own| (&*own.name, &own.bytes[..])));
+            if let Some(packed) = self.driver.code.with_files(bases[place.device], &files) {
+                binaries[place.device] = packed;
+            }
         }
+        binaries
     }
+}
 
-    /// Names the compiled code, for a person. `None` if there are no files.
-    fn describe<'a>(&self, mut files: impl Iterator<Item = &'a Collected>) -> Option<String> {
-        let first = match files.next()?.launch.as_ref().zip(self.launches) {
-            Some(((kernel, variant), launches)) => match (launches.shape_of)(variant) {
-                Some(shape) => format!("{kernel} for shape {shape}"),
-                None => format!("{kernel} for any shape"),
-            },
-            None => "its final code".into(),
-        };
-        Some(match files.count() {
-            0 => first,
-            others => format!("{first} and {others} more"),
-        })
-    }
+/// Names what the driver has compiled, for a person. `None` if it has compiled nothing.
+fn describe(found: &Found) -> Option<String> {
+    let of_files = found.files.iter().map(|file| file.launch.as_ref());
+    let mut launches = of_files.chain(found.lost.iter().map(Some));
+    let first = match launches.next()? {
+        Some(Launch { kernel, shape, .. }) => match shape {
+            Some(shape) => format!("{kernel} for shape {shape}"),
+            None => format!("{kernel} for any shape"),
+        },
+        None => "its final code".into(),
+    };
+    Some(match launches.count() {
+        0 => first,
+        others => format!("{first} and {others} more"),
+    })
 }

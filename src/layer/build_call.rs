@@ -142,6 +142,11 @@ impl<'a> BuildCall<'a> {
         if self.options.is_some_and(|text| text.to_str().is_err()) {
             return decline(&request, "the options are not UTF-8");
         }
+        // The driver's own cache serves only the app's very options.
+        if let Some(why) = request.target.code().why_unsafe(&request.target) {
+            record_bypass(&request, Reason::new(Cause::BrokenDriver, why));
+            return None;
+        }
         let _waking = wake_driver(&request.target.context);
         let build = ENGINE.build(request, self.started).ok()?;
         Some(HiddenProgram::new(build.built, self.options))

@@ -123,7 +123,7 @@ pub unsafe fn start_layer_with_properties(
 /// The loader makes no more calls.
 pub unsafe fn stop_layer() -> cl_int {
     // Khronos's loader calls this from its own exit handler.
-    crate::launch_code::collector::end();
+    crate::engine::presence::end_process();
     CL_SUCCESS
 }
 

@@ -147,9 +147,9 @@ impl HiddenProgram {
         if let Some(binaries) = self.binaries.get() {
             return Ok(binaries);
         }
-        let binaries = self.built().binaries(false);
+        let binaries = self.built().binaries();
         let binaries = binaries.map_err(|error| error.code().unwrap_or(CL_OUT_OF_RESOURCES))?;
-        super::ENGINE.note_handed_out(self.built(), &binaries);
+        crate::engine::own_binaries::note_handed_out(&super::ENGINE, self.built(), &binaries);
         Ok(self.binaries.get_or_init(|| binaries))
     }
 

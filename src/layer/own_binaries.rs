@@ -11,7 +11,7 @@ use super::build_call::{self, BuildCall};
 use super::registry::{self, OwnBinaries};
 use super::{ENGINE, guarded, program_info, reply};
 use crate::common::outcome::{Cause, Reason};
-use crate::engine::BuiltProgram;
+use crate::engine::{BuiltProgram, own_binaries};
 use crate::opencl::{Device, Handle};
 use crate::recipe::{Input, Step};
 
@@ -73,7 +73,7 @@ pub(super) fn build(
         // An entry has one binary for each kind of device.
         if by_device.is_some_and(|all| request.target.by_device(&by_kind).map(|own| *own.1).eq(all))
         {
-            return ENGINE.prepare_own(request, &by_kind);
+            return own_binaries::prepare(&ENGINE, request, &by_kind);
         }
         build_call::record_bypass(
             &request,
@@ -83,9 +83,8 @@ pub(super) fn build(
     });
     let status = build();
     guarded(|| {
-        let mut prepared = prepared?;
-        prepared.name_kernels(|| kernel_names(program));
-        let built = ENGINE.adopt_own(prepared, status == CL_SUCCESS, call.started)?;
+        let kernel_names = (status == CL_SUCCESS).then_some(|| kernel_names(program));
+        let built = prepared?.adopt(kernel_names, call.started)?;
         let earlier = registry::lock()
             .own_binaries
             .insert(program.addr(), OwnBinaries::Built(built));

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use crate::Cache;
 use crate::common::error::Result;
+use crate::driver::Target;
 use crate::engine::driver_file;
 use crate::entry::{DriverFile, Entry};
 use crate::key::signature::Field;
-use crate::opencl::{Api, Platform};
+use crate::opencl::{Api, Context, Platform};
 use crate::store::folder::{Listed, Store};
 
 /// What has become of the driver that built an entry.
@@ -34,22 +35,23 @@ pub(super) struct Drivers {
 impl Drivers {
     pub fn find(cache: &Cache) -> Result<Self> {
         let api = Api::loader()?;
-        let (mut releases, mut libraries, mut index) = (Vec::new(), Vec::new(), 0);
+        let (mut releases, mut libraries) = (Vec::new(), Vec::new());
         for platform in Platform::all(api)? {
             let identity = platform.identity(api)?;
             let library = driver_file::of_platform(platform, &identity.extensions);
             libraries.extend(library.and_then(|file| Path::new(&file.path).canonicalize().ok()));
             let name_alone = vec![Field::new("platform", "name", identity.name)];
-            let count = platform.devices(api).len();
+            let devices = platform.devices(api);
             // A variable may be hiding its devices, so any entry may be for this release.
-            releases.extend((count == 0).then(|| name_alone.clone()));
-            for device in index..index + count {
-                let fields = cache.engine.machine_at(&[device]);
-                let mut fields = fields.unwrap_or_else(|_| name_alone.clone());
+            releases.extend(devices.is_empty().then(|| name_alone.clone()));
+            for device in devices {
+                let context = Context::create(api, &[device]);
+                let target = context.and_then(|own| Target::new(own.into(), None)).ok();
+                let fields = target.and_then(|own| cache.engine.key_maker.machine(&own).ok());
+                let mut fields = fields.unwrap_or_else(|| name_alone.clone());
                 fields.retain(tells_the_release);
                 releases.push(fields);
             }
-            index += count;
         }
         Ok(Self {
             releases,

@@ -1,13 +1,17 @@
 //! Building stored recipes for other devices and drivers.
 
 use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
 
 use super::EntryInfo;
-use crate::common::error::{Error, Result};
-use crate::driver;
+use crate::common::error::{Error, ErrorKind, Result};
+use crate::driver::{Needs, Target};
+use crate::engine::driver_file;
 use crate::entry::{Entry, EntryState};
-use crate::key::signature::Field;
-use crate::store::folder::Kind;
+use crate::opencl::{Api, Context};
+use crate::queue::{Devices, Headers, Job, Patience, Surroundings, Task};
+use crate::store::remote_queue;
 use crate::{Cache, DeviceInfo, Key, Shape};
 
 /// Builds the recipes that entries hold, for one group of this machine's devices.
@@ -20,15 +24,13 @@ use crate::{Cache, DeviceInfo, Key, Shape};
 /// }
 /// # Ok::<(), clstash::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Rebuilder {
     cache: Cache,
-    devices: Vec<usize>,
-    /// Their part of a signature, less the variables.
-    machine: Vec<Field>,
-    /// `None` if their driver makes no code for launch shapes.
-    shapes: Option<BTreeSet<Shape>>,
+    target: Target,
+    shapes: BTreeSet<Shape>,
+    keeps_drivers: bool,
 }
 
 /// The entry that a recipe has on the devices of a [`Rebuilder`].
@@ -55,14 +57,13 @@ impl Cache {
                 "a rebuild needs the devices of one platform",
             ));
         }
-        let indexes: Vec<_> = devices.iter().map(|device| device.index).collect();
-        let driver = driver::all().find(|driver| driver.name == devices[0].driver);
-        let has_shapes = driver.is_some_and(|driver| driver.launches().is_some());
+        let devices = Vec::from_iter(devices.iter().map(DeviceInfo::id));
+        let context = Context::create(Api::loader()?, &devices)?;
         Ok(Rebuilder {
             cache: self.clone(),
-            machine: self.engine.machine_at(&indexes)?,
-            devices: indexes,
-            shapes: has_shapes.then(BTreeSet::new),
+            target: Target::new(Arc::new(context), None)?,
+            shapes: BTreeSet::new(),
+            keeps_drivers: false,
         })
     }
 }
@@ -70,9 +71,14 @@ impl Cache {
 impl Rebuilder {
     /// Adds a work-group shape to finish for, besides those that each entry has had.
     pub fn shape(mut self, shape: Shape) -> Self {
-        self.shapes
-            .iter_mut()
-            .for_each(|shapes| _ = shapes.insert(shape));
+        self.shapes.insert(shape);
+        self
+    }
+
+    /// Builds an entry with the driver that built it, if this process's loader does not show that
+    /// driver and it is still installed, as in a conda environment.
+    pub fn keep_hidden_drivers(mut self) -> Self {
+        self.keeps_drivers = true;
         self
     }
 
@@ -83,71 +89,109 @@ impl Rebuilder {
     /// # Errors
     /// [`NotFound`](crate::ErrorKind::NotFound) if the compile cannot be repeated without the
     /// source tree, [`Build`](crate::ErrorKind::Build) if this compiler refuses the program,
+    /// [`NoDevice`](crate::ErrorKind::NoDevice) if it is an app's own binary for another driver,
     /// [`Archive`](crate::ErrorKind::Archive) if the entry is damaged, and
     /// [`Store`](crate::ErrorKind::Store) if the helper fails or nothing can be stored.
     pub fn rebuild(&self, info: &EntryInfo) -> Result<Rebuilt> {
         let (engine, entry) = (&self.cache.engine, self.cache.read_entry(info)?);
         let (key, state) = (entry.key(), entry.summary.state);
-        if entry.recipe()?.is_apps_binary() {
-            return Ok(Rebuilt {
-                key,
-                state,
-                compiled: false,
-            });
-        }
-        if self.is_for_here(&entry) {
-            let is_in_use = || {
-                let recipe = engine.tiers.local_entry(Kind::Pending, key);
-                recipe.is_some_and(|recipe| !engine.finisher.is_abandoned(&recipe))
-            };
-            let has_shapes = self
-                .shapes
-                .iter()
-                .all(|shapes| shapes.is_subset(&entry.metadata.named_shapes))
-                && entry.lacking().is_empty();
-            if (state > EntryState::Unfinished && has_shapes) || is_in_use() {
+        let needs = Needs {
+            shapes: self.shapes.clone(),
+            variants: entry.launches(),
+            all_kernels: true,
+            native_code: engine.settings.native_code,
+            ..Needs::default()
+        };
+        // The app will run with the variables that it had, unless this process says otherwise.
+        let mut surroundings = Surroundings::here(None).with_variables_of(&entry, false);
+        let mut devices = Devices::of(&self.target);
+        if let Some(library) = self.hidden_driver_of(&entry) {
+            surroundings = surroundings.with_driver(library);
+            (devices.platform, devices.kinds) =
+                ((info.platform.clone(), String::new()), Vec::new());
+        } else if self.is_for_here(&entry) {
+            // Only the job that its app left can find the shapes that the app launched.
+            if state == EntryState::Pending && !info.read_only {
+                let state = self.cache.finish_entry(key)?;
+                return Ok(Rebuilt {
+                    key,
+                    state,
+                    compiled: true,
+                });
+            }
+            if !self.target.has_work_for(&entry, &needs) {
                 return Ok(Rebuilt {
                     key,
                     state,
                     compiled: false,
                 });
             }
-            // Only finishing finds the shapes that its app launched.
-            if state == EntryState::Pending && !info.read_only {
-                let state = engine.finisher.finish_stored(key)?;
-                if has_shapes {
-                    return Ok(Rebuilt {
-                        key,
-                        state,
-                        compiled: true,
-                    });
-                }
-            }
         }
-        let rebuilt = engine.rebuild(
-            &entry,
-            &self.devices,
-            self.shapes.clone().unwrap_or_default(),
-        )?;
+        let job = |archive| Job {
+            name: entry.summary.name.clone(),
+            task: Task::Build {
+                archive,
+                devices,
+                headers: Headers::Same,
+            },
+            needs,
+            surroundings,
+        };
+        let done = engine
+            .queue
+            .workers
+            .run_on(&entry, job, Patience::default())?;
+        remote_queue::send_waiting(&engine.tiers);
+        let stored = done.key.zip(done.state);
+        let (key, state) = stored.ok_or_else(|| Error::new(ErrorKind::Store, done.reason))?;
         Ok(Rebuilt {
-            key: rebuilt.key,
-            state: rebuilt.state,
-            compiled: rebuilt.compiled,
+            key,
+            state,
+            compiled: done.has_stored,
         })
     }
 
     /// Whether a rebuild would give `entry` the key that it has.
     fn is_for_here(&self, entry: &Entry) -> bool {
-        let (variables, machine): (Vec<_>, Vec<_>) = entry
-            .signature
-            .machine()
-            .into_iter()
-            .partition(|field| field.tag == "variable");
-        let ours =
-            driver::variables(|name| driver::all().any(|driver| (driver.signs_variable)(name)));
-        let has = |(name, value): (String, String)| {
-            variables.contains(&Field::new("variable", name, value))
+        let theirs = entry.signature.machine();
+        let ours = self
+            .cache
+            .engine
+            .key_maker
+            .machine(&self.target)
+            .unwrap_or_default();
+        let mut fixed = theirs.iter().filter(|field| field.tag != "variable");
+        ours.iter().all(|field| theirs.contains(field)) && fixed.all(|field| ours.contains(field))
+    }
+
+    /// The library of the driver that built `entry` on this machine, if the loader passes it over.
+    fn hidden_driver_of<'a>(&self, entry: &'a Entry) -> Option<&'a str> {
+        let is_ours = self.keeps_drivers && entry.metadata.origins.is_empty();
+        let file = entry
+            .metadata
+            .driver
+            .as_ref()
+            .filter(|own| is_ours && driver_file::is_from_this_host(own))?;
+        let library = Path::new(&file.path).canonicalize().ok()?;
+        let api = Api::loader().ok()?;
+        let is_it = |platform: crate::opencl::Platform| {
+            let shown =
+                driver_file::of_platform(platform, &platform.identity(api).ok()?.extensions)?;
+            Some(Path::new(&shown.path).canonicalize().ok()? == library)
         };
-        machine == self.machine && ours.into_iter().all(has)
+        let is_shown = crate::opencl::Platform::all(api)
+            .ok()?
+            .into_iter()
+            .any(|own| is_it(own) == Some(true));
+        (!is_shown).then_some(&file.path)
+    }
+}
+
+impl std::fmt::Debug for Rebuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let devices = self.target.archive_names();
+        f.debug_struct("Rebuilder")
+            .field("devices", &devices)
+            .finish_non_exhaustive()
     }
 }

@@ -2,7 +2,11 @@
 
 use super::EntryInfo;
 use crate::common::error::{Error, ErrorKind, Result};
+use crate::driver::Needs;
+use crate::engine::taint;
 use crate::entry::{Entry, EntryState, StoredRecipe};
+use crate::queue::{Job, Patience, Surroundings, Task};
+use crate::store::folder::Kind;
 use crate::{Cache, Key};
 
 /// How an entry compares with a fresh compile of its recipe.
@@ -49,10 +53,27 @@ impl Cache {
     /// As [`verify_entry`](Self::verify_entry) and [`Rebuilder::rebuild`](crate::Rebuilder::rebuild),
     /// and [`ErrorKind::NoDevice`] if the entry's device and driver are not here.
     pub fn recompile_entry(&self, info: &EntryInfo) -> Result<Comparison> {
-        let recompiled = self.engine.recompile(&self.read_entry(info)?)?;
-        Ok(match recompiled.difference {
+        let (engine, entry) = (&self.engine, self.read_entry(info)?);
+        if entry.recipe()?.is_apps_binary() {
+            return Ok(Comparison::SameKernels);
+        }
+        let job = |archive| Job {
+            name: entry.summary.name.clone(),
+            task: Task::Compare { archive },
+            needs: Needs {
+                native_code: engine.settings.native_code,
+                ..Needs::default()
+            },
+            surroundings: Surroundings::here(None).with_variables_of(&entry, true),
+        };
+        let done = engine
+            .queue
+            .workers
+            .run_on(&entry, job, Patience::default())?;
+        let compared = done.compared.unwrap_or_default();
+        Ok(match compared.difference {
             Some(how) => Comparison::Different { how },
-            None if recompiled.compared_code => Comparison::SameCode,
+            None if compared.has_compared_code => Comparison::SameCode,
             None => Comparison::SameKernels,
         })
     }
@@ -63,7 +84,12 @@ impl Cache {
     /// # Errors
     /// If the folder may not be written.
     pub fn remove_entry(&self, key: Key) -> Result<bool> {
-        self.engine.discard(key)
+        let store = self.engine.tiers.require_writable()?;
+        let removed = store.remove(Kind::Entry, &key)? | store.remove(Kind::Pending, &key)?;
+        if removed {
+            taint::set(store, key);
+        }
+        Ok(removed)
     }
 }
 

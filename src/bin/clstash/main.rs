@@ -45,8 +45,7 @@ enum Command {
     Build(build::Args),
     #[command(flatten)]
     Bench(bench::Command),
-    #[command(flatten)]
-    Prewarm(prewarm::Command),
+    Prewarm(prewarm::Args),
     #[command(flatten)]
     Run(run::Command),
     #[command(flatten)]
@@ -55,13 +54,13 @@ enum Command {
     Operate(operate::Command),
     #[command(flatten)]
     Manual(manual::Command),
-    /// Finish or rebuild one entry, for another clstash process
+    /// Carry out jobs for another clstash process
     #[command(hide = true)]
-    Helper,
-    /// Collect for the ended processes that wrote an account
+    Worker,
+    /// Hand the jobs that apps have left in the cache folder to workers
     #[command(hide = true)]
-    Collect {
-        account: std::path::PathBuf,
+    Runner {
+        id: String,
     },
 }
 
@@ -72,18 +71,17 @@ fn main() -> ExitCode {
         Command::Devices(args) => devices::run(args, &global),
         Command::Build(args) => build::run(args, &global),
         Command::Bench(command) => command.run(&global),
-        Command::Prewarm(command) => command.run(&global),
+        Command::Prewarm(args) => prewarm::run(&args, &global),
         Command::Run(command) => command.run(&global),
         Command::Share(command) => command.run(&global),
         Command::Operate(command) => command.run(&global),
         Command::Manual(command) => command.run(),
-        Command::Collect { account } => global.cache().map(|cache| {
-            clstash::plumbing::collect_leftovers(&cache, &account);
-            ExitCode::SUCCESS
-        }),
-        Command::Helper => clstash::serve_helper()
-            .map(|()| ExitCode::SUCCESS)
-            .map_err(Into::into),
+        Command::Worker => succeeded(clstash::plumbing::serve_jobs()),
+        Command::Runner { id } => succeeded(clstash::plumbing::run_queue(&id)),
     };
     result.unwrap_or_else(|error| output::fail(&error))
+}
+
+fn succeeded(result: clstash::Result<()>) -> anyhow::Result<ExitCode> {
+    Ok(result.map(|()| ExitCode::SUCCESS)?)
 }

@@ -20,7 +20,7 @@ use crate::host::environment;
 
 pub(super) const VARIABLE: &str = "MESA_SHADER_CACHE_DIR";
 /// The folder that Mesa makes in the one that its variable names.
-pub(super) const FOLDER: &str = "mesa_shader_cache";
+const FOLDER: &str = "mesa_shader_cache";
 /// Without this, some releases keep a database, as 25.0 does.
 const FILES_SWITCH: &str = "MESA_DISK_CACHE_MULTI_FILE";
 const OTHER_LAYOUTS: [&str; 2] = ["MESA_DISK_CACHE_SINGLE_FILE", "MESA_DISK_CACHE_DATABASE"];
@@ -29,15 +29,13 @@ struct Cache {
     root: PathBuf,
     /// What each name starts with in an entry: a flavour, and `/`.
     prefix: String,
-    is_private: bool,
 }
 
-/// The cache of this process, which others share.
-pub(super) fn in_use(flavour: String) -> Option<Box<dyn CodeFolder>> {
+/// The cache of this process.
+pub(super) fn in_use(flavour: &str) -> Option<Box<dyn CodeFolder>> {
     Some(Box::new(Cache {
         root: root_in_use()?.into(),
-        prefix: flavour + "/",
-        is_private: false,
+        prefix: format!("{flavour}/"),
     }))
 }
 
@@ -45,11 +43,10 @@ pub(super) fn inside(folder: &Path, flavour: &str) -> Box<dyn CodeFolder> {
     Box::new(Cache {
         root: folder.join(FOLDER),
         prefix: format!("{flavour}/"),
-        is_private: true,
     })
 }
 
-pub(super) fn objection() -> Option<&'static str> {
+pub(super) fn why_not_restorable() -> Option<&'static str> {
     let why = "Mesa's cache is off, cannot be written, or is a database, which \
                MESA_DISK_CACHE_MULTI_FILE=1 turns into files";
     root_in_use().is_none().then_some(why)
@@ -73,16 +70,16 @@ pub(super) fn prepare_app(app: &mut Command) -> Option<PathBuf> {
     folder.filter(|folder| folder.is_absolute())
 }
 
-pub(super) fn isolate(child: &mut Command, folder: &Path) {
+pub(super) fn prepare_worker(worker: &mut Command) {
     for name in OTHER_LAYOUTS.into_iter().chain([
         // With these, Mesa would find code elsewhere, or drop some.
         "MESA_DISK_CACHE_COMBINE_RW_WITH_RO_FOZ",
         "MESA_SHADER_CACHE_MAX_SIZE",
     ]) {
-        child.env_remove(name);
+        worker.env_remove(name);
     }
-    child.env(VARIABLE, folder).env(FILES_SWITCH, "1");
-    child.env("MESA_SHADER_CACHE_DISABLE", "false");
+    worker.env(FILES_SWITCH, "1");
+    worker.env("MESA_SHADER_CACHE_DISABLE", "false");
 }
 
 /// The folder that Mesa uses in this process. Releases differ in how they choose it and its
@@ -120,24 +117,15 @@ impl CodeFolder for Cache {
             inside(self.root.join(&shard)).map(move |file| format!("{}{shard}/{file}", self.prefix))
         };
         let all = inside(self.root.clone()).flat_map(items);
-        all.filter(|name| self.is_private && self.is_needed(name))
-            .collect()
+        all.filter(|name| self.is_needed(name)).collect()
     }
 
     fn is_sound(&self, name: &str, bytes: &[u8]) -> bool {
         self.is_needed(name) && is_whole(bytes) == Some(true)
     }
 
-    fn changes_with(&self) -> Option<&Path> {
-        None
-    }
-
     fn is_needed(&self, name: &str) -> bool {
         name.strip_prefix(&self.prefix).is_some_and(is_item)
-    }
-
-    fn is_collectable(&self) -> bool {
-        self.is_private
     }
 }
 

@@ -1,10 +1,11 @@
 //! Mesa's drivers. Rusticl's binary is SPIR-V, and its machine code lies in Mesa's shader cache.
 
 mod cache;
+mod code;
 mod empty_launch;
 mod flavour;
 
-use super::{Driver, FinalCode, Shaders, Support, UNKNOWN};
+use super::{Driver, Support, UNKNOWN};
 use crate::recipe::{Input, Step};
 use flavour::libclc_file;
 
@@ -29,16 +30,7 @@ pub(super) const RUSTICL: Driver = Driver {
     describe_compiler: super::Compiler::add_clangs_headers,
     variable_prefixes: flavour::PREFIXES,
     cache_variable: Some(cache::VARIABLE),
-    code_folder: |binary| cache::in_use(flavour::of(binary.device)),
-    final_code: FinalCode::InShaderCache(Shaders {
-        cache_name: cache::FOLDER,
-        flavour: flavour::of,
-        objection: cache::objection,
-        prepare_app: cache::prepare_app,
-        isolate: cache::isolate,
-        cache_in: cache::inside,
-        compile: empty_launch::compile,
-    }),
+    code: &code::ShaderCache,
     ..UNKNOWN
 };
 

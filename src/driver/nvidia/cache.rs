@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 use crate::common::system::NVIDIA_CACHE;
 use crate::driver::code_folder::{CodeFolder, DeviceBinary};
 
+/// The variable that can switch the cache off.
+pub(super) const SWITCH: &str = "CUDA_CACHE_DISABLE";
 const HEADER_SIZE: usize = 28;
 /// More than the rest of any key, beside its PTX.
 const KEY_MARGIN: usize = 1024;
@@ -68,7 +70,7 @@ struct Cache {
 pub(super) fn code_folder(binary: &DeviceBinary) -> Option<Box<dyn CodeFolder>> {
     let named = |name| crate::host::environment::get(name).filter(|value| !value.is_empty());
     let ptx = without_end(binary.bytes);
-    let is_off = named("CUDA_CACHE_DISABLE").is_some_and(|value| value != "0");
+    let is_off = named(SWITCH).is_some_and(|value| value != "0");
     if is_off || ptx.is_empty() || binary.bytes.starts_with(b"\x7fELF") {
         return None;
     }
@@ -128,10 +130,6 @@ impl CodeFolder for Cache {
         let key = CacheFile::parse(bytes).and_then(|compiled| compiled.around(&self.ptx));
         name.split('/').filter(|part| is_hex(part)).count() == 3
             && key.is_some_and(|(_, options)| options.contains("-pic=false"))
-    }
-
-    fn changes_with(&self) -> Option<&Path> {
-        None
     }
 }
 

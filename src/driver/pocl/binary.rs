@@ -8,12 +8,14 @@
 //! file   = "/path":text content:text
 //! text   = length:u32 bytes
 //! ```
+//!
+//! Version 8, which PoCL 3.0 writes, has no `roots`, and one bare `file` in place of `root*`.
 
 use std::ops::Range;
 
 use crate::driver::code_folder::Files;
 
-const FOLDER: Range<usize> = 36..77;
+const FOLDER_SIZE: usize = 41;
 const HAS_VARIABLES: u64 = 2;
 /// Where a kernel's name starts in its record.
 const NAME_AT: usize = 20;
@@ -57,11 +59,15 @@ impl<'a> Cursor<'a> {
         self.short().and_then(|length| self.take(length))
     }
 
+    fn file(&mut self) -> Option<(&'a str, &'a [u8])> {
+        let name = str::from_utf8(self.text()?).ok()?.strip_prefix('/')?;
+        Some((name, self.text()?))
+    }
+
     fn files(mut self) -> Option<Files<'a>> {
         let mut files = Vec::new();
         while !self.0.is_empty() {
-            let name = str::from_utf8(self.text()?).ok()?.strip_prefix('/')?;
-            files.push((name, self.text()?));
+            files.push(self.file()?);
         }
         Some(files)
     }
@@ -83,12 +89,18 @@ impl<'a> Binary<'a> {
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let folder = folder_in(bytes)?;
         let mut rest = Cursor(&bytes[20..]);
-        let (kernel_count, flags, root_count) = (rest.short()?, rest.long()?, rest.short()?);
-        rest.take(FOLDER.len() + if flags & HAS_VARIABLES == 0 { 0 } else { 8 })?;
+        let (kernel_count, flags) = (rest.short()?, rest.long()?);
         let mut root_files = Vec::new();
-        for _ in 0..root_count {
-            let size = rest.size()?;
-            root_files.extend(Cursor(rest.take(size)?).files()?);
+        if is_version_8(bytes) {
+            rest.take(FOLDER_SIZE)?;
+            root_files.push(rest.file()?);
+        } else {
+            let root_count = rest.short()?;
+            rest.take(FOLDER_SIZE + if flags & HAS_VARIABLES == 0 { 0 } else { 8 })?;
+            for _ in 0..root_count {
+                let size = rest.size()?;
+                root_files.extend(Cursor(rest.take(size)?).files()?);
+            }
         }
         let head = &bytes[..bytes.len() - rest.0.len()];
         let kernels = (0..kernel_count).map(|_| rest.kernel());
@@ -133,10 +145,19 @@ impl<'a> Binary<'a> {
     }
 }
 
+fn is_version_8(binary: &[u8]) -> bool {
+    binary.get(16..20) == Some(&8_u32.to_le_bytes())
+}
+
+fn folder_field(binary: &[u8]) -> Range<usize> {
+    let start = if is_version_8(binary) { 32 } else { 36 };
+    start..start + FOLDER_SIZE
+}
+
 /// The folder that PoCL unpacks `binary` into, from the root of its cache.
 pub(super) fn folder_in(binary: &[u8]) -> Option<&str> {
     let field = binary
-        .get(FOLDER)
+        .get(folder_field(binary))
         .filter(|_| binary.starts_with(b"poclbin\0"))?;
     let folder = str::from_utf8(field).ok()?.trim_end_matches('\0');
     let is_plain = |part: &str| {
@@ -152,17 +173,9 @@ pub(super) fn with_new_folder(mut binary: Vec<u8>, is_kept: bool) -> Vec<u8> {
         true => format!("{}/{unique}", &unique[..2]),
         false => format!("_UNCACHED_{unique}"),
     };
-    binary[FOLDER].copy_from_slice(format!("{folder:\0<41}").as_bytes());
+    let field = folder_field(&binary);
+    binary[field].copy_from_slice(format!("{folder:\0<FOLDER_SIZE$}").as_bytes());
     binary
-}
-
-/// `binary` with the one other folder that goes with its own.
-pub(super) fn with_side_folder(binary: &[u8]) -> Vec<u8> {
-    let mut moved = binary.to_vec();
-    if folder_in(binary).is_some() {
-        moved[FOLDER][..2].copy_from_slice(b"ZZ");
-    }
-    moved
 }
 
 #[cfg(test)]
@@ -196,6 +209,16 @@ mod tests {
     }
 
     #[test]
+    fn version_8_has_one_bare_file_at_its_root() {
+        let new = thin();
+        let mut old = [&new[..32], &new[36..77], &new[85..]].concat();
+        old[16] = 8;
+        let moved = with_new_folder(old, true);
+        let files = Binary::parse(&moved).unwrap().files();
+        assert_eq!(files, [("program.bc", &b"bitcode"[..])]);
+    }
+
+    #[test]
     fn a_binary_of_another_length_is_not_read() {
         let thin = thin();
         assert!((0..thin.len()).all(|end| Binary::parse(&thin[..end]).is_none()));
@@ -206,7 +229,7 @@ mod tests {
     fn no_folder_lies_outside_the_cache() {
         for folder in ["../x", "/etc", "a//b", ""] {
             let mut binary = thin();
-            binary[FOLDER].copy_from_slice(format!("{folder:\0<41}").as_bytes());
+            binary[36..77].copy_from_slice(format!("{folder:\0<41}").as_bytes());
             assert_eq!(folder_in(&binary), None, "{folder}");
         }
     }

@@ -10,18 +10,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::binary::{self, Binary};
-use super::folder::{GENERIC, ProgramFolder};
+use super::folder::ProgramFolder;
 use super::internals::Internals;
 use super::placeholder;
-use super::variables::{keeps_its_cache, named_variants};
+use super::variables::{self, GENERIC, keeps_its_cache, named_variants};
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::driver::code_folder::{CodeFolder, DeviceBinary};
+use crate::entry::Variants;
 use crate::opencl::{DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity};
 
 /// The releases whose exports and folders are as this module takes them to be.
 const KNOWN_RELEASES: std::ops::RangeInclusive<u32> = 3..=7;
-/// With `.so`, the longest name that a file can have. Later releases shorten long names.
-const LONGEST_NAME_IN_3: usize = 252;
 
 fn release(platform: &PlatformIdentity) -> Option<u32> {
     let (_, rest) = platform.version.split_once("PoCL ")?;
@@ -69,9 +68,16 @@ pub(super) fn folder_at(root: &Path, base: &[u8]) -> Option<Box<dyn CodeFolder>>
     )))
 }
 
-pub(super) fn take_bases(program: Handle, target: &DeviceSet) -> Result<Vec<Vec<u8>>> {
-    let (binaries, folders) = ask_sparing(&program, target, &|_, _| false)?;
-    drop(program);
+/// The root of PoCL's cache in this process.
+pub(super) fn root(target: &DeviceSet) -> Option<PathBuf> {
+    let internals = internals(target.platform, &target.platform_identity, &target.kinds[0])?;
+    Some(internals.cache.clone())
+}
+
+/// A binary without launch code for each kind of device, at no compile.
+pub(super) fn take_bases(program: &Handle, target: &DeviceSet) -> Result<Vec<Vec<u8>>> {
+    let (binaries, folders) =
+        get_binaries_compiling_only(program, target, &named_variants(), &Variants::new())?;
     folders.iter().for_each(|own| _ = fs::remove_dir_all(own));
     let thin = |bytes: &Vec<u8>| Some(Binary::parse(bytes)?.with_files(&Vec::new()));
     let base = |bytes| Some(binary::with_new_folder(thin(bytes)?, true));
@@ -79,12 +85,24 @@ pub(super) fn take_bases(program: Handle, target: &DeviceSet) -> Result<Vec<Vec<
     bases.ok_or_else(|| Error::new(ErrorKind::OpenCl, "PoCL's binary has an unknown layout"))
 }
 
-pub(super) fn generate(
-    program: &Handle,
-    target: &DeviceSet,
-    is_wanted: &dyn Fn(&str, &str) -> bool,
-) -> Result<()> {
-    ask_sparing(program, target, is_wanted).map(drop)
+/// Has PoCL write the `wanted` code to the program's folder. Only a worker may call this.
+///
+/// PoCL takes variants only from a variable, whose first value it keeps for good. So each list of
+/// them is made in a copy of this process, which also contains a crash on one kernel.
+pub(super) fn generate(program: &Handle, target: &DeviceSet, wanted: &Variants) -> Result<()> {
+    let mut rounds = variables::rounds(wanted.keys()).into_iter();
+    rounds.try_for_each(|mut round| {
+        let mut wanted = wanted.clone();
+        wanted.retain(|variant, _| round.contains(variant));
+        round.retain(|variant| variant != GENERIC);
+        let list = Some(round.join(",")).filter(|list| !list.is_empty());
+        let variable = list.as_deref().map(|list| (variables::VARIANTS, list));
+        let made = crate::host::in_forked_copy(variable, || {
+            let asked = get_binaries_compiling_only(program, target, &round, &wanted);
+            asked.inspect_err(|error| eprintln!("{error}")).is_ok()
+        });
+        made.map_err(|why| Error::new(ErrorKind::Store, format!("PoCL's compiler {why}")))
+    })
 }
 
 /// Placeholders, which go when this is dropped.
@@ -97,24 +115,22 @@ impl Drop for Placeholders {
     }
 }
 
-/// Asks for the binary of each kind of device, and has only the wanted pairs of kernel and
-/// variant compiled for that. Gives the program's folders too, which must be its alone.
-fn ask_sparing(
+/// Asks for the binary of each kind of device, and has only the `wanted` code compiled for that.
+/// `named` are the variants in PoCL's variable. It gives the program's folders too, which must be
+/// its alone.
+fn get_binaries_compiling_only(
     program: &Handle,
     target: &DeviceSet,
-    is_wanted: &dyn Fn(&str, &str) -> bool,
+    named: &[String],
+    wanted: &Variants,
 ) -> Result<(Vec<Vec<u8>>, BTreeSet<PathBuf>)> {
     let unknown = || Error::new(ErrorKind::OpenCl, "PoCL's cache has an unknown layout");
     let internals = internals(target.platform, &target.platform_identity, &target.kinds[0]);
     let internals = internals.ok_or_else(unknown)?;
-    let variants = Vec::from_iter([GENERIC.to_owned()].into_iter().chain(named_variants()));
+    let variants = Vec::from_iter(named.iter().map(String::as_str).chain([GENERIC]));
     let (mut planted, mut folders) = (Placeholders::default(), BTreeSet::new());
     let device_count = target.root_count();
     program.for_each_kernel(|name, kernel| {
-        if name.len() > LONGEST_NAME_IN_3 && release(&target.platform_identity) == Some(3) {
-            let why = format!("PoCL 3 has no file name for the kernel {name:.40}…");
-            return Err(Error::invalid(why));
-        }
         let symbol = format!("_pocl_kernel_{name}_workgroup");
         let library = placeholder::library(&internals.header, &symbol);
         for index in 0..device_count {
@@ -122,7 +138,9 @@ fn ask_sparing(
             let folder = unsafe { internals.kernel_folder(program, index, kernel) };
             let folder = folder.ok_or_else(unknown)?;
             let file = file_in(&folder);
-            for variant in variants.iter().filter(|variant| !is_wanted(name, variant)) {
+            let is_wanted =
+                |variant: &str| wanted.get(variant).is_some_and(|own| own.contains(name));
+            for variant in variants.iter().filter(|variant| !is_wanted(variant)) {
                 let path = folder.join(variant).join(&file);
                 if !path.exists() {
                     let is_first = planted.0.is_empty();

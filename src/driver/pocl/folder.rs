@@ -6,10 +6,10 @@ use elf::ElfBytes;
 use elf::endian::AnyEndian;
 
 use super::binary::Binary;
+use super::variables::{GENERIC, shape_of};
 use crate::driver::code_folder::CodeFolder;
+use crate::entry::Launch;
 
-/// The variant that serves any launch. PoCL uses it only if told not to specialise.
-pub(super) const GENERIC: &str = "0-0-0";
 const BITCODE: &str = "program.bc";
 /// The kernel that PoCL adds to set program-scope variables.
 const INITIALISER: &str = "pocl.gvar.init";
@@ -39,7 +39,8 @@ impl ProgramFolder {
     }
 
     /// The kernel whose code `bytes` is, if that is complete and lies in the kernel's folder.
-    fn kernel_in(&self, name: &str, bytes: &[u8]) -> Option<&str> {
+    /// Without the bytes, it goes by the name alone.
+    fn kernel_in(&self, name: &str, bytes: Option<&[u8]>) -> Option<&str> {
         let (folder, _) = kernel_and_variant(name)?;
         // A file that is about to be renamed has another stem, or this ending.
         let stem = name.rsplit('/').next()?.split('.').next();
@@ -47,13 +48,15 @@ impl ProgramFolder {
         // From release 4 a long name is cut short, and ends in a dot and a hash.
         let start = folder.rsplit_once('.').map(|(start, _)| start);
         // The section table ends the file, so one that is cut short does not parse.
-        let file = ElfBytes::<AnyEndian>::minimal_parse(bytes).ok()?;
-        file.section_headers()?;
+        if let Some(bytes) = bytes {
+            let file = ElfBytes::<AnyEndian>::minimal_parse(bytes).ok()?;
+            file.section_headers()?;
+        }
         let is_here = |kernel: &&String| {
             let symbol = || format!("_pocl_kernel_{kernel}_workgroup\0");
             (*kernel == folder || start.is_some_and(|start| kernel.starts_with(start)))
                 && kernel.starts_with(stem)
-                && memchr::memmem::find(bytes, symbol().as_bytes()).is_some()
+                && bytes.is_none_or(|own| memchr::memmem::find(own, symbol().as_bytes()).is_some())
         };
         self.kernels.iter().find(is_here).map(String::as_str)
     }
@@ -87,10 +90,17 @@ impl CodeFolder for ProgramFolder {
         files.collect()
     }
 
+    /// PoCL opens each file as a library, and keeps it open after the launch.
+    fn list_loaded(&self) -> Vec<String> {
+        let paths = crate::host::library_paths();
+        let name = |path: &PathBuf| Some(path.strip_prefix(&self.root).ok()?.to_str()?.into());
+        paths.iter().filter_map(name).collect()
+    }
+
     fn is_sound(&self, name: &str, bytes: &[u8]) -> bool {
         match name {
             BITCODE => self.bitcode_size == Some(bytes.len()),
-            _ => self.kernel_in(name, bytes).is_some(),
+            _ => self.kernel_in(name, Some(bytes)).is_some(),
         }
     }
 
@@ -99,9 +109,13 @@ impl CodeFolder for ProgramFolder {
         Some(&self.cache)
     }
 
-    fn launch_of(&self, name: &str, bytes: &[u8]) -> Option<(String, String)> {
+    fn launch_of(&self, name: &str, bytes: Option<&[u8]>) -> Option<Launch> {
         let (kernel, (_, variant)) = (self.kernel_in(name, bytes)?, kernel_and_variant(name)?);
-        (kernel != INITIALISER).then(|| (kernel.into(), variant.into()))
+        (kernel != INITIALISER).then(|| Launch {
+            kernel: kernel.into(),
+            variant: variant.into(),
+            shape: shape_of(variant),
+        })
     }
 
     fn is_needed(&self, name: &str) -> bool {

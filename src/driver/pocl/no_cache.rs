@@ -1,7 +1,10 @@
 //! Off Linux, the layout of PoCL's cache is not known.
 
+use std::path::{Path, PathBuf};
+
 use crate::common::error::Result;
 use crate::driver::code_folder::{CodeFolder, DeviceBinary};
+use crate::entry::Variants;
 use crate::opencl::{DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity};
 
 pub(super) fn knows_layout(_: Platform, _: &PlatformIdentity, _: &DeviceIdentity) -> bool {
@@ -12,18 +15,18 @@ pub(super) fn code_folder(_: &DeviceBinary) -> Option<Box<dyn CodeFolder>> {
     None
 }
 
-pub(super) fn folder_at(_: &std::path::Path, _: &[u8]) -> Option<Box<dyn CodeFolder>> {
+pub(super) fn folder_at(_: &Path, _: &[u8]) -> Option<Box<dyn CodeFolder>> {
     None
 }
 
-pub(super) fn take_bases(program: Handle, target: &DeviceSet) -> Result<Vec<Vec<u8>>> {
+pub(super) fn root(_: &DeviceSet) -> Option<PathBuf> {
+    None
+}
+
+pub(super) fn take_bases(program: &Handle, target: &DeviceSet) -> Result<Vec<Vec<u8>>> {
     Ok(target.by_kind(program.binaries(&target.devices)?))
 }
 
-pub(super) fn generate(
-    program: &Handle,
-    target: &DeviceSet,
-    _: &dyn Fn(&str, &str) -> bool,
-) -> Result<()> {
+pub(super) fn generate(program: &Handle, target: &DeviceSet, _: &Variants) -> Result<()> {
     program.binaries(&target.devices).map(drop)
 }

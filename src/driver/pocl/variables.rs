@@ -9,6 +9,9 @@ pub(super) const CACHE_SWITCH: &str = "POCL_KERNEL_CACHE";
 /// Names variants to compile with each binary, separated by commas.
 pub(super) const VARIANTS: &str = "POCL_BINARY_SPECIALIZE_WG";
 
+/// The variant that serves any launch. PoCL uses it only if told not to specialise.
+pub(super) const GENERIC: &str = "0-0-0";
+
 /// Variables that leave the generated code alone. Any other, a future one too, is signed.
 const HARMLESS: &[&str] = &[
     "AFFINITY",
@@ -74,16 +77,15 @@ pub(super) fn usual_cache() -> PathBuf {
 pub(super) fn named_variants() -> Vec<String> {
     let named = environment::get(VARIANTS).unwrap_or_default();
     let named = named.to_string_lossy();
-    let is_variant = |word: &&str| {
-        let rest = word.strip_suffix("-smallgrid").unwrap_or(word);
-        let sizes = rest.strip_suffix("-goffs0").unwrap_or(rest);
-        shape_of(word).is_some_and(|shape| shape.to_string().replace('x', "-") == sizes)
-    };
-    named
-        .split(',')
-        .filter(is_variant)
-        .map(Into::into)
-        .collect()
+    let variants = named.split(',').filter(|word| is_for_a_shape(word));
+    variants.map(Into::into).collect()
+}
+
+/// Whether `word` is a variant's name, spelt just as PoCL does.
+pub(super) fn is_for_a_shape(word: &str) -> bool {
+    let rest = word.strip_suffix("-smallgrid").unwrap_or(word);
+    let sizes = rest.strip_suffix("-goffs0").unwrap_or(rest);
+    shape_of(word).is_some_and(|shape| shape.to_string().replace('x', "-") == sizes)
 }
 
 /// PoCL has separate code for grids under and over 65,535 items a dimension. Launches with a
@@ -94,6 +96,21 @@ pub(super) fn variants_of(shape: Shape) -> Vec<String> {
         format!("{x}-{y}-{z}-goffs0-smallgrid"),
         format!("{x}-{y}-{z}-goffs0"),
     ]
+}
+
+/// Splits `variants` into lists that one process can make. In one process PoCL makes only the first
+/// variant of a shape, and takes it for the others.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(super) fn rounds<'a>(variants: impl Iterator<Item = &'a String>) -> Vec<Vec<String>> {
+    let (mut rounds, mut seen) = (Vec::<Vec<String>>::new(), Vec::new());
+    for variant in variants {
+        let shape = shape_of(variant);
+        let round = seen.iter().filter(|earlier| **earlier == shape).count();
+        rounds.resize(rounds.len().max(round + 1), Vec::new());
+        rounds[round].push(variant.clone());
+        seen.push(shape);
+    }
+    rounds
 }
 
 /// `None` for the generic code, which is filed under `0-0-0`.

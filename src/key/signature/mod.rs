@@ -91,6 +91,12 @@ impl Signature {
         self.fields().filter(|field| !other(&field.tag)).collect()
     }
 
+    /// The variables that went into the key, each with its value.
+    pub fn variables(&self) -> impl Iterator<Item = (String, String)> {
+        let fields = self.fields().filter(|field| field.tag == "variable");
+        fields.map(|field| (field.subject, field.value))
+    }
+
     /// Equal for one program on any two machines, which is how a rebuild checks itself.
     pub fn program_digest(&self) -> Digest {
         let of_program =

@@ -6,8 +6,9 @@
 //! v1/pending/<key>.zip.gz
 //! v1/notes/<key>.note
 //! v1/unsent/<remote>-<key>
-//! v1/locks/<key>.compile  <key>.finish  <key>.merge  <id>.presence  sweep.lock
+//! v1/locks/<key>.compile  <key>.finish  <key>.merge  sweep.lock
 //! v1/tmp/clstash-<random>.tmp
+//! v1/running/  v1/jobs/
 //! v1/journal/
 //! v1/tally  v1/swept  v1/cap
 //! ```
@@ -80,11 +81,6 @@ impl Layout {
 
     pub fn sweep_lock(&self) -> PathBuf {
         self.locks().join(SWEEP_LOCK)
-    }
-
-    /// `None` unless `id` is well formed: it may come from a file that somebody else wrote.
-    pub fn presence(&self, id: &str) -> Option<PathBuf> {
-        is_hex(id, 32).then(|| self.locks().join(format!("{id}.presence")))
     }
 
     pub fn temporaries(&self) -> PathBuf {
@@ -182,7 +178,6 @@ pub(super) fn is_temporary(name: &str) -> bool {
 pub(super) fn is_lock(name: &str) -> bool {
     match name.split_once('.') {
         Some((key, "compile" | "finish" | "merge")) => is_hex(key, 64),
-        Some((id, "presence")) => is_hex(id, 32),
         _ => name == SWEEP_LOCK,
     }
 }

@@ -19,7 +19,6 @@ mod layout;
 mod lock;
 mod lock_file;
 pub(crate) mod platform;
-mod presence;
 mod setup;
 mod tally;
 #[cfg(test)]
@@ -27,11 +26,11 @@ mod tests;
 #[cfg(feature = "http")]
 mod unsent;
 mod upkeep;
+mod work;
 
 use std::fs::File;
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
@@ -47,7 +46,7 @@ pub(crate) use layout::children;
 pub(crate) use lock::{Lock, Purpose, Wait};
 pub(crate) use lock_file::{Attempt, LockFile};
 use platform::Access;
-use presence::Presence;
+pub(crate) use work::{WorkFolder, open_own, read_own};
 
 /// Uses of one file within this time count as one, unless something was written in between.
 const SAME_USE: Duration = Duration::from_secs(1);
@@ -103,7 +102,6 @@ pub(crate) struct Store {
     pub reporter: Reporter,
     /// Whether the root passed its latest check, which spares the journal a second one on a hit.
     root_trusted: AtomicBool,
-    presence: Mutex<Option<Presence>>,
 }
 
 impl Store {
@@ -116,7 +114,6 @@ impl Store {
             max_size,
             is_cap_default: false,
             root_trusted: AtomicBool::new(false),
-            presence: Mutex::new(None),
         }
     }
 

@@ -6,13 +6,17 @@ use std::time::{Duration, SystemTime};
 use super::collect::age;
 use super::lock::{self, TIMEOUTS};
 use super::platform::{self, Access};
-use super::{Kind, Listed, Lock, LockFile, Rules, Store, Wait, children, layout, tally};
+use super::{
+    Kind, Listed, Lock, LockFile, Rules, Store, Wait, WorkFolder, children, layout, tally,
+};
 use crate::Key;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
 /// Writing a file takes moments, but a scratch folder may serve a long compile.
 const FILE_LEFTOVER_AGE: Duration = Duration::from_secs(60 * 60);
 const FOLDER_LEFTOVER_AGE: Duration = SWEEP_INTERVAL;
+/// No app is left that wants a job so old, or that loads an entry which was suspected then.
+const WORK_LEFTOVER_AGE: Duration = SWEEP_INTERVAL.saturating_mul(30);
 
 impl Store {
     pub(super) fn after_write(&self, kind: Kind, key: &Key, bytes: u64) {
@@ -73,6 +77,13 @@ impl Store {
                 }
             } else if is_older(&child, FILE_LEFTOVER_AGE) {
                 let _ = fs::remove_file(child.path());
+            }
+        }
+        for folder in [WorkFolder::Jobs, WorkFolder::Running] {
+            for (_, child) in children(&self.work_folder(folder)).unwrap_or_default() {
+                if is_older(&child, WORK_LEFTOVER_AGE) {
+                    let _ = LockFile::try_acquire(&child.path());
+                }
             }
         }
         for (name, child) in children(&self.layout.locks()).unwrap_or_default() {

@@ -13,7 +13,7 @@ pub(crate) struct Address(Url);
 
 impl Address {
     /// The whole address, secrets included. Its path ends with a slash.
-    pub(super) fn url(&self) -> &Url {
+    pub fn url(&self) -> &Url {
         &self.0
     }
 

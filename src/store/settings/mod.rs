@@ -40,7 +40,8 @@ pub struct Setting {
 
 /// The settings in force. Their paths are absolute, so they mean the same in any process.
 ///
-/// The serialized form is for our own child processes, and holds no secret.
+/// The serialized form is for our own child processes. It holds the remote's password, so it must
+/// never be written to a file.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Settings {

@@ -53,9 +53,7 @@ pub(super) mod remote {
     use crate::store::remote::Address;
 
     pub fn serialize<S: Serializer>(remote: &Option<Address>, to: S) -> Result<S::Ok, S::Error> {
-        let shown = remote.as_ref().map(Address::to_string);
-        let is_whole = |shown: &String| shown.parse().ok() == *remote;
-        shown.filter(is_whole).serialize(to)
+        remote.as_ref().map(|own| own.url().as_str()).serialize(to)
     }
 
     pub fn deserialize<'d, D: Deserializer<'d>>(from: D) -> Result<Option<Address>, D::Error> {
@@ -72,34 +70,25 @@ mod tests {
     use crate::store::settings::Settings;
     use crate::store::signing::Trust;
 
-    fn sent(builder: crate::CacheBuilder) -> (Settings, String, Settings) {
+    fn sent(builder: crate::CacheBuilder) -> (Settings, Settings) {
         let settings = Settings::clone(&builder.isolated().resolve().0.engine.settings);
         let text = serde_json::to_string(&settings).unwrap();
         let received = serde_json::from_str(&text).unwrap();
-        (settings, text, received)
+        (settings, received)
     }
 
     #[test]
     fn another_process_gets_the_same_settings_with_absolute_paths() {
         let odd = OsStr::from_bytes(b"caf\xe9");
         let builder = crate::Cache::builder().dir(odd).read_dirs([odd]).jobs(3);
-        let builder = builder.trust("mistyped").remote("https://host.test/a");
-        let (settings, _, received) = sent(builder.mode(crate::Mode::ReadOnly));
+        let builder = builder.trust("mistyped").remote("https://u:p@host.test/a");
+        let (settings, received) = sent(builder.mode(crate::Mode::ReadOnly));
         let values = |own: &Settings| Vec::from_iter(own.describe().into_iter().map(|s| s.value));
         assert_eq!(values(&received), values(&settings));
         let absolute = std::env::current_dir().unwrap().join(odd);
         assert_eq!(received.dir.as_ref(), Some(&absolute));
         assert_eq!(received.read_dirs, [absolute]);
         assert_eq!(received.trust, Some(Trust::keys([])));
-        assert!(received.jobs == Some(3) && received.remote.is_some());
-    }
-
-    #[test]
-    fn a_secret_in_the_remotes_address_is_not_written() {
-        for address in ["https://u:hunter2@host.test", "https://host.test?t=hunter2"] {
-            let (settings, text, received) = sent(crate::Cache::builder().remote(address));
-            assert!(settings.remote.is_some() && received.remote.is_none());
-            assert!(!text.contains("hunter2"));
-        }
+        assert!(received.jobs == Some(3) && received.remote == settings.remote);
     }
 }

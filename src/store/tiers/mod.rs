@@ -13,7 +13,7 @@ use crate::common::digest::Key;
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::common::outcome::{Cause, Reason};
 use crate::common::report::Reporter;
-use crate::entry::{Entry, EntryState, Level};
+use crate::entry::{Entry, Level};
 use crate::store::folder::{Kind, Lock, Ownership, Purpose, Store, StoreError, Wait};
 use crate::store::settings::{Mode, Settings};
 
@@ -278,13 +278,11 @@ impl Tiers {
         Ok(())
     }
 
-    /// Stores an entry from another machine, as [`put`](Self::put) does.
+    /// Stores an entry, as [`put`](Self::put) does. A recipe that waited
+    /// to become that entry goes.
     pub fn adopt(&self, entry: &Entry) -> Result<bool> {
         let is_stored = self.put(entry)?;
-        if is_stored
-            && entry.summary.state == EntryState::Finished
-            && entry.metadata.wanted.is_empty()
-        {
+        if is_stored {
             self.require_writable()?
                 .remove(Kind::Pending, &entry.key())?;
         }

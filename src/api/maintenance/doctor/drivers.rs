@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Findings;
 use super::folders::check_writable;
 use crate::common::error::Result;
-use crate::common::system::DRIVERS_RUN_A_LINKER;
-use crate::driver::{self, Driver, Launches, Support};
+use crate::driver::{self, Driver, Support};
 use crate::opencl::{Api, Platform};
 use crate::{Cache, DeviceInfo};
 
@@ -57,10 +56,18 @@ fn check_platforms(cache: &Cache, findings: &mut Findings) -> Result<()> {
         own.iter()
             .for_each(|device| check_device(cache, driver, device, findings));
         // PoCL hides its devices if it cannot make its cache.
-        if let Some(launches) = driver.launches() {
-            check_launches(driver, launches, findings);
-        } else if let Some(folder) = moved_cache(driver).filter(|_| !own.is_empty()) {
-            check_driver_cache(driver, &folder, findings);
+        let moved = moved_cache(driver);
+        let folder = match driver.code.required_cache() {
+            Some(usual) => moved.or(Some(usual)),
+            None => moved.filter(|_| !own.is_empty()),
+        };
+        folder.inspect(|folder| check_driver_cache(driver, folder, findings));
+        if let Some(tool) = driver.code.missing_tool() {
+            let name = driver.name;
+            findings.warning(
+                format_args!("{name}: `{tool}` is not on the PATH, and is needed for any shape that an entry lacks"),
+                "install binutils, or prewarm every shape that the app launches",
+            );
         }
         let signed = Vec::from_iter(driver::variables(driver.signs_variable).into_keys());
         if !signed.is_empty() && !own.is_empty() {
@@ -95,10 +102,10 @@ fn check_device(cache: &Cache, driver: &Driver, device: &DeviceInfo, findings: &
                 "run `clstash doctor --drivers`, and check your programs' results on a hit",
             );
         }
-        _ if driver.launches().is_some() && caching.starts_with("plain") => {
+        _ if caching.starts_with("plain") => {
             findings.warning(
                 text,
-                "start apps with `clstash run`, or run `clstash finish` after them",
+                "keep the `clstash` command where apps find it, or run `clstash finish` after them",
             );
         }
         _ => findings.ok(text),
@@ -126,28 +133,9 @@ fn check_driver_cache(driver: &Driver, folder: &Path, findings: &mut Findings) {
         "set {} to a folder that can be written",
         driver.cache_variable.unwrap_or_default()
     );
-    match driver.launches() {
+    match driver.code.required_cache() {
         // Such a driver unpacks every binary there.
         Some(_) => findings.error(text, fix),
         None => findings.warning(text, fix),
-    }
-}
-
-fn check_launches(driver: &Driver, launches: &Launches, findings: &mut Findings) {
-    let linker = launches.linker;
-    let name = driver.name;
-    check_driver_cache(
-        driver,
-        &moved_cache(driver).unwrap_or_else(launches.usual_cache),
-        findings,
-    );
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    if DRIVERS_RUN_A_LINKER
-        && !std::env::split_paths(&path).any(|folder| folder.join(linker).is_file())
-    {
-        findings.warning(
-            format_args!("{name}: `{linker}` is not on the PATH, and is needed for any shape that an entry lacks"),
-            "install binutils, or prewarm every shape that the app launches",
-        );
     }
 }

@@ -62,9 +62,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
             return skipped("it lies in a read-only tier; `clstash rebuild` finishes a copy");
         }
         match cache.finish_entry(entry.key) {
-            Ok(EntryState::Unfinished) => {
-                skipped("native code is off, or unchecked on this driver")
-            }
+            Ok(EntryState::Unfinished) => skipped("native code is switched off"),
             Ok(state) => (Ending::Finished, Some(state), None),
             // Other machines may share the folder.
             Err(error) if error.kind() == ErrorKind::NoDevice && !are_named => {

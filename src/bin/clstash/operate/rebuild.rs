@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use clstash::{DeviceInfo, EntryInfo, EntryState, Key, Rebuilder, Rebuilt, Shape};
+use clstash::{DeviceInfo, EntryInfo, EntryState, ErrorKind, Key, Rebuilder, Rebuilt, Shape};
 use console::Style;
 use serde::Serialize;
 
@@ -19,11 +19,13 @@ use crate::output::{self, clean};
   CLSTASH_READ_DIRS=kernels.clstash clstash rebuild --device gpu
   clstash rebuild 3f2a9c --shape 16x16
 
-Each new entry gets the shapes of the old one, which stays. It reports, and goes past, a damaged \
-entry, one that the compiler refuses, one that uses __FILE__ with headers on disk, and one whose \
-header at an absolute path or link has changed.
+Each new entry gets the shapes of the old one, which stays. Without --device, an entry whose \
+driver is installed where this loader does not look, as in a conda environment, is rebuilt with \
+that driver. An app's own binary for another driver is skipped. A damaged entry, one that the \
+compiler refuses, and one that needs a header which has changed at its absolute path are reported \
+as failed, and the rest are still rebuilt.
 
---json prints from, name, devices, result (rebuilt, current or failed), key, state and reason.")]
+--json prints from, name, devices, result (rebuilt, current, skipped or failed), key, state and reason.")]
 pub struct Args {
     /// Rebuild only these; keys may be abbreviated [default: all, in read-only tiers too]
     #[arg(value_name = "KEY")]
@@ -53,6 +55,7 @@ struct Report<'a> {
 enum Ending {
     Rebuilt,
     Current,
+    Skipped,
     Failed,
 }
 
@@ -71,7 +74,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
     entries.sort_by_key(|entry| Reverse(entry.used));
     for devices in DeviceInfo::by_platform(&args.devices.select()?) {
         let shapes = args.shapes.iter().copied();
-        let rebuilder = shapes.fold(cache.rebuilder(&devices)?, Rebuilder::shape);
+        let mut rebuilder = shapes.fold(cache.rebuilder(&devices)?, Rebuilder::shape);
+        if args.devices.selector()?.is_none() {
+            rebuilder = rebuilder.keep_hidden_drivers();
+        }
         let work = |entry: &EntryInfo| rebuilder.rebuild(entry);
         args.workers
             .run("Rebuilding", &entries, work, |entry, rebuilt| {
@@ -81,6 +87,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
     let counts = [
         (progress.rebuilt.len(), "rebuilt"),
         (progress.current.len(), "already current"),
+        (progress.skipped, "skipped"),
         (progress.failed, "failed"),
     ];
     match entries.is_empty() {
@@ -102,6 +109,7 @@ struct Progress {
     earlier: HashSet<Key>,
     rebuilt: HashSet<Key>,
     current: HashSet<Key>,
+    skipped: usize,
     failed: usize,
     has_generic: bool,
 }
@@ -109,6 +117,10 @@ struct Progress {
 impl Progress {
     fn add(&mut self, result: &clstash::Result<Rebuilt>) -> Ending {
         match result {
+            Err(error) if error.kind() == ErrorKind::NoDevice => {
+                self.skipped += 1;
+                Ending::Skipped
+            }
             Err(_) => {
                 self.failed += 1;
                 Ending::Failed
@@ -136,6 +148,11 @@ fn tell(
     global: &Global,
 ) -> anyhow::Result<()> {
     match rebuilt {
+        Err(error) if result == Ending::Skipped && !global.json => {
+            let text = format_args!("{}  {}", label(entry), clean(error));
+            status(Style::new().yellow(), "skipped", text);
+        }
+        Err(_) if result == Ending::Skipped => {}
         Err(error) => output::error(format_args!("{} cannot be rebuilt: {error}", label(entry))),
         Ok(made) if result == Ending::Rebuilt && !global.json => {
             let (from, to) = (short(entry.key), short(made.key));

@@ -1,11 +1,10 @@
 //! `clstash prewarm`: builds a manifest's programs in worker processes, or checks that they hit.
 
+mod building;
 mod check;
 mod plan;
-mod pool;
 mod report;
 mod summary;
-mod worker;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -18,16 +17,6 @@ use clstash::{Cache, Manifest};
 
 use crate::args::{DeviceArgs, Global};
 use summary::{Goal, Summary};
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    Prewarm(Args),
-    /// Build programs for another clstash process
-    #[command(hide = true)]
-    PrewarmWorker {
-        manifest: PathBuf,
-    },
-}
 
 const EXAMPLES: &str = "\
 The smallest manifest:
@@ -64,19 +53,8 @@ pub struct Args {
     devices: DeviceArgs,
 }
 
-impl Command {
-    pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
-        match self {
-            Self::Prewarm(args) => prewarm(&args, global),
-            Self::PrewarmWorker { manifest } => worker::serve(&manifest, global),
-        }
-    }
-}
-
-fn prewarm(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
+pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     let (manifest, cache) = (Manifest::open(&args.manifest)?, global.cache()?);
-    // Before any driver is loaded: loaders cut their variables' lists in place.
-    let worker = worker::command(&args.manifest, global)?;
     if !args.check {
         require_writable(&cache)?;
         if global.dir.is_some() {
@@ -91,7 +69,7 @@ fn prewarm(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     }
     match goal {
         Goal::Check => check::check(&plan.tasks, global, &mut summary)?,
-        Goal::Store => pool::build(&plan.tasks, worker, args.jobs, args.timeout, &mut summary)?,
+        Goal::Store => building::build(&plan.tasks, global, args.jobs, args.timeout, &mut summary)?,
     }
     Ok(summary.end(&cache))
 }

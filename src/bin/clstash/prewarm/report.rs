@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use clstash::{BuildLog, EntryState, Key, Outcome, OutcomeKind, Prediction, Program};
-use serde::{Deserialize, Serialize};
+use clstash::plumbing::Done;
+use clstash::{BuildLog, EntryState, Key, Outcome, OutcomeKind, Prediction};
+use serde::Serialize;
 
 use crate::output::milliseconds;
 
-/// A worker's answer, and most of a line of `--json`.
-#[derive(Default, Serialize, Deserialize)]
+/// Most of a line of `--json`.
+#[derive(Default, Serialize)]
 pub struct Report {
     /// `None` if it came to no program.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,14 +28,20 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn built(program: &Program) -> Self {
+    pub fn done(done: Done) -> Self {
+        let mut logs = done.logs;
+        logs.dedup();
         Self {
-            key: program.key(),
-            state: program.entry_state(),
-            log: joined(&program.logs()),
-            build_ms: milliseconds(program.build_time()),
-            finish_ms: milliseconds(program.finish_time()),
-            ..Self::of(program.outcome(), program.entry_path().as_deref())
+            outcome: done.outcome,
+            reason: done.reason,
+            cause: done.cause,
+            key: done.key,
+            entry: done.entry,
+            state: done.state,
+            log: logs.join("\n"),
+            build_ms: milliseconds(done.build_time),
+            finish_ms: milliseconds(done.finish_time),
+            error: None,
         }
     }
 

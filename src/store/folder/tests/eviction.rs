@@ -187,7 +187,8 @@ fn the_daily_sweep_takes_what_is_old_and_unheld() {
     let old_file = store.layout.temporaries().join("clstash-a.tmp");
     let young_file = store.layout.temporaries().join("clstash-b.tmp");
     let dead_lock = store.layout.key_lock(&key(1), Purpose::Finish);
-    let live_lock = store.layout.presence(&store.presence().unwrap()).unwrap();
+    let live_lock = store.layout.key_lock(&key(1), Purpose::Compile);
+    let _held = crate::store::folder::LockFile::try_acquire(&live_lock).unwrap();
     for path in [&old_file, &dead_lock, &live_lock] {
         fs::write(path, "").unwrap();
         set_age(path, HOUR * 2);

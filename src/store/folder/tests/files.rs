@@ -60,19 +60,12 @@ fn only_writing_creates_the_folder() {
 }
 
 #[test]
-#[cfg_attr(
-    windows,
-    ignore = "Wine cannot delete a folder that holds an open file"
-)]
 fn a_folder_deleted_under_a_running_app_comes_back() {
     let (_parent, store) = new_store();
     store.write(Kind::Entry, &key(1), b"x").unwrap();
-    let first = store.presence().unwrap();
     fs::remove_dir_all(store.root()).unwrap();
     store.write(Kind::Entry, &key(2), b"y").unwrap();
     assert_eq!(read(&store, Kind::Entry, &key(2)).unwrap(), b"y");
-    assert!(!store.is_present(&first));
-    assert!(store.is_present(&store.presence().unwrap()));
 }
 
 #[test]

@@ -108,18 +108,3 @@ fn an_unusable_folder_gives_no_lock_and_says_why() {
     let lock = store.lock(&key(1), Purpose::Compile, Wait::WhileAlive);
     assert!(why_unavailable(lock).contains("not a folder"));
 }
-
-#[test]
-fn presence_lasts_as_long_as_the_store() {
-    let (_parent, store) = new_store();
-    let other = Store::new(store.root().into(), Ownership::Named, 0);
-    let id = store.presence().unwrap();
-    assert_eq!(store.presence().unwrap(), id);
-    assert!(store.is_present(&id) && other.is_present(&id));
-    for text in ["", "..", "\0", &format!("../locks/{id}"), &"0".repeat(32)] {
-        assert!(!other.is_present(text), "{text:?}");
-    }
-    drop(store);
-    assert!(!other.is_present(&id));
-    assert!(names_in(&other.layout.locks()).is_empty());
-}

@@ -28,14 +28,13 @@ fn child_root() -> Option<std::path::PathBuf> {
 }
 
 #[test]
-fn death_frees_a_key_and_ends_a_presence_though_a_grandchild_lives() {
+fn death_frees_a_key_though_a_grandchild_lives() {
     if let Some(root) = child_root() {
         let store = Store::new(root, Ownership::Named, 1 << 20);
         let _lock = store.lock(&key(1), Purpose::Compile, Wait::No);
-        let id = store.presence().unwrap();
         // It lives until the test closes the standard input that we share.
         let mut grandchild = Command::new("cat").spawn().unwrap();
-        println!("\nholding {id}");
+        println!("\nholding");
         grandchild.wait().unwrap();
         return;
     }
@@ -43,13 +42,12 @@ fn death_frees_a_key_and_ends_a_presence_though_a_grandchild_lives() {
     let mut child = rerun(":", store.root());
     let _input = child.stdin.take();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    let id = lines.find_map(|line| Some(line.unwrap().strip_prefix("holding ")?.to_owned()));
-    let id = id.unwrap();
+    assert!(lines.any(|line| line.unwrap() == "holding"));
     let take = || store.lock(&key(1), Purpose::Compile, Wait::No);
-    assert!(store.is_present(&id) && matches!(take(), Lock::Busy));
+    assert!(matches!(take(), Lock::Busy));
     child.kill().unwrap();
     child.wait().unwrap();
-    assert!(!store.is_present(&id) && matches!(take(), Lock::Held(_)));
+    assert!(matches!(take(), Lock::Held(_)));
 }
 
 #[test]

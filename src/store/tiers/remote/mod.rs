@@ -103,13 +103,14 @@ impl Tiers {
         note.theirs.filter(|_| is_current)
     }
 
-    /// Whether a live process here has asked the remote for `key` in vain, and compiled. Those
-    /// who waited for it would otherwise ask one after another, each with a deadline to spend.
+    /// Whether a process here has just asked the remote for `key` in vain, and compiled. Those who
+    /// waited for it would otherwise ask one after another, each with a deadline to spend.
     fn is_being_built(&self, key: Key) -> bool {
-        let pending = self.local_entry(Kind::Pending, key);
-        let site = pending.and_then(|pending| pending.metadata.site);
-        let owner = self.local().zip(site);
-        owner.is_some_and(|(store, site)| store.is_present(&site.owner))
+        let recipe = self
+            .local()
+            .and_then(|store| store.path(Kind::Pending, &key).metadata().ok());
+        let age = recipe.and_then(|file| file.modified().ok()?.elapsed().ok());
+        age.is_some_and(|age| age.as_secs() < 10)
     }
 
     fn warn_unread(&self, remote: &RemoteTier, why: &dyn Display) {

@@ -1,7 +1,5 @@
-//! A run from start to end: set the app up, generate for it while it runs, and sum up.
+//! A run from start to end: set the app up, run it, wait for its jobs, and sum up.
 
-mod account;
-mod finishing;
 mod layer;
 mod summary;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
@@ -14,12 +12,12 @@ use std::process::{Command, ExitCode};
 
 use clap::ValueEnum;
 use clstash::Mode;
+use clstash::plumbing::RunEnd;
 use clstash::plumbing::event::run_folder;
 
 use super::Args;
 use crate::args::Global;
 use crate::output;
-use finishing::Finishing;
 pub use layer::install as install_layer;
 use summary::Summary;
 pub use system::attach;
@@ -34,14 +32,16 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     let mut app = Command::new(name);
     app.args(&args.command[1..]);
     pass_settings(&mut app, global, &cache);
+    if args.no_finish {
+        app.env("CLSTASH_FINISH", "later");
+    }
 
     let scratch = system::scratch_folder(&cache)?;
     let folder = summary::make_run_folder(&mut app, scratch.path())?;
-    let account_file = account::start(&mut app, &folder)?;
     let trace = args.trace.as_deref().map(Trace::start).transpose()?;
     let mut loader_is_fit = true;
     if !is_off {
-        clstash::plumbing::prepare_drivers(&cache, &mut app);
+        clstash::plumbing::prepare_app(&cache, &mut app);
         let layer = layer::find()?;
         layer::add(&mut app, &layer)?;
         if let Err(error) = system::reach(&mut app, &layer, scratch.path()) {
@@ -49,28 +49,23 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
             loader_is_fit = false;
         }
     }
-    let stores = !is_off && cache.mode() != Mode::ReadOnly;
-    let finishing = (stores && !args.no_finish).then(|| Finishing::start(&cache, &account_file));
     let (status, was_stopped) = match system::run(&mut app) {
         Ok(end) => end,
         Err(error) => return Ok(not_started(name, &error)),
     };
+    let run_end = RunEnd::new(&cache, &folder, system::has_crashed(status));
+    // Whoever stopped the app is not kept waiting. The runner goes on by itself.
+    if !was_stopped && !args.no_finish {
+        run_end.wait_for_jobs(|count| output::progress(count, "Finishing"));
+        run_end.upload();
+    }
     let reported = run_folder::read(&folder);
     let mut summary = Summary::of(&reported);
-    summary
-        .grown
-        .extend(clstash::plumbing::collect_leftovers(&cache, &account_file));
-    summary.hits_that_compiled += cache.counters().hits_that_compiled;
+    summary.pending = run_end.pending(&summary.keys);
     drop(scratch);
 
     if !is_off && loader_is_fit {
         summary.warn_of_gaps(name);
-    }
-    if let Some(finishing) = finishing {
-        summary.finished = finishing.end(&summary, was_stopped);
-    }
-    if stores {
-        summary.pending = finishing::pending(&cache, &summary).len();
     }
     if let Some(trace) = trace {
         trace.write(&reported.events);
@@ -103,5 +98,4 @@ fn pass_settings(app: &mut Command, global: &Global, cache: &clstash::Cache) {
     if let Some(mode) = global.mode.and_then(|mode| mode.to_possible_value()) {
         app.env("CLSTASH_MODE", mode.get_name());
     }
-    app.env("CLSTASH_FINISH", "later");
 }

@@ -30,7 +30,7 @@ pub fn make_run_folder(app: &mut Command, scratch: &Path) -> std::io::Result<Pat
 #[derive(Default, Serialize)]
 pub struct Summary {
     hits: u64,
-    pub hits_that_compiled: u64,
+    hits_that_compiled: u64,
     misses: u64,
     bypasses: u64,
     /// The misses and bypasses that the compiler refused.
@@ -43,7 +43,7 @@ pub struct Summary {
     /// How long the app waited for workers.
     #[serde(rename = "waited_ms", with = "milliseconds")]
     waited: Duration,
-    pub finished: usize,
+    finished: usize,
     pub pending: usize,
     layer_loaded: bool,
     /// For each loader that the layer could not reach, why.
@@ -51,9 +51,9 @@ pub struct Summary {
     /// The keys of all programs that the app built or loaded.
     #[serde(skip)]
     pub keys: BTreeSet<Key>,
-    /// The keys of those that the driver compiled something for.
+    /// Why each job that failed did so.
     #[serde(skip)]
-    pub grown: BTreeSet<Key>,
+    failures: Vec<String>,
     #[serde(skip)]
     layer_versions: BTreeSet<String>,
     #[serde(skip)]
@@ -67,25 +67,20 @@ impl Summary {
             ..Self::default()
         };
         let (mut ahead, mut waited_until) = (BTreeSet::new(), std::time::UNIX_EPOCH);
+        let mut finished = BTreeSet::new();
         for event in &reported.events {
             match &event.kind {
                 Kind::Build(build) => {
                     match build.outcome {
                         OutcomeKind::Hit => summary.hits += 1,
-                        OutcomeKind::Miss => {
-                            summary.misses += 1;
-                            summary.grown.extend(event.key);
-                        }
+                        OutcomeKind::Miss => summary.misses += 1,
                         OutcomeKind::Bypass => summary.bypasses += 1,
                     }
                     summary.failed += u64::from(build.error.is_some());
                     summary.saved = summary.saved.saturating_add(build.saved_time);
                     summary.keys.extend(event.key);
                 }
-                Kind::CompiledAfterHit { .. } => {
-                    summary.hits_that_compiled += 1;
-                    summary.grown.extend(event.key);
-                }
+                Kind::CompiledAfterHit { .. } => summary.hits_that_compiled += 1,
                 Kind::CompiledAhead => ahead.extend(event.key),
                 // Threads and ranks that wait together lose that time only once.
                 Kind::Waited => {
@@ -100,9 +95,17 @@ impl Summary {
                 Kind::LoaderUnreached { why } => {
                     summary.unreached.insert(output::clean(why));
                 }
-                Kind::Compiled | Kind::LaunchCodeMade | Kind::JobFailed { .. } => {}
+                Kind::Compiled | Kind::LaunchCodeMade => finished.extend(event.key),
+                Kind::JobFailed { error } => {
+                    let name = output::clean(&event.program);
+                    summary
+                        .failures
+                        .push(format!("{name} was not finished: {error}"));
+                }
+                Kind::Replaced { .. } => {}
             }
         }
+        summary.finished = finished.len();
         summary.compiled_ahead = ahead.len();
         summary.unused_predictions = ahead.difference(&summary.keys).count();
         summary
@@ -110,6 +113,7 @@ impl Summary {
 
     /// Says why the counts may not be the whole story.
     pub fn warn_of_gaps(&self, app: &Path) {
+        self.failures.iter().for_each(output::warning);
         const OWN: &str = env!("CARGO_PKG_VERSION");
         if let Some(other) = self.layer_versions.iter().find(|version| *version != OWN) {
             output::warning(format_args!(

@@ -104,6 +104,7 @@ fn category(kind: &Kind) -> &'static str {
         Kind::CompiledAhead => "compiled ahead",
         Kind::Compiled => "compiled",
         Kind::LaunchCodeMade => "launch code",
+        Kind::Replaced { .. } => "replaced",
         Kind::JobFailed { .. } => "job failed",
         Kind::Waited => "waited",
         Kind::LayerLoaded { .. } => "layer loaded",

@@ -1,6 +1,5 @@
 //! The app's process on Windows, where Khronos's loader is the only one and takes layers itself.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
@@ -42,8 +41,9 @@ pub fn let_anyone_write(_: &Path, _: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub fn let_anyone_append(_: &File) -> io::Result<()> {
-    Ok(())
+/// Whether the status is that of an exception, such as an access violation.
+pub fn has_crashed(status: ExitStatus) -> bool {
+    status.code().is_some_and(|code| code < 0)
 }
 
 /// Runs the app to its end, and says whether somebody wanted it stopped. The console tells the

@@ -10,10 +10,9 @@ use clstash::{Cache, LogLevel, Mode};
 
 use super::{loader, scratch};
 use crate::output;
-use crate::run::session::{account, layer, summary};
+use crate::run::session::layer;
 
-/// Prints steps, each ended by a NUL: `set NAME=VALUE`, `load FILE` and `end-at-exit FOLDER`,
-/// which is to run `clstash collect` on the account there, and to remove it.
+/// Prints steps, each ended by a NUL: `set NAME=VALUE`, `load FILE` and `remove-at-exit FOLDER`.
 pub fn attach(executable: &OsStr) -> anyhow::Result<ExitCode> {
     // The layer warns of a wrong setting itself.
     let cache = Cache::builder().log(LogLevel::Off).build();
@@ -26,10 +25,8 @@ pub fn attach(executable: &OsStr) -> anyhow::Result<ExitCode> {
     let mut step = |parts: &[&[u8]]| steps.extend(parts.concat().into_iter().chain([0]));
     let mut write_files = || {
         let folder = scratch::folder(&cache)?;
-        let run_folder = summary::make_run_folder(&mut app, folder.path())?;
-        account::start(&mut app, &run_folder)?;
         let folder = folder.keep();
-        step(&[b"end-at-exit ", folder.as_os_str().as_bytes()]);
+        step(&[b"remove-at-exit ", folder.as_os_str().as_bytes()]);
         for file in loader::reach(&mut app, &layer, &folder)? {
             step(&[b"load ", file.as_os_str().as_bytes()]);
         }

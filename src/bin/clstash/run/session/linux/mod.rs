@@ -10,9 +10,11 @@ mod scratch;
 mod search;
 mod witness;
 
-use std::fs::{File, Permissions};
+use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
 
 pub use attach::attach;
 pub use child::{end_as, run};
@@ -33,6 +35,9 @@ pub fn let_anyone_write(parent: &Path, folder: &Path) -> std::io::Result<()> {
     std::fs::set_permissions(folder, Permissions::from_mode(0o1733))
 }
 
-pub fn let_anyone_append(file: &File) -> std::io::Result<()> {
-    file.set_permissions(Permissions::from_mode(0o622))
+/// Whether a fault ended the app, as opposed to a kill or its own exit.
+pub fn has_crashed(status: ExitStatus) -> bool {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+    let faults = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP];
+    status.signal().is_some_and(|own| faults.contains(&own))
 }

@@ -1,0 +1,171 @@
+//! This process as the other users of a cache folder see it, from its first build to its exit.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, Once};
+use std::time::{Duration, Instant};
+
+use super::engine::Engine;
+use super::leftovers;
+use crate::common::digest::{Digest, Key};
+use crate::common::error::Result;
+use crate::event::{self, Event, Kind, run_folder};
+use crate::host::{self, mutex::lock};
+use crate::launch_code::collector;
+use crate::queue::running::{AppFile, Line};
+use crate::queue::{Job, JobFile, Start};
+use crate::store::settings::Finishing;
+
+/// The exit waits this long for the process's jobs. In a container, the workers end with the app.
+const WAIT_AT_EXIT: Duration = Duration::from_secs(2);
+
+/// Ends the name of a file in a run's folder that holds the path of a cache folder.
+pub(crate) const CACHE_SUFFIX: &str = ".cache";
+
+/// One for each cache folder that this process has used.
+static ALL: Mutex<Vec<Arc<Presence>>> = Mutex::new(Vec::new());
+
+pub(crate) struct Presence {
+    root: PathBuf,
+    /// The child of a `fork` gets a presence of its own, and leaves this one alone.
+    process: u32,
+    file: Option<AppFile>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The entries that were in use when an earlier process died.
+    suspects: BTreeSet<Key>,
+    runners: BTreeSet<String>,
+    jobs: Vec<(Arc<Engine>, JobFile)>,
+}
+
+impl Presence {
+    /// `None` if nothing may be written, and in a worker. The first call for a folder also clears
+    /// up after the processes that have died there.
+    pub fn of(engine: &Arc<Engine>) -> Option<Arc<Self>> {
+        let store = engine.tiers.writable().filter(|_| !engine.is_worker)?;
+        set_hooks();
+        let first = Line::Started {
+            parent: host::parent_id(),
+            run: run_folder::current().map(Into::into),
+            removes_its_file: host::can_work_at_exit(),
+        };
+        let mut all = lock(&ALL);
+        if let Some(own) = all.iter().find(|own| own.root == store.root()) {
+            return Some(own.clone());
+        }
+        let own = Arc::new(Self {
+            root: store.root().into(),
+            process: std::process::id(),
+            file: AppFile::create(store, &first),
+            state: Mutex::default(),
+        });
+        all.push(own.clone());
+        drop(all);
+        own.name_folder_to_run();
+        let suspects = leftovers::clear_up(engine, |_| leftovers::Blame::Entries);
+        lock(&own.state).suspects = suspects;
+        Some(own)
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.file.is_some()
+    }
+
+    pub fn append(&self, line: &Line) {
+        let file = self.file.as_ref();
+        file.filter(|_| self.process == std::process::id())
+            .inspect(|own| own.append(line));
+    }
+
+    /// Whether `key` is under suspicion. Only the first to ask is told so.
+    pub fn take_suspect(&self, key: Key) -> bool {
+        lock(&self.state).suspects.remove(&key)
+    }
+
+    /// Keeps the runner of `engine` waiting for further jobs while this process lives.
+    pub fn note_served(&self, engine: &Engine) {
+        let runner = engine.queue.runner();
+        if lock(&self.state).runners.insert(runner.into()) {
+            self.append(&Line::Served(runner.into()));
+        }
+    }
+
+    /// Starts the runner, so that it collects for this process at once if it is killed.
+    pub fn start_guardian(&self, engine: &Engine) {
+        let is_guarded = run_folder::current().is_some() || engine.queue.is_command();
+        let is_wanted = !is_guarded && engine.settings.finishing != Finishing::Later;
+        if is_wanted && self.has_file() && lock(&self.state).runners.is_empty() {
+            self.note_served(engine);
+            let _ = engine.queue.start_runner();
+        }
+    }
+
+    /// Has `job` done behind the app, or else `after_app` has ended.
+    pub fn queue(&self, engine: &Arc<Engine>, key: Key, job: Job, after_app: bool) -> Result<()> {
+        let is_awaited = job.adds_code();
+        let after = self.file.as_ref().filter(|_| after_app);
+        let start = after.map_or(Start::Now, |own| Start::After(own.name.clone()));
+        self.note_served(engine);
+        let file = engine.queue.add(key, job, start)?;
+        let jobs = &mut lock(&self.state).jobs;
+        if jobs.len() == jobs.capacity() {
+            jobs.retain(|(_, file)| file.exists());
+        }
+        jobs.extend(is_awaited.then(|| (engine.clone(), file)));
+        Ok(())
+    }
+
+    /// A script may give its app another cache folder than `clstash run` has.
+    fn name_folder_to_run(&self) -> Option<()> {
+        let path = serde_json::to_vec(self.root.as_os_str()).ok()?;
+        let name = format!("{:.16}{CACHE_SUFFIX}", Digest::of(&path));
+        let mut file = std::fs::File::create_new(run_folder::current()?.join(name)).ok()?;
+        host::quietly(|| std::io::Write::write_all(&mut file, &path)).ok()
+    }
+
+    fn end(&self, started: Instant) {
+        self.file.iter().for_each(AppFile::remove);
+        let jobs = std::mem::take(&mut lock(&self.state).jobs);
+        // `clstash run` waits in the app's place.
+        let awaited = jobs
+            .iter()
+            .filter(|(_, file)| run_folder::current().is_none() && file.exists());
+        for (engine, file) in awaited {
+            let began = Instant::now();
+            engine
+                .queue
+                .wait_for(file, WAIT_AT_EXIT.saturating_sub(started.elapsed()));
+            event::record(
+                &engine.tiers,
+                Event::new(Kind::Waited).of("", file.key).began(began),
+            );
+            if started.elapsed() > WAIT_AT_EXIT {
+                break;
+            }
+        }
+    }
+}
+
+/// Takes a last look at every program, and leaves the cache folders. It may run several times.
+pub(crate) extern "C" fn end_process() {
+    collector::end();
+    let _ = std::panic::catch_unwind(|| {
+        // This thread may hold the lock itself, if a signal handler has called `exit`.
+        let all = ALL.try_lock().map(|all| all.clone()).unwrap_or_default();
+        let started = Instant::now();
+        all.iter().for_each(|own| own.end(started));
+    });
+}
+
+fn set_hooks() {
+    static SET: Once = Once::new();
+    SET.call_once(|| {
+        type Guard = MutexGuard<'static, Vec<Arc<Presence>>>;
+        collector::set_hooks();
+        host::at_exit(end_process);
+        host::hold_over_fork!(Guard, || Some(lock(&ALL)), |mut all| all.clear());
+    });
+}

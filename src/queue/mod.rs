@@ -1,0 +1,22 @@
+//! The queue of jobs, and the worker processes that carry them out.
+//!
+//! Whatever an entry lacks becomes a [`Job`]. An app leaves its jobs in the cache folder, and starts
+//! a *runner*: a process that loads no driver, and hands each job to a worker. A command that waits
+//! for its jobs hands them to workers of its own.
+
+pub mod child;
+mod command;
+mod job;
+mod job_file;
+mod queue;
+pub(crate) mod running;
+mod surroundings;
+mod workers;
+
+pub(crate) use command::{COMMAND_VARIABLE, NO_COMMAND};
+pub use job::Done;
+pub(crate) use job::{Assignment, Compared, Devices, Failure, Headers, Job, Task};
+pub(crate) use job_file::JobFile;
+pub(crate) use queue::{Queue, SETTINGS_VARIABLE, Start};
+pub(crate) use surroundings::Surroundings;
+pub use workers::Patience;

@@ -1,0 +1,167 @@
+//! The apps that use a cache folder now. Each process keeps a locked file of JSON lines in
+//! `v1/running`, and removes it as it exits. A file that nobody holds is a dead process's.
+//!
+//! Process ids would not do: they are reused, and mean nothing in another container.
+
+use std::ffi::OsString;
+use std::fs::{File, TryLockError};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::common::digest::Key;
+use crate::host;
+use crate::store::folder::platform::{self, Access};
+use crate::store::folder::{Store, WorkFolder, open_own, read_own};
+
+const SUFFIX: &str = ".app";
+
+/// One thing that a process tells those who may have to clear up after it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Line {
+    Started {
+        /// The id of the process that started it, where the system tells.
+        parent: u32,
+        /// The folder of the `clstash run` that it belongs to.
+        run: Option<OsString>,
+        /// False where the system lets no handler of ours run at the exit.
+        removes_its_file: bool,
+    },
+    /// It is about to hand this entry to the driver.
+    Loading(Key),
+    /// The driver has refused it.
+    Refused(Key),
+    Uses(Use),
+    /// It has reported that the driver compiled after the hit on this entry.
+    Reported(Key),
+    /// It has started the runner with this id, or found it running.
+    Served(String),
+}
+
+/// A program that the process has built or loaded.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Use {
+    pub key: Key,
+    pub is_hit: bool,
+    pub began: SystemTime,
+    /// The entry's `refreshed` at that time.
+    pub refreshed: u64,
+    /// Where the driver puts its launch code, by the index of the kind of device.
+    pub folders: Vec<(usize, OsString)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct AppFile {
+    pub name: String,
+    path: PathBuf,
+}
+
+impl AppFile {
+    /// A file for this process. `None` if it cannot be written, or the file system has no locks.
+    pub fn create(store: &Store, first: &Line) -> Option<Self> {
+        let mut file = store.new_work_file(WorkFolder::Running, SUFFIX).ok()?;
+        platform::try_lock_shared(file.as_file()).ok()?;
+        write_line(file.as_file_mut(), first).ok()?;
+        let (file, path) = file.keep().ok()?;
+        let name = path.file_name()?.to_string_lossy().into_owned();
+        let own = Self { name, path };
+        let held = host::hold_until_exit(file).inspect_err(|_| own.remove());
+        held.ok().map(|()| own)
+    }
+
+    pub fn named(store: &Store, name: &str) -> Option<Self> {
+        name.ends_with(SUFFIX).then(|| Self {
+            name: name.into(),
+            path: store.work_folder(WorkFolder::Running).join(name),
+        })
+    }
+
+    pub fn all(store: &Store) -> Vec<Self> {
+        let names = store.work_files(WorkFolder::Running);
+        let files = names.iter().filter_map(|name| Self::named(store, name));
+        files.collect()
+    }
+
+    /// The file is opened each time, because apps close descriptors that they do not know.
+    pub fn append(&self, line: &Line) {
+        if let Ok(mut file) = platform::open(&self.path, Access::Append) {
+            let _ = write_line(&mut file, line);
+        }
+    }
+
+    /// Its lines so far. It has none if it is another user's.
+    pub fn lines(&self) -> Vec<Line> {
+        let bytes = read_own(&self.path).unwrap_or_default();
+        let lines = bytes.split(|byte| *byte == b'\n');
+        lines.flat_map(serde_json::from_slice).collect()
+    }
+
+    pub fn is_alive(&self) -> bool {
+        let file = open_own(&self.path, Access::Update);
+        file.is_some_and(|own| matches!(platform::try_lock(&own), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Locks the file of a process that has died, so that only one other clears up after it.
+    pub fn claim_if_dead(&self) -> Option<File> {
+        let file = open_own(&self.path, Access::Update)?;
+        // An empty one is about to be locked by the process that has just made it.
+        let is_written = file.metadata().is_ok_and(|own| own.len() > 0);
+        let is_ours = is_written && platform::try_lock(&file).is_ok();
+        (is_ours && platform::is_at(&file, &self.path)).then_some(file)
+    }
+
+    pub fn remove(&self) {
+        let _ = platform::remove(&self.path);
+    }
+}
+
+/// How often a process died with one entry loaded. It is kept as `v1/running/KEY.suspect`.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Suspicion {
+    pub deaths: u32,
+    /// Those of the deaths that came while the driver was loading the entry.
+    pub deaths_in_load: u32,
+}
+
+impl Suspicion {
+    /// The key of the entry that a file of this name is about.
+    pub fn key_in(name: &str) -> Option<Key> {
+        name.strip_suffix(".suspect")?.parse().ok()
+    }
+
+    pub fn read(store: &Store, key: Key) -> Self {
+        let bytes = read_own(&Self::path(store, key)).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
+    }
+
+    pub fn write(&self, store: &Store, key: Key) {
+        let bytes = serde_json::to_vec(self).unwrap_or_default();
+        let _ = store.write_work_file(WorkFolder::Running, &format!("{key}.suspect"), &bytes);
+    }
+
+    pub fn remove(store: &Store, key: Key) {
+        let _ = platform::remove(&Self::path(store, key));
+    }
+
+    fn path(store: &Store, key: Key) -> PathBuf {
+        store
+            .work_folder(WorkFolder::Running)
+            .join(format!("{key}.suspect"))
+    }
+}
+
+/// The programs among `lines`.
+pub(crate) fn uses(lines: &[Line]) -> impl Iterator<Item = &Use> {
+    lines.iter().filter_map(|line| match line {
+        Line::Uses(own) => Some(own),
+        _ => None,
+    })
+}
+
+fn write_line(file: &mut File, line: &Line) -> io::Result<()> {
+    let mut bytes = serde_json::to_vec(line)?;
+    bytes.push(b'\n');
+    host::quietly(|| file.write_all(&bytes))
+}

@@ -1,0 +1,15 @@
+//! The two processes that clstash starts: the worker, which carries out jobs, and the runner,
+//! which hands it the jobs that apps have left in the cache folder.
+
+mod compare;
+mod deliver;
+mod jobs;
+mod recipes;
+mod run_end;
+mod runner;
+mod targets;
+mod worker;
+
+pub use jobs::serve;
+pub use run_end::RunEnd;
+pub use runner::run_queue;

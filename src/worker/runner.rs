@@ -1,0 +1,190 @@
+//! The runner: `clstash runner`. It loads no driver. It hands the jobs in a cache folder to
+//! workers, and collects for the apps that it serves if they are killed.
+
+use std::collections::BTreeSet;
+use std::num::NonZero;
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+use crate::common::error::{Error, Result};
+use crate::engine::Engine;
+use crate::engine::leftovers::{self, Blame};
+use crate::event::{self, Event, Kind};
+use crate::host::{self, environment};
+use crate::queue::running::{AppFile, Line};
+use crate::queue::{Job, JobFile, Patience, SETTINGS_VARIABLE};
+use crate::store::folder::Store;
+use crate::store::remote_queue;
+use crate::store::settings::Settings;
+
+/// The pause between two looks at the queue is a twentieth of the time since the last job, within
+/// these bounds.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+/// An idle worker holds memory, so it is kept only for the next job of a burst.
+const WORKER_IDLE_TIME: Duration = Duration::from_secs(2);
+/// After so long with no job, the runner leaves an app to collect for itself.
+const RUNNER_IDLE_TIME: Duration = Duration::from_secs(60);
+
+/// Serves as the runner with this `id`, unless another process does.
+pub fn run_queue(id: &str) -> Result<()> {
+    host::leave_app();
+    let text = environment::get(SETTINGS_VARIABLE).unwrap_or_default();
+    let settings = serde_json::from_slice(text.as_encoded_bytes());
+    let mut settings: Settings =
+        settings.map_err(|_| Error::invalid("only clstash itself runs this"))?;
+    settings.helper = std::env::current_exe().ok();
+    // The app's working folder may be on a disk that is to be unmounted.
+    let _ = std::env::set_current_dir("/");
+    let engine = Engine::for_worker(settings);
+    let store = engine.tiers.require_writable()?;
+    while let Some(lock) = engine.queue.become_runner(id) {
+        let mut runner = Runner {
+            engine: &engine,
+            store,
+            id,
+            taken: BTreeSet::new(),
+            busy: 0,
+        };
+        thread::scope(|scope| runner.run(scope));
+        engine.queue.workers.end_idle(Duration::ZERO);
+        drop(lock);
+        remote_queue::send_waiting(&engine.tiers);
+        // An app that saw the lock just now has started no other runner.
+        if runner.jobs().next().is_none() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+struct Runner<'a> {
+    engine: &'a Engine,
+    store: &'a Store,
+    id: &'a str,
+    /// The jobs that workers are doing.
+    taken: BTreeSet<JobFile>,
+    /// How many workers are doing them.
+    busy: usize,
+}
+
+impl<'a> Runner<'a> {
+    fn run<'s>(&mut self, scope: &'s Scope<'s, '_>)
+    where
+        'a: 's,
+    {
+        let ((sender, ended), mut last_busy) = (mpsc::channel(), Instant::now());
+        loop {
+            let apps = self.clear_up_and_list_apps();
+            let is_waiting = self.start_jobs(scope, &sender, apps.is_empty());
+            if self.busy > 0 {
+                last_busy = Instant::now();
+            } else if !is_waiting && (apps.is_empty() || last_busy.elapsed() > RUNNER_IDLE_TIME) {
+                return;
+            }
+            self.engine.queue.workers.end_idle(WORKER_IDLE_TIME);
+            let pause = (last_busy.elapsed() / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            for files in ended
+                .recv_timeout(pause)
+                .into_iter()
+                .chain(ended.try_iter())
+            {
+                self.taken.retain(|file| !files.contains(file));
+                self.busy -= 1;
+            }
+        }
+    }
+
+    /// The living apps that this runner serves.
+    fn clear_up_and_list_apps(&self) -> Vec<AppFile> {
+        let (mut alive, dead): (Vec<_>, Vec<_>) = AppFile::all(self.store)
+            .into_iter()
+            .partition(AppFile::is_alive);
+        if !dead.is_empty() {
+            leftovers::clear_up(self.engine, |first| match first {
+                Line::Started { run: Some(run), .. } if std::path::Path::new(run).exists() => {
+                    Blame::Unknown
+                }
+                _ => Blame::Entries,
+            });
+        }
+        let is_ours = |line: &Line| matches!(line, Line::Served(id) if id == self.id);
+        alive.retain(|app| app.lines().iter().any(is_ours));
+        alive
+    }
+
+    /// This runner's jobs that no worker has, each with whether it may start now.
+    fn jobs(&self) -> impl Iterator<Item = (JobFile, Job, bool)> {
+        let mut files = JobFile::all(self.store);
+        files.retain(|file| file.runner == self.id && !self.taken.contains(file));
+        files.into_iter().filter_map(|file| {
+            let waiting = file.read()?;
+            let app = waiting
+                .after
+                .and_then(|name| AppFile::named(self.store, &name));
+            Some((file, waiting.job, !app.is_some_and(|own| own.is_alive())))
+        })
+    }
+
+    /// Gives each free worker all the jobs for one entry, and says whether any job still waits.
+    fn start_jobs<'s>(
+        &mut self,
+        scope: &'s Scope<'s, '_>,
+        sender: &Sender<Vec<JobFile>>,
+        is_alone: bool,
+    ) -> bool
+    where
+        'a: 's,
+    {
+        let cpus = thread::available_parallelism().map_or(1, NonZero::get);
+        let free_cpus = if is_alone { cpus } else { cpus - 1 };
+        let most = free_cpus
+            .min(self.engine.settings.jobs.unwrap_or(usize::MAX))
+            .max(1);
+        if self.busy >= most {
+            return true;
+        }
+        let mut waiting = Vec::from_iter(self.jobs());
+        // An app may be waiting for the others.
+        waiting.sort_by_key(|(_, job, _)| job.surroundings.yields_cpu);
+        while self.busy < most {
+            let is_free = |(file, _, may_start): &(JobFile, Job, bool)| {
+                *may_start && self.taken.iter().all(|own| own.key != file.key)
+            };
+            let Some(index) = waiting.iter().position(is_free) else {
+                break;
+            };
+            let (file, mut job, _) = waiting.remove(index);
+            let alike = waiting.extract_if(.., |(_, other, _)| job.absorb(other));
+            let files = Vec::from_iter(alike.map(|(file, ..)| file).chain([file]));
+            self.taken.extend(files.iter().cloned());
+            self.busy += 1;
+            let (engine, store, sender) = (self.engine, self.store, sender.clone());
+            scope.spawn(move || {
+                let error = run_job(engine, &job, &files[0]).err();
+                files
+                    .iter()
+                    .for_each(|file| file.close(store, error.as_ref()));
+                sender.send(files)
+            });
+        }
+        !waiting.is_empty()
+    }
+}
+
+fn run_job(engine: &Engine, job: &Job, file: &JobFile) -> Result<()> {
+    let started = Instant::now();
+    let done = engine.queue.workers.run(job, Patience::default());
+    done.map(drop).inspect_err(|error| {
+        let failed = Event::new(Kind::JobFailed {
+            error: error.gist(),
+        });
+        let run = job.surroundings.run.as_deref().map(std::path::Path::new);
+        event::write_for(
+            run,
+            engine.tiers.writable(),
+            failed.of(&job.name, file.key).began(started),
+        );
+    })
+}
