@@ -5,6 +5,7 @@ pub(crate) mod options;
 pub(crate) mod shape;
 pub(crate) mod spelling;
 pub(crate) mod spirv;
+pub(crate) mod words;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path};

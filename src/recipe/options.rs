@@ -1,9 +1,11 @@
-//! Build options, split into words as a driver splits them.
+//! Build options, parsed from text and joined again.
 
 use std::fmt;
 
-use crate::common::system;
 use serde::{Deserialize, Serialize};
+
+use super::words::Dialect;
+use crate::common::system;
 
 /// One option, with its argument if it takes one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,11 +63,12 @@ pub(crate) fn needs_quotes(text: &str) -> bool {
 
 /// Splits an option string. `-D X` and `-DX` give the same result.
 pub(crate) fn parse(text: &str) -> Vec<BuildOption> {
-    let mut words = Words(text);
+    let words = Dialect::OURS.split(text);
+    let mut words = words.iter().map(String::as_str);
     let mut options = Vec::new();
     while let Some(word) = words.next() {
         let make: fn(&str) -> BuildOption = match word.get(..2) {
-            Some("-I") => |folder| BuildOption::IncludeDir(unquote(folder)),
+            Some("-I") => |folder| BuildOption::IncludeDir(folder_named(folder)),
             Some("-D") => |definition| BuildOption::Define(definition.to_owned()),
             Some("-U") => |name| BuildOption::Undefine(name.to_owned()),
             _ => {
@@ -86,43 +89,8 @@ pub(crate) fn join<'a>(options: impl IntoIterator<Item = &'a BuildOption>) -> St
     words.join(" ")
 }
 
-/// The words of an option string, as typed.
-pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
-    Words(text)
-}
-
-struct Words<'a>(&'a str);
-
-impl<'a> Iterator for Words<'a> {
-    type Item = &'a str;
-
-    fn next(&mut self) -> Option<&'a str> {
-        let text = self.0.trim_ascii_start();
-        let bytes = text.as_bytes();
-        let mut end = 0;
-        while end < bytes.len() && !bytes[end].is_ascii_whitespace() {
-            let (before, after) = (&bytes[..end], &bytes[end + 1..]);
-            // An apostrophe inside a word, as in /home/o'brien, opens no quotation.
-            let starts_value = matches!(before, [] | [.., b'='] | b"-I");
-            end += 1 + match bytes[end] {
-                b'\\'
-                    if matches!(after, [b' ' | b'"', ..])
-                        && !system::BACKSLASH_SEPARATES_FOLDERS =>
-                {
-                    1
-                }
-                b'"' => memchr::memchr(b'"', after).map_or(0, |at| at + 1),
-                b'\'' if starts_value => memchr::memchr(b'\'', after).map_or(0, |at| at + 1),
-                _ => 0,
-            };
-        }
-        let (word, rest) = text.split_at(end);
-        self.0 = rest;
-        Some(word).filter(|word| !word.is_empty())
-    }
-}
-
-fn unquote(word: &str) -> String {
+/// The folder that the argument of `-I` names.
+fn folder_named(word: &str) -> String {
     let single_quoted = word.strip_prefix('\'').and_then(|w| w.strip_suffix('\''));
     let folder = match single_quoted {
         Some(inner) => inner.to_owned(),

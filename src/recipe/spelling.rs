@@ -6,7 +6,8 @@
 
 use std::collections::BTreeSet;
 
-use super::options::{needs_quotes, words};
+use super::options::needs_quotes;
+use super::words::Dialect;
 
 /// Whether the driver reads `text` as it reads the options that we parse from it.
 #[cfg_attr(not(feature = "layer"), allow(dead_code))]
@@ -18,7 +19,7 @@ pub(crate) fn is_usual(text: &str, reads_quoted_folders: bool) -> bool {
             None => !needs_quotes(word),
         }
     };
-    let words = Vec::from_iter(words(text));
+    let words = Dialect::OURS.split(text);
     !text.contains(|c: char| c != ' ' && (c.is_whitespace() || c.is_control()))
         && words.iter().all(|word| is_closed(word))
         && folders_in(&words).all(is_plain_folder)
@@ -27,57 +28,32 @@ pub(crate) fn is_usual(text: &str, reads_quoted_folders: bool) -> bool {
 /// Whether no quote or backslash in a word can reach past its end, so that the spaces after it
 /// mean nothing.
 fn is_closed(word: &str) -> bool {
-    let readings = ["\"", "\"'"].into_iter().flat_map(|quotes| {
-        [false, true].map(|escapes| split(&format!("{word} ."), quotes, escapes, Some("")))
-    });
-    { readings }.all(|words| words.last().is_some_and(|last| last == "."))
+    let text = format!("{word} .");
+    let ends_with_dot =
+        |dialect: Dialect| dialect.split(&text).last().is_some_and(|last| last == ".");
+    !word.contains(['"', '\'', '\\'])
+        || Dialect::of_drivers()
+            .filter(|own| own.drops_quotes())
+            .all(ends_with_dot)
 }
 
 /// Every folder that some driver may take `text` to name.
 pub(crate) fn possible_folders(text: &str) -> BTreeSet<String> {
     let mut folders = BTreeSet::new();
-    for quotes in ["", "\"", "\"'"] {
-        for escapes in [false, true] {
-            for instead in [None, Some(""), Some(" ")] {
-                let words = split(text, quotes, escapes, instead);
-                folders.extend(folders_in(&words).map(str::to_owned));
-            }
-        }
+    for dialect in Dialect::of_drivers() {
+        folders.extend(folders_in(&dialect.split(text)).map(str::to_owned));
     }
     folders
 }
 
-fn folders_in(words: &[impl AsRef<str>]) -> impl Iterator<Item = &str> {
-    let mut words = words.iter().map(AsRef::as_ref);
+fn folders_in(words: &[String]) -> impl Iterator<Item = &str> {
+    let mut words = words.iter().map(String::as_str);
     std::iter::from_fn(move || {
         let attached = words.find_map(|word| word.strip_prefix("-I"))?;
         Some(attached)
             .filter(|a| !a.is_empty())
             .or_else(|| words.next())
     })
-}
-
-/// One way to split options: which `quotes` hold words together, whether a backslash `escapes`,
-/// and what stands `instead` of each such quote, if it does not stay.
-fn split(text: &str, quotes: &str, escapes: bool, instead: Option<&str>) -> Vec<String> {
-    let (mut words, mut word, mut open) = (Vec::new(), String::new(), None);
-    let mut characters = text.chars();
-    while let Some(c) = characters.next() {
-        let is_quote = open.map_or(quotes.contains(c), |open| open == c);
-        if is_quote {
-            open = open.xor(Some(c));
-        }
-        match (c, instead.filter(|_| is_quote)) {
-            ('\\', _) if escapes && open != Some('\'') => word.extend(characters.next()),
-            (_, Some("")) => {}
-            (_, Some(_)) => words.push(std::mem::take(&mut word)),
-            (' ' | '\t'..='\r', _) if open.is_none() => words.push(std::mem::take(&mut word)),
-            _ => word.push(c),
-        }
-    }
-    words.push(word);
-    words.retain(|word| !word.is_empty());
-    words
 }
 
 #[cfg(test)]

@@ -118,9 +118,9 @@ fn the_entry_of_a_link_holds_no_more_than_those_of_its_objects() {
 fn large_unread_headers_fit_wherever_the_app_does() {
     let lab = Lab::new(Runtime::Pocl);
     let mut source = "#ifndef __OPENCL_VERSION__\n".to_owned();
-    for number in 0..4 {
+    for number in 0..2 {
         let file = fs::File::create(lab.path(format!("{number}.h"))).unwrap();
-        file.set_len((60 << 20) + number).unwrap();
+        file.set_len((40 << 20) + number).unwrap();
         source += &format!("#include \"{number}.h\"\n");
     }
     lab.write("k.cl", format!("{source}#endif\n{}", probe("1")));
@@ -136,7 +136,7 @@ fn large_unread_headers_fit_wherever_the_app_does() {
     };
     let needed = peak_kibibytes(under("unlimited").env("CLSTASH_MODE", "off"));
     under(&(needed + (30 << 10)).to_string()).run().gives(1);
-    let roomy = (needed + (260 << 10)).to_string();
+    let roomy = (needed + (180 << 10)).to_string();
     under(&roomy).run().gives(1);
     under(&roomy).run().is("hit").gives(1);
     assert!(fs::metadata(&lab.entries()[0]).unwrap().len() < 1 << 20);

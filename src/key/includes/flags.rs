@@ -8,6 +8,7 @@ use super::tokens::split_word;
 use super::unsettled;
 use crate::common::outcome::Reason;
 use crate::recipe::options::BuildOption;
+use crate::recipe::words::Dialect;
 
 /// Starts of the options that read other files, move the search or change how text is lexed.
 const UNFOLLOWED: &str = "@ -B -D -F -I -U -Wf, -Wp, -Xclang -Xpreprocessor -i -load -remap-file \
@@ -75,15 +76,6 @@ impl Flags {
             self.read_directive("define", &format!("{name} {value}"));
         }
         self.preset.insert(split_word(text.as_bytes()).0.to_vec());
-        // A driver that ignores quotes sees more options in the value.
-        let mut later_words = text.split_ascii_whitespace().skip(1);
-        if later_words.any(|word| {
-            ["-I", "-D", "-include"]
-                .iter()
-                .any(|&o| word.starts_with(o))
-        }) {
-            self.cannot_follow(&format!("-D {text}"));
-        }
     }
 
     fn read_word<'a>(&mut self, word: &str, rest: &mut impl Iterator<Item = &'a BuildOption>) {
@@ -121,16 +113,5 @@ fn asks_for_debug_info(word: &str) -> bool {
 
 /// A word as a shell would pass it on.
 fn unquote(word: &str) -> String {
-    let mut plain = String::with_capacity(word.len());
-    let mut open = None;
-    let mut characters = word.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' if open != Some('\'') => plain.extend(characters.next()),
-            '"' | '\'' if open.is_none() => open = Some(character),
-            _ if open == Some(character) => open = None,
-            _ => plain.push(character),
-        }
-    }
-    plain
+    Dialect::SHELL.split(word).join(" ")
 }

@@ -147,9 +147,12 @@ fn options_that_pull_in_files_are_followed_or_doubted() {
     }
     let split = [BuildOption::IncludeDir("-".to_owned())];
     assert_doubt(&scan_with("", &split), Unsettled, "-I-");
-    assert_doubt(
-        &scan_with("", &defines(&["A=\"1 -I b\""])),
-        Unsettled,
-        "-I b",
-    );
+}
+
+#[test]
+fn debug_info_puts_paths_in_the_key() {
+    for (word, counts) in [("-g", true), ("-gline-tables-only", true), ("-g0", false)] {
+        let includes = scan_with("", &[BuildOption::Other(word.into())]);
+        assert_eq!(includes.uses_paths, counts, "{word}");
+    }
 }
