@@ -6,6 +6,7 @@ mod system;
 
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Read};
+use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -84,12 +85,21 @@ pub(super) fn read(path: &Path, size: u64) -> io::Result<Arc<[u8]>> {
     let size = size.ok_or(ErrorKind::FileTooLarge)?;
     check_memory(size)?;
     let mut file = system::open(path)?;
-    let mut bytes: Arc<[u8]> = std::iter::repeat_n(0, size).collect();
+    let mut bytes = zeroes(size);
     file.read_exact(Arc::make_mut(&mut bytes))?;
     if file.read(&mut [0])? > 0 {
         return Err(io::Error::other("it grew while it was read"));
     }
     Ok(bytes)
+}
+
+fn zeroes(size: usize) -> Arc<[u8]> {
+    let mut bytes = Arc::new_uninit_slice(size);
+    let room = Arc::get_mut(&mut bytes).expect("it has no other owner yet");
+    crate::host::populate(room);
+    room.fill(MaybeUninit::new(0));
+    // SAFETY: every byte has just been written.
+    unsafe { bytes.assume_init() }
 }
 
 /// Fails unless there is memory for a text of this size and for the copies that working on it
