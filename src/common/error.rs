@@ -55,6 +55,8 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
+    /// What to do about it, the best advice first.
+    hints: Vec<&'static str>,
     code: Option<i32>,
     io_kind: Option<io::ErrorKind>,
     logs: Vec<BuildLog>,
@@ -65,6 +67,7 @@ impl Error {
         Self(Box::new(Details {
             kind,
             message: message.to_string(),
+            hints: Vec::new(),
             code: None,
             io_kind: None,
             logs: Vec::new(),
@@ -93,6 +96,21 @@ impl Error {
         );
         error.0.code = Some(code);
         error
+    }
+
+    /// Adds advice on what to do.
+    pub(crate) fn hint(mut self, hint: &'static str) -> Self {
+        self.0.hints.push(hint);
+        self
+    }
+
+    /// What went wrong, without hints or logs.
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub(crate) fn first_hint(&self) -> Option<&str> {
+        self.0.hints.first().copied()
     }
 
     /// The same OpenCL status, in better words.
@@ -147,6 +165,9 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.message)?;
+        for hint in &self.0.hints {
+            write!(f, "; {hint}")?;
+        }
         for BuildLog { device, text } in &self.0.logs {
             match text.trim_end() {
                 "" => write!(f, "\n{device} gave no build log")?,

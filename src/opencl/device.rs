@@ -75,13 +75,16 @@ impl Platform {
         // SAFETY: `list` passes an array of `count` handles.
         let found =
             list(|count, ids, found| unsafe { checked!(api, clGetPlatformIDs(count, ids, found)) });
-        let missing = "the OpenCL loader found no driver; install your GPU's, or one for the CPU \
-                       (on Debian or Ubuntu, `apt install pocl-opencl-icd`); if one is \
-                       installed, `clstash doctor` checks its vendor file";
+        let install = "install your GPU's, or one for the CPU (on Debian or Ubuntu, `apt install \
+                       pocl-opencl-icd`)";
         match found {
             Ok(ids) if !ids.is_empty() => Ok(ids.into_iter().map(Self).collect()),
             Err(error) if error.code() != Some(CL_PLATFORM_NOT_FOUND_KHR) => Err(error),
-            _ => Err(Error::new(ErrorKind::NoRuntime, missing)),
+            _ => Err(
+                Error::new(ErrorKind::NoRuntime, "the OpenCL loader found no driver")
+                    .hint(install)
+                    .hint("if one is installed, `clstash doctor` checks its vendor file"),
+            ),
         }
     }
 

@@ -82,14 +82,14 @@ unsafe impl Sync for Api {}
 impl Api {
     /// The system's loader: the one that opencl3 uses.
     pub fn loader() -> Result<Self> {
-        let missing = "no OpenCL loader was found (libOpenCL.so.1, OpenCL.dll); on Debian or \
-                       Ubuntu, `apt install ocl-icd-libopencl1 pocl-opencl-icd` brings one, \
-                       and a driver for the CPU";
+        let missing = "no OpenCL loader was found (libOpenCL.so.1, OpenCL.dll)";
+        let install = "on Debian or Ubuntu, `apt install ocl-icd-libopencl1 pocl-opencl-icd` \
+                       brings one, and a driver for the CPU";
         crate::host::environment::note_drivers_in_use();
         match cl3::load_library() {
             Ok(loader) => Ok(Self::Loader(loader)),
             Err(_) => (androids_loader().map(Self::Loader))
-                .ok_or_else(|| Error::new(ErrorKind::NoRuntime, missing)),
+                .ok_or_else(|| Error::new(ErrorKind::NoRuntime, missing).hint(install)),
         }
     }
 }

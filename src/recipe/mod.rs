@@ -17,6 +17,9 @@ use crate::common::digest::Digest;
 use crate::common::system;
 use options::BuildOption;
 
+const UNNAMED_SOURCE: &str = "program";
+const UNNAMED_MODULE: &str = "SPIR-V module";
+
 /// Headers that the app holds, by normalised relative name.
 pub(crate) type Embedded = BTreeMap<String, Arc<[u8]>>;
 
@@ -105,20 +108,33 @@ impl Recipe {
     /// A name for a program that was given none: its first kernel's, going by the text alone.
     pub fn guess_name(&self) -> String {
         let text = self.source().unwrap_or_default();
-        let kernel = memchr::memmem::find_iter(text, b"kernel").find_map(|at| {
-            let nearby = &text[at..text.len().min(at + 256)];
-            let mut words = nearby
-                .split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_')
-                .filter(|word| !word.is_empty());
-            words.next().filter(|word| word == b"kernel")?;
-            words.by_ref().take(8).find(|word| word == b"void")?;
-            words.next()
-        });
-        match (kernel, &self.input) {
+        // Code that is shared with CUDA hides the keyword in a macro such as KERNEL or KERNEL_FQ.
+        let first_after = |keyword: &'static [u8]| {
+            memchr::memmem::find_iter(text, keyword).find_map(|at| {
+                let nearby = &text[at..text.len().min(at + 256)];
+                let mut words = nearby
+                    .split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_')
+                    .filter(|word| !word.is_empty());
+                words
+                    .next()
+                    .filter(|word| *word == keyword || word.starts_with(b"KERNEL_"))?;
+                words.by_ref().take(8).find(|word| word == b"void")?;
+                words.next()
+            })
+        };
+        match (
+            first_after(b"kernel").or_else(|| first_after(b"KERNEL")),
+            &self.input,
+        ) {
             (Some(name), _) => String::from_utf8_lossy(name).into_owned(),
-            (None, Input::Il { .. }) => "SPIR-V module".into(),
-            (None, _) => "program".into(),
+            (None, Input::Il { .. }) => UNNAMED_MODULE.into(),
+            (None, _) => UNNAMED_SOURCE.into(),
         }
+    }
+
+    /// Whether [`guess_name`](Self::guess_name) gives `name` for want of a kernel's.
+    pub fn is_placeholder_name(name: &str) -> bool {
+        [UNNAMED_SOURCE, UNNAMED_MODULE].contains(&name)
     }
 }
 

@@ -175,6 +175,46 @@ fn the_summary_is_one_line_on_standard_error() {
 }
 
 #[test]
+fn the_trace_has_the_builds_of_every_process_in_their_order() {
+    let lab = lab_with_probe(Runtime::Rusticl);
+    lab.write("broken.cl", "undeclared");
+    let script = r#""$0" keeps probe.cl; "$0" keeps probe.cl; "$0" keeps broken.cl; true"#;
+    let mut command = through(&lab, "--json --trace trace.json", "sh");
+    let run = command.args(["-c", script]).arg(app("lives")).run();
+    assert_eq!(
+        (counts(&run), &summary(&run)["failed"]),
+        ([1, 2, 0], &1.into())
+    );
+
+    let trace = std::fs::read(lab.path("trace.json")).unwrap();
+    let trace: serde_json::Value = serde_json::from_slice(&trace).unwrap();
+    let all = trace["traceEvents"].as_array().unwrap().iter();
+    let builds = Vec::from_iter(all.filter(|own| own["args"]["outcome"].is_string()));
+    let names = Vec::from_iter(builds.iter().map(|own| &own["name"]));
+    assert_eq!(names, ["miss: probe", "hit: probe", "failed: program"]);
+    let logged = lab.clstash("log --json").run().lines();
+    for (slice, logged) in builds.iter().zip(logged) {
+        assert_eq!(slice["pid"], logged["pid"]);
+        let microseconds = logged["build_ms"].as_f64().unwrap() * 1e3;
+        assert_eq!(slice["dur"], microseconds.round() as u64);
+    }
+
+    let refused = through(&lab, "--trace absent/trace.json", "echo").attempt();
+    assert_eq!((refused.code, refused.stdout.as_str()), (Some(1), ""));
+}
+
+#[test]
+fn an_app_that_cannot_report_is_not_taken_for_one_without_the_layer() {
+    let lab = lab_with_probe(Runtime::Rusticl);
+    let mut command = shell(&lab, r#"ulimit -f 0; exec "$0" keeps probe.cl"#);
+    command.env("MESA_SHADER_CACHE_DISABLE", "true");
+    let run = command.arg(app("lives")).run();
+    assert_eq!(run.stdout, GIVES_SEVEN);
+    assert!(run.stderr.contains("were not counted"), "{run:#?}");
+    assert!(!run.stderr.contains("never loaded"), "{run:#?}");
+}
+
+#[test]
 fn no_finish_leaves_the_entry_for_later() {
     let lab = lab_with_probe(Runtime::Pocl);
     let mut app = live(&lab, "--no-finish", "releases");

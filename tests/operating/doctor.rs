@@ -118,3 +118,21 @@ fn a_vendor_file_that_the_loader_passes_over_is_named_with_its_fault() {
     lab.write("vendors/good.icd", library);
     assert!(!doctor.run().stdout.contains("good.icd"));
 }
+
+#[test]
+fn it_warns_when_nothing_that_was_shipped_can_hit() {
+    let lab = Lab::new(Runtime::Rusticl);
+    lab.write("k.cl", probe("7"));
+    lab.clstash("build k.cl").on_release(&lab, "1").run();
+    lab.clstash("export old.clstash").run();
+    for place in [ship(&lab), lab.path("old.clstash")] {
+        let doctor = |release| {
+            let mut doctor = lab.clstash("doctor --json");
+            doctor.env("CLSTASH_READ_DIRS", &place);
+            doctor.on_release(&lab, release).run()
+        };
+        assert!(!doctor("1").stdout.contains("can hit"));
+        let text = "can hit on this machine: driver 1 → 2";
+        assert_finds(&doctor("2"), "warning", text, "clstash rebuild");
+    }
+}

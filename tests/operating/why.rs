@@ -81,3 +81,50 @@ fn it_names_a_driver_upgrade_wherever_the_old_entry_lies() {
         &["k.cl: miss: driver 580.159 → 580.178\n", "clstash rebuild"],
     );
 }
+
+#[test]
+fn a_changed_source_is_quoted_beside_the_entry_that_is_most_like_it() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let build = |atoms: i32, value: &str| {
+        lab.write("k.cl", format!("#define ATOMS {atoms}\n{}", probe(value)));
+        lab.clstash("build k.cl --json").run()
+    };
+    let key = build(216, "ATOMS").text("key");
+    build(500, "7");
+    let change = r##"line 1: "#define ATOMS 216" → "#define ATOMS 180""##;
+    let reason = format!("source changed since entry {}, {change}", &key[..12]);
+    assert_eq!(build(180, "ATOMS").text("reason"), reason);
+}
+
+#[test]
+fn a_failed_build_is_counted_and_shown_with_the_compilers_error() {
+    let lab = Lab::new(Runtime::Rusticl);
+    lab.write("k.cl", format!("#warning aside\n{}", probe("undeclared")));
+    assert_fails(&mut lab.clstash("build k.cl"), 1, "undeclared");
+    let why = lab.clstash("why").run().stdout;
+    assert_has(&why, &["k.cl: failed", "'undeclared'"]);
+    assert!(!why.contains("prewarm") && !why.contains("aside"), "{why}");
+    assert_has(&lab.clstash("log").run().stdout, &["'undeclared'"]);
+    assert_eq!(lab.clstash("stats --json").run().json()["failed"], 1);
+}
+
+#[test]
+fn a_miss_names_a_read_only_folder_that_does_not_exist() {
+    let lab = project(Runtime::Rusticl);
+    let run = || app(&lab, 4).env("CLSTASH_READ_DIRS", "shiped").run();
+    let warning = "shiped does not exist; check CLSTASH_READ_DIRS";
+    assert_has(&run().is("miss").stderr, &[warning]);
+    assert!(!run().is("hit").stderr.contains(warning));
+    lab.clstash("why --json")
+        .run()
+        .because("shiped does not exist");
+}
+
+#[test]
+fn a_command_that_does_not_exist_brings_the_one_that_was_meant_and_no_hidden_one() {
+    let lab = Lab::new(Runtime::Rusticl);
+    assert_fails(&mut lab.clstash("rm"), 2, "'clear', 'gc'");
+    assert_fails(&mut lab.clstash("stast"), 2, "'stats'");
+    let hidden = lab.clstash("bench-sampel").attempt().stderr;
+    assert!(!hidden.contains("bench-sample"), "{hidden}");
+}

@@ -13,10 +13,11 @@ mod output;
 mod prewarm;
 mod run;
 mod share;
+mod suggestions;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use args::Global;
 
@@ -65,7 +66,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = Cli::try_parse()
+        .unwrap_or_else(|error| suggestions::improve(error, &Cli::command()).exit());
     output::start(&global);
     let result = match command {
         Command::Devices(args) => devices::run(args, &global),

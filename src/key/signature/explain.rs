@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Signature;
+use super::field::Field;
+use super::source_change::SourceChange;
+use crate::common::digest::Key;
 use crate::common::outcome::{Cause, Reason};
 
 /// A reason names this many differences, and counts the rest.
@@ -14,13 +17,56 @@ const ORDER: [&str; 15] = [
     "option", "source", "constant", "part", "include", "binary",
 ];
 
-/// The differences from whichever of `stored` is most like `wanted`. Ties go to the first.
-pub(crate) fn nearest(wanted: &Signature, stored: &[Signature]) -> Option<Reason> {
-    let each = stored.iter().map(|old| (differences(old, wanted), old));
-    let (mut found, _) = each
-        .filter(|(list, _)| !list.is_empty())
-        .min_by_key(|(list, old)| (list.len(), options_changed(old, wanted).max(1)))?;
-    let (cause, more) = (found[0].cause, found.len().saturating_sub(MOST_SHOWN));
+/// Sources are read from their entries, so only this many are compared.
+const MOST_SOURCES: usize = 4;
+
+const SOURCE_CHANGED: &str = "source changed";
+
+/// The differences from whichever of `stored` is most like `wanted`. Ties go to the one whose
+/// source differs least, and then to the first. `compare` tells how the source of an entry differs.
+pub(crate) fn nearest(
+    wanted: &Signature,
+    stored: &[Signature],
+    compare: impl Fn(Key) -> Option<SourceChange>,
+) -> Option<Reason> {
+    let mut ranked = Vec::new();
+    for old in stored {
+        let found = differences(old.fields(), wanted.fields());
+        let distance = (found.len(), options_changed(old, wanted).max(1));
+        ranked.extend((!found.is_empty()).then_some((distance, found, old.key())));
+    }
+    let least = ranked.iter().map(|(distance, ..)| *distance).min()?;
+    let ties = ranked
+        .into_iter()
+        .filter(|(distance, ..)| *distance == least);
+    let with_lines = ties.take(MOST_SOURCES).map(|(_, mut found, key)| {
+        let Some(reason) = found.iter_mut().find(|own| own.text == SOURCE_CHANGED) else {
+            return (0, found);
+        };
+        reason.text += &format!(" since entry {key:.12}");
+        let Some(change) = compare(key) else {
+            return (usize::MAX, found);
+        };
+        reason.text += &format!(", {change}");
+        (change.lines, found)
+    });
+    sum_up(with_lines.min_by_key(|(lines, _)| *lines)?.1)
+}
+
+/// The differences between the two machines, one of `old` and one of `new`, that are most alike.
+pub(crate) fn machine_change(old: &[Vec<Field>], new: &[Vec<Field>]) -> Option<String> {
+    let pairs = old
+        .iter()
+        .flat_map(|old| new.iter().map(move |new| (old, new)));
+    let shared = |(old, new): &(&Vec<Field>, &Vec<Field>)| {
+        new.iter().filter(|own| old.contains(own)).count()
+    };
+    let (old, new) = pairs.max_by_key(shared)?;
+    sum_up(differences(old.clone(), new.clone())).map(|reason| reason.text)
+}
+
+fn sum_up(mut found: Vec<Reason>) -> Option<Reason> {
+    let (cause, more) = (found.first()?.cause, found.len().saturating_sub(MOST_SHOWN));
     found.truncate(MOST_SHOWN);
     let mut texts: Vec<_> = found.into_iter().map(|reason| reason.text).collect();
     texts.extend((more > 0).then(|| format!("{more} more")));
@@ -36,13 +82,15 @@ fn options_changed(old: &Signature, new: &Signature) -> usize {
     old.len().max(new.len()) - old.intersection(&new).count()
 }
 
-fn differences(old: &Signature, new: &Signature) -> Vec<Reason> {
+fn differences(
+    old: impl IntoIterator<Item = Field>,
+    new: impl IntoIterator<Item = Field>,
+) -> Vec<Reason> {
     let mut values = BTreeMap::<_, [Vec<String>; 2]>::new();
-    for (side, signature) in [old, new].into_iter().enumerate() {
-        for field in signature.fields() {
-            let rank = ORDER.iter().position(|tag| *tag == field.tag);
-            values.entry((rank, field.tag, field.subject)).or_default()[side].push(field.value);
-        }
+    let old = old.into_iter().map(|field| (0, field));
+    for (side, field) in old.chain(new.into_iter().map(|field| (1, field))) {
+        let rank = ORDER.iter().position(|tag| *tag == field.tag);
+        values.entry((rank, field.tag, field.subject)).or_default()[side].push(field.value);
     }
     values.retain(|_, [old, new]| old != new);
     let changed =
@@ -113,7 +161,7 @@ fn describe(tag: &str, subject: &str, old: &[String], new: &[String]) -> Reason 
         ("os", _) => (Cause::OsChanged, format!("OS {subject} {change}")),
         ("option", _) => (Cause::OptionsChanged, describe_options(old, new)),
         ("step", _) => (Cause::OptionsChanged, format!("step {change}")),
-        ("source", _) => (Cause::SourceChanged, "source changed".into()),
+        ("source", _) => (Cause::SourceChanged, SOURCE_CHANGED.into()),
         ("constant", _) => (
             Cause::SourceChanged,
             format!("specialization constant {subject} changed"),
@@ -163,7 +211,7 @@ mod tests {
             .iter()
             .fold(BASE.to_owned(), |text, (a, b)| text.replace(a, b));
         let stored = [Signature::from_text(BASE.into())];
-        let reason = nearest(&Signature::from_text(edited), &stored).unwrap();
+        let reason = nearest(&Signature::from_text(edited), &stored, |_| None).unwrap();
         (reason.cause, reason.text)
     }
 
@@ -177,7 +225,6 @@ mod tests {
             ),
             (("N=4", "N=8"), Cause::OptionsChanged, "-DN=4 → -DN=8"),
             (("option = -w\n", ""), Cause::OptionsChanged, "-w removed"),
-            (("= 11", "= 12"), Cause::SourceChanged, "source changed"),
             (
                 ("aa", "ab"),
                 Cause::DriverChanged,
@@ -208,7 +255,7 @@ mod tests {
         let stored = [far, BASE.into()].map(Signature::from_text);
         let wanted = Signature::from_text(BASE.replace("22", "23"));
         assert_eq!(
-            nearest(&wanted, &stored).unwrap().text,
+            nearest(&wanted, &stored, |_| None).unwrap().text,
             "header common.h changed"
         );
     }

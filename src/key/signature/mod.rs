@@ -12,13 +12,15 @@ mod explain;
 mod field;
 mod host;
 mod machine;
+mod source_change;
 
 use std::fmt::Write;
 
-pub(crate) use explain::nearest;
+pub(crate) use explain::{machine_change, nearest};
 pub(crate) use field::Field;
 pub(crate) use host::cpu_features;
 pub(crate) use machine::machine_fields;
+pub(crate) use source_change::SourceChange;
 
 use crate::common::digest::{Digest, Key};
 use crate::recipe::{Input, Recipe};

@@ -9,14 +9,54 @@ use super::bundles::BundleTier;
 use crate::common::digest::Key;
 use crate::common::outcome::{Cause, Reason};
 use crate::entry::Entry;
-use crate::key::signature::{Signature, nearest};
+use crate::key::signature::{Signature, SourceChange, nearest};
+use crate::recipe::Recipe;
 use crate::store::folder::{Kind, Store};
 
 const KEYS_KEPT: usize = 12;
+const MOST_SIGNATURES: usize = 256;
 
 impl Tiers {
     /// Why there is no entry for `wanted`, the signature of the program called `name`.
-    pub fn explain_miss(&self, name: &str, wanted: &Signature) -> Reason {
+    pub fn explain_miss(&self, name: &str, wanted: &Signature, source: Option<&[u8]>) -> Reason {
+        let mut reason = self.compare_with_similar(name, wanted, source);
+        for absent in self
+            .read_only
+            .iter()
+            .map(Store::root)
+            .filter(|root| !root.exists())
+        {
+            let trouble = format!(
+                "the read-only folder or bundle {} does not exist",
+                absent.display()
+            );
+            self.reporter
+                .warn(&trouble, format_args!("{trouble}; check CLSTASH_READ_DIRS"));
+            reason.text += &format!("; {trouble}");
+        }
+        reason
+    }
+
+    /// The signatures of the entries that each folder has used last, and of the first in each bundle.
+    pub fn some_signatures(&self) -> Vec<Signature> {
+        let mut signatures = Vec::new();
+        for store in self.folders() {
+            let mut files = store.list(Kind::Entry).unwrap_or_default();
+            files.sort_by_key(|file| std::cmp::Reverse(file.used));
+            let latest = files.iter().take(MOST_SIGNATURES);
+            signatures.extend(latest.filter_map(|file| signature_in(store, file.key)));
+        }
+        let bundled = self.bundles.iter().flat_map(BundleTier::heads);
+        signatures.extend(bundled.map(|(_, signature)| signature));
+        signatures
+    }
+
+    fn compare_with_similar(
+        &self,
+        name: &str,
+        wanted: &Signature,
+        source: Option<&[u8]>,
+    ) -> Reason {
         let mut similar = Vec::new();
         for store in self.folders() {
             let keys: Vec<_> = notes(name, wanted)
@@ -34,7 +74,8 @@ impl Tiers {
                 similar.push(signature);
             }
         }
-        nearest(wanted, &similar)
+        let compare = |key| SourceChange::between(self.nearby(key)?.source()?, source?);
+        nearest(wanted, &similar, compare)
             .unwrap_or_else(|| Reason::new(Cause::New, "first build of this program"))
     }
 }
@@ -54,9 +95,10 @@ pub(super) fn remember(store: &Store, entry: &Entry) {
 fn notes(name: &str, signature: &Signature) -> impl Iterator<Item = Key> {
     let source = signature.fields().find(|field| field.tag == "source");
     let by_source = source.map(|field| Key::of(format!("keys of source {}", field.value)));
-    [Key::of(format!("keys of name {name}"))]
-        .into_iter()
-        .chain(by_source)
+    // Programs that have no name have nothing in common.
+    let by_name =
+        (!Recipe::is_placeholder_name(name)).then(|| Key::of(format!("keys of name {name}")));
+    by_name.into_iter().chain(by_source)
 }
 
 fn keys_in(store: &Store, note: Key) -> Vec<Key> {

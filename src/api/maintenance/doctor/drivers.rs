@@ -12,11 +12,8 @@ use crate::{Cache, DeviceInfo};
 pub(super) fn check(cache: &Cache, findings: &mut Findings) {
     super::vendor_files::check(findings.about("loader"));
     if let Err(error) = check_platforms(cache, findings) {
-        // These errors say what is missing, then what to install. The rest sends the reader here.
-        let message = error.to_string();
-        let mut clauses = message.split("; ");
-        let text = clauses.next().unwrap_or_default();
-        findings.error(text, clauses.next().unwrap_or("reinstall the driver"));
+        let fix = error.first_hint().unwrap_or("reinstall the driver");
+        findings.error(error.message(), fix);
     }
 }
 

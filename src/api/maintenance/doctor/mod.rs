@@ -2,6 +2,7 @@
 
 mod drivers;
 mod folders;
+mod machine;
 mod sharing;
 mod vendor_files;
 
@@ -93,6 +94,7 @@ impl CacheBuilder {
         }
         drivers::check(&cache, &mut findings);
         folders::check(&cache, &mut findings);
+        machine::check(&cache, &mut findings);
         sharing::check(&cache, &mut findings);
         sharing::hide_pasted_key(&mut settings);
         Diagnosis {

@@ -20,9 +20,10 @@ const NO_BUILD: &str = "the log holds no such build; an app is cached only if it
   clstash why --app darktable
   clstash why blur.cl -D RADIUS=8     Compiles nothing
 
-The reason is up to three differences from the nearest entry with the same name or source. That \
-is sought among the latest 12 in each folder and the first 256 in each bundle, but not in a \
-remote. For every difference, diff two outputs of `clstash inspect --signature`.
+The reason names up to three differences from the nearest entry with the same name or source. \
+That entry is sought among the latest 12 in each folder and the first 256 in each bundle, but not \
+in a remote. To see every difference, diff two outputs of `clstash inspect --signature` or \
+`--source`. For a build that failed, it shows the compiler's error.
 
 The causes:
   new, removed, unfinished                  there is no entry to load
