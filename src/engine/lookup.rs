@@ -140,7 +140,11 @@ pub(super) fn reason_for_miss(
                 Cause::Unfinished,
                 "an earlier build has not been finished yet; `clstash finish` does that",
             ),
-            false => engine.tiers.explain_miss(&request.name, &keyed.signature, request.recipe.source()),
+            false => {
+                engine
+                    .tiers
+                    .explain_miss(&request.name, &keyed.signature, request.recipe.source())
+            }
         });
     }
     let texts = reasons.iter().chain(&remarks).map(|own| own.text.as_str());

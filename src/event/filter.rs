@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::event::{Event, Kind};
+use super::format::{Event, Kind};
 use crate::OutcomeKind;
 use crate::common::json::since_1970;
 

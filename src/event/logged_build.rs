@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Event, Kind};
 use super::filter::EventFilter;
+use super::format::{Event, Kind};
 use crate::common::digest::Key;
 use crate::common::json::{milliseconds, unix_seconds};
 use crate::common::outcome::OutcomeKind;

@@ -4,8 +4,8 @@
 //! Statistics are the sum of the events that are still in the journal and of the totals into which
 //! older ones were folded, so there is no counter to race on.
 
-mod event;
 mod filter;
+mod format;
 mod journal;
 mod logged_build;
 pub mod run_folder;
@@ -16,8 +16,8 @@ mod totals;
 
 use std::io;
 
-pub use event::{Build, Event, Kind};
 pub use filter::EventFilter;
+pub use format::{Build, Event, Kind};
 use journal::{Journal, LIMITS};
 pub use logged_build::LoggedBuild;
 pub use stats::Stats;
@@ -99,7 +99,7 @@ fn all(store: &Store) -> io::Result<Vec<Event>> {
     };
     let mut events = Vec::new();
     for segment in journal.snapshot()?.segments {
-        events.extend(event::parse_lines(&segment.read_from(0)?).flatten());
+        events.extend(format::parse_lines(&segment.read_from(0)?).flatten());
     }
     events.sort_by_key(|event| event.time);
     Ok(events)

@@ -59,7 +59,7 @@ pub fn read(folder: &Path) -> Reported {
         let _ = platform::open(&child.path(), Access::Read)
             .and_then(|mut file| io::Read::read_to_end(&mut file, &mut bytes));
         reported.is_incomplete |= bytes.is_empty();
-        for event in super::event::parse_lines(&bytes) {
+        for event in super::format::parse_lines(&bytes) {
             reported.is_incomplete |= event.is_none();
             reported.events.extend(event);
         }

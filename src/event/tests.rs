@@ -93,7 +93,7 @@ fn the_released_format_is_read() {
     let line = r#"
 {"time":1800000000.123457,"app":"darktable","outcome":"hit","cause":null,"reason":"line\nbreak \"测试\" \u0000","program":"blur.cl","devices":["CPU"],"key":null,"build_ms":1.234,"saved_ms":100.001}"#;
     assert_eq!(
-        Vec::from_iter(event::parse_lines(line.as_bytes())),
+        Vec::from_iter(format::parse_lines(line.as_bytes())),
         [Some(event(Hit, None))]
     );
     fs::write(file(&store, "current.jsonl"), line).unwrap();
@@ -127,7 +127,7 @@ fn every_kind_is_read_as_it_was_written_and_only_builds_are_counted() {
         let event = event_of(kind);
         record(&store, &event);
         let journal = fs::read(file(&store, "current.jsonl")).unwrap();
-        assert_eq!(event::parse_lines(&journal).last(), Some(Some(event)));
+        assert_eq!(format::parse_lines(&journal).last(), Some(Some(event)));
     }
     let stats = stats(&store).unwrap();
     let counts = [

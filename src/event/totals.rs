@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::event::{Kind, parse_lines};
+use super::format::{Kind, parse_lines};
 use crate::OutcomeKind;
 use crate::store::folder::platform::{self, Access};
 use crate::store::folder::{At as _, Store, if_present};

@@ -30,12 +30,14 @@ pub(super) struct Drivers {
     /// For each, the fields that its entries have, whatever their devices and variables.
     releases: Vec<Vec<Field>>,
     libraries: Vec<PathBuf>,
+    /// For each device, all that a signature made here would say of the machine.
+    pub machines: Vec<Vec<Field>>,
 }
 
 impl Drivers {
     pub fn find(cache: &Cache) -> Result<Self> {
         let api = Api::loader()?;
-        let (mut releases, mut libraries) = (Vec::new(), Vec::new());
+        let (mut releases, mut libraries, mut machines) = (Vec::new(), Vec::new(), Vec::new());
         for platform in Platform::all(api)? {
             let identity = platform.identity(api)?;
             let library = driver_file::of_platform(platform, &identity.extensions);
@@ -48,6 +50,7 @@ impl Drivers {
                 let context = Context::create(api, &[device]);
                 let target = context.and_then(|own| Target::new(own.into(), None)).ok();
                 let fields = target.and_then(|own| cache.engine.key_maker.machine(&own).ok());
+                machines.extend(fields.clone());
                 let mut fields = fields.unwrap_or_else(|| name_alone.clone());
                 fields.retain(tells_the_release);
                 releases.push(fields);
@@ -56,6 +59,7 @@ impl Drivers {
         Ok(Self {
             releases,
             libraries,
+            machines,
         })
     }
 

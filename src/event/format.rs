@@ -134,6 +134,7 @@ impl Event {
     }
 
     /// When it ended.
+    #[cfg(feature = "cli")]
     pub fn end(&self) -> SystemTime {
         self.time.checked_add(self.duration).unwrap_or(self.time)
     }
