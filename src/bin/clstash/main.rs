@@ -3,6 +3,7 @@
 mod args;
 mod bench;
 mod build;
+mod built;
 mod devices;
 #[cfg_attr(unix, path = "interrupts/unix.rs")]
 #[cfg_attr(windows, path = "interrupts/windows.rs")]

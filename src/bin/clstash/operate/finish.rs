@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::words::{self, label, status};
 use super::workers::{self, Workers};
 use crate::args::Global;
-use crate::output::{self, clean};
+use crate::output::{self, Report, clean};
 
 /// Put the driver's final code in the entries that still wait for it
 #[derive(clap::Args)]
@@ -29,12 +29,33 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct Finished<'a> {
     key: Key,
     name: &'a str,
     result: Ending,
     state: Option<EntryState>,
     reason: Option<String>,
+    #[serde(skip)]
+    label: String,
+}
+
+impl Report for Finished<'_> {
+    fn print(&self) {
+        let (label, reason) = (&self.label, self.reason.as_deref().unwrap_or_default());
+        let (green, yellow) = (Style::new().green(), Style::new().yellow());
+        match (self.result, self.state) {
+            (Ending::Finished, Some(EntryState::Finished) | None) => {
+                status(green, "finished", label)
+            }
+            (Ending::Finished, Some(state)) => {
+                status(green, "finished", format!("{label}  ({state})"))
+            }
+            (Ending::Skipped, _) => {
+                status(yellow, "skipped", format!("{label}  {}", clean(reason)))
+            }
+            (Ending::Failed, _) => {}
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -72,44 +93,21 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
         }
     };
     let mut endings = Vec::new();
-    args.workers.run(
-        "Finishing",
-        &entries,
-        work,
-        |entry, (result, state, reason)| {
-            endings.push(result);
-            let why = reason.as_deref().unwrap_or_default();
-            match (result, state) {
-                (Ending::Failed, _) => output::error(format_args!("{}: {why}", label(entry))),
-                _ if global.json => {}
-                (Ending::Finished, Some(EntryState::Finished) | None) => {
-                    status(Style::new().green(), "finished", label(entry))
-                }
-                (Ending::Finished, Some(state)) => status(
-                    Style::new().green(),
-                    "finished",
-                    format_args!("{}  ({state})", label(entry)),
-                ),
-                (Ending::Skipped, _) => status(
-                    Style::new().yellow(),
-                    "skipped",
-                    format_args!("{}  {}", label(entry), clean(why)),
-                ),
-            }
-            let report = Report {
-                key: entry.key,
-                name: &entry.name,
-                result,
-                state,
-                reason,
-            };
-            if global.json {
-                output::json(&report)
-            } else {
-                Ok(())
-            }
-        },
-    )?;
+    let tell = |entry: &EntryInfo, (result, state, reason): (_, _, Option<String>)| {
+        endings.push(result);
+        if let (Ending::Failed, Some(why)) = (result, &reason) {
+            output::error(format_args!("{}: {why}", label(entry)));
+        }
+        output::report(&Finished {
+            key: entry.key,
+            name: &entry.name,
+            result,
+            state,
+            reason,
+            label: label(entry),
+        })
+    };
+    args.workers.run("Finishing", &entries, work, tell)?;
     let count = |ending| endings.iter().filter(|own| **own == ending).count();
     let counts = [
         (count(Ending::Finished), "finished"),

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::words::{self, label, short, status};
 use super::workers::{self, Workers};
 use crate::args::{DeviceArgs, Global};
-use crate::output::{self, clean};
+use crate::output::{self, Report, clean};
 
 /// Compile stored recipes for this machine's driver, with neither the app nor its sources
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct RebuiltEntry<'a> {
     from: Key,
     name: &'a str,
     devices: Vec<&'a str>,
@@ -48,6 +48,8 @@ struct Report<'a> {
     key: Option<Key>,
     state: Option<EntryState>,
     reason: Option<String>,
+    #[serde(skip)]
+    driver: &'a str,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -81,7 +83,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
         let work = |entry: &EntryInfo| rebuilder.rebuild(entry);
         args.workers
             .run("Rebuilding", &entries, work, |entry, rebuilt| {
-                tell(entry, &devices, progress.add(&rebuilt), &rebuilt, global)
+                tell(entry, &devices, progress.add(&rebuilt), &rebuilt)
             })?;
     }
     let counts = [
@@ -145,27 +147,11 @@ fn tell(
     devices: &[DeviceInfo],
     result: Ending,
     rebuilt: &clstash::Result<Rebuilt>,
-    global: &Global,
 ) -> anyhow::Result<()> {
-    match rebuilt {
-        Err(error) if result == Ending::Skipped && !global.json => {
-            let text = format_args!("{}  {}", label(entry), clean(error));
-            status(Style::new().yellow(), "skipped", text);
-        }
-        Err(_) if result == Ending::Skipped => {}
-        Err(error) => output::error(format_args!("{} cannot be rebuilt: {error}", label(entry))),
-        Ok(made) if result == Ending::Rebuilt && !global.json => {
-            let (from, to) = (short(entry.key), short(made.key));
-            let (name, driver, state) = (clean(&entry.name), devices[0].driver, made.state);
-            let text = format_args!("{from} → {to}  {name}  ({driver}, {state})");
-            status(Style::new().green(), "rebuilt", text);
-        }
-        Ok(_) => {}
+    if let (Ending::Failed, Err(error)) = (result, rebuilt) {
+        output::error(format_args!("{} cannot be rebuilt: {error}", label(entry)));
     }
-    if !global.json {
-        return Ok(());
-    }
-    output::json(&Report {
+    output::report(&RebuiltEntry {
         from: entry.key,
         name: &entry.name,
         devices: devices.iter().map(|device| device.name.as_str()).collect(),
@@ -173,5 +159,23 @@ fn tell(
         key: rebuilt.as_ref().ok().map(|rebuilt| rebuilt.key),
         state: rebuilt.as_ref().ok().map(|rebuilt| rebuilt.state),
         reason: rebuilt.as_ref().err().map(ToString::to_string),
+        driver: devices[0].driver,
     })
+}
+
+impl Report for RebuiltEntry<'_> {
+    fn print(&self) {
+        let (from, name, driver) = (short(self.from), clean(self.name), self.driver);
+        match (self.result, self.key.zip(self.state), &self.reason) {
+            (Ending::Rebuilt, Some((key, state)), _) => {
+                let text = format!("{from} → {}  {name}  ({driver}, {state})", short(key));
+                status(Style::new().green(), "rebuilt", text);
+            }
+            (Ending::Skipped, _, Some(why)) => {
+                let text = format!("{from}  {name}  {}", clean(why));
+                status(Style::new().yellow(), "skipped", text);
+            }
+            _ => {}
+        }
+    }
 }

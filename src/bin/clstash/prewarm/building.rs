@@ -11,9 +11,9 @@ use clstash::{Cache, EntryState, OutcomeKind, ProgramBuilder};
 
 use super::check::predicting_cache;
 use super::plan::{Contexts, Task};
-use super::report::Report;
 use super::summary::Summary;
 use crate::args::Global;
+use crate::built::Built;
 use crate::interrupts;
 use crate::output::human_time;
 
@@ -60,8 +60,8 @@ impl Building<'_> {
         let report = match self.build(task) {
             Ok(report) => report,
             Err(_) if interrupts::noted().is_some() => return Ok(()),
-            Err(error) if started.elapsed() < self.timeout => Report::failed(&error),
-            Err(error) => Report::failed(&error.context(format!(
+            Err(error) if started.elapsed() < self.timeout => Built::failed(&error),
+            Err(error) => Built::failed(&error.context(format!(
                 "it was not done after {}; if it is only slow, raise --timeout",
                 human_time(self.timeout)
             ))),
@@ -69,13 +69,14 @@ impl Building<'_> {
         lock(&self.summary).add(task, report)
     }
 
-    fn build(&self, task: &Task) -> anyhow::Result<Report> {
+    fn build(&self, task: &Task) -> anyhow::Result<Built> {
         let patience = Patience {
             timeout: self.timeout,
             should_stop: &|_| interrupts::noted().is_some(),
             relay: &|line| lock(&self.summary).relay(line),
         };
-        let mut report = Report::done(self.program(task, &self.cache)?.build_in_worker(patience)?);
+        let mut report =
+            Built::in_worker(self.program(task, &self.cache)?.build_in_worker(patience)?);
         let reason = &report.reason;
         // A build succeeds whatever became of its entry. This command's job is the entry.
         report.error = match (report.outcome, report.state) {
@@ -86,7 +87,7 @@ impl Building<'_> {
             (Some(OutcomeKind::Hit), _) if report.entry.is_some() => None,
             _ => {
                 let next = self.program(task, &self.predicting_cache)?.predict()?;
-                Report::predicted(&next).error.map(|error| {
+                Built::predicted(&next).error.map(|error| {
                     format!("it was built, but the next build {error}\nthis build: {reason}")
                 })
             }

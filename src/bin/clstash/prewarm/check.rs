@@ -3,9 +3,9 @@
 use clstash::{Cache, Mode};
 
 use super::plan::{Contexts, Task};
-use super::report::Report;
 use super::summary::Summary;
 use crate::args::Global;
+use crate::built::Built;
 
 pub fn check(tasks: &[Task], global: &Global, summary: &mut Summary) -> anyhow::Result<()> {
     let cache = match global.cache()? {
@@ -16,8 +16,8 @@ pub fn check(tasks: &[Task], global: &Global, summary: &mut Summary) -> anyhow::
     for task in tasks {
         let context = contexts.on(task.device_indexes())?;
         let report = match task.program.apply(cache.program(context)).predict() {
-            Ok(prediction) => Report::predicted(&prediction),
-            Err(error) => Report::failed(&error.into()),
+            Ok(prediction) => Built::predicted(&prediction),
+            Err(error) => Built::failed(&error.into()),
         };
         summary.add(task, report)?;
     }

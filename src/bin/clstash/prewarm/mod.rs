@@ -3,7 +3,6 @@
 mod building;
 mod check;
 mod plan;
-mod report;
 mod summary;
 
 use std::num::NonZeroUsize;

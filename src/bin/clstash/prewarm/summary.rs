@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::plan::{Plan, Task};
-use super::report::Report;
+use crate::built::Built;
 use crate::output::{self, clean, human_time};
 
 /// How many programs a warning or the last error names.
@@ -31,7 +31,7 @@ pub struct Summary {
     total: usize,
     running: Vec<String>,
     /// Each with its label.
-    done: Vec<(String, Report)>,
+    done: Vec<(String, Built)>,
     relayed: HashSet<String>,
     signal: Option<u8>,
 }
@@ -43,11 +43,8 @@ struct Line<'a> {
     matrix: BTreeMap<&'a str, &'a str>,
     files: Vec<String>,
     devices: Vec<&'a str>,
-    /// `error`, where the report has no outcome of its own.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    outcome: Option<&'a str>,
     #[serde(flatten)]
-    report: &'a Report,
+    report: &'a Built,
 }
 
 impl Summary {
@@ -75,7 +72,7 @@ impl Summary {
         self.show_running();
     }
 
-    pub fn add(&mut self, task: &Task, report: Report) -> anyhow::Result<()> {
+    pub fn add(&mut self, task: &Task, report: Built) -> anyhow::Result<()> {
         self.running.retain(|label| *label != task.label);
         self.show_running();
         self.record(task.program, &task.devices, task.label.clone(), report)
@@ -86,7 +83,7 @@ impl Summary {
         program: &ManifestProgram,
         error: &clstash::Error,
     ) -> anyhow::Result<()> {
-        let report = Report::failed(&error.clone().into());
+        let report = Built::failed(&error.clone().into());
         self.record(program, &[], program.to_string(), report)
     }
 
@@ -95,7 +92,7 @@ impl Summary {
         program: &ManifestProgram,
         devices: &[DeviceInfo],
         label: String,
-        report: Report,
+        report: Built,
     ) -> anyhow::Result<()> {
         self.bar.inc(1);
         self.bar.suspend(|| {
@@ -112,11 +109,11 @@ impl Summary {
         })?;
         // Logs can be long, and have been printed.
         let log = String::new();
-        self.done.push((label, Report { log, ..report }));
+        self.done.push((label, Built { log, ..report }));
         Ok(())
     }
 
-    fn print(&self, label: &str, report: &Report) {
+    fn print(&self, label: &str, report: &Built) {
         let failed = self.goal == Goal::Store && report.error.is_some();
         let verdict = match report.outcome.filter(|_| !failed) {
             Some(kind) => output::outcome_style(kind).apply_to(format!("{kind:>6}")),
@@ -130,12 +127,8 @@ impl Summary {
         let reason = if failed { "" } else { &report.reason };
         let line = format!("{verdict}  {}{time}  {}", clean(label), clean(reason));
         output::line(line.trim_end());
-        if !failed && report.outcome == Some(OutcomeKind::Miss) && report.log.contains("warning") {
-            output::note(format_args!(
-                "the build log of {}:\n{}",
-                clean(label),
-                report.log.trim_end()
-            ));
+        if !failed && report.outcome == Some(OutcomeKind::Miss) {
+            report.note_warnings(label);
         }
     }
 
@@ -160,7 +153,7 @@ impl Summary {
     pub fn end(self, cache: &Cache) -> ExitCode {
         self.bar.finish_and_clear();
         self.warn_of_states();
-        let (total, done) = (programs(self.total), self.done.len());
+        let (total, done) = (output::count(self.total, "program"), self.done.len());
         if let Some(signal) = self.signal {
             output::error(format_args!(
                 "interrupted after {done} of {total}; the same command resumes"
@@ -229,14 +222,14 @@ impl Summary {
         }
     }
 
-    fn those(&self, wanted: impl Fn(&Report) -> bool) -> Vec<&str> {
+    fn those(&self, wanted: impl Fn(&Built) -> bool) -> Vec<&str> {
         let found = self.done.iter().filter(|(_, report)| wanted(report));
         found.map(|(label, _)| label.as_str()).collect()
     }
 }
 
 impl<'a> Line<'a> {
-    fn new(program: &'a ManifestProgram, devices: &'a [DeviceInfo], report: &'a Report) -> Self {
+    fn new(program: &'a ManifestProgram, devices: &'a [DeviceInfo], report: &'a Built) -> Self {
         let (matrix, files) = (program.matrix().iter(), program.files().iter());
         Self {
             name: program.name(),
@@ -247,14 +240,9 @@ impl<'a> Line<'a> {
                 .map(|path| path.to_string_lossy().into_owned())
                 .collect(),
             devices: devices.iter().map(|device| device.name.as_str()).collect(),
-            outcome: report.outcome.is_none().then_some("error"),
             report,
         }
     }
-}
-
-fn programs(count: usize) -> String {
-    format!("{count} program{}", if count == 1 { "" } else { "s" })
 }
 
 fn named(labels: &[&str]) -> String {

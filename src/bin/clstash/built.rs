@@ -1,18 +1,17 @@
-//! What became of one task.
+//! What became of one program, as `build` and `prewarm` report it.
 
 use std::path::Path;
 
 use clstash::plumbing::Done;
-use clstash::{BuildLog, EntryState, Key, Outcome, OutcomeKind, Prediction};
-use serde::Serialize;
+use clstash::{BuildLog, EntryState, Key, Outcome, OutcomeKind, Prediction, Program};
+use serde::{Serialize, Serializer};
 
-use crate::output::milliseconds;
+use crate::output::{self, clean, milliseconds};
 
-/// Most of a line of `--json`.
 #[derive(Default, Serialize)]
-pub struct Report {
-    /// `None` if it came to no program.
-    #[serde(skip_serializing_if = "Option::is_none")]
+pub struct Built {
+    /// `None` if it came to no program, which JSON calls `error`.
+    #[serde(serialize_with = "outcome_or_error")]
     pub outcome: Option<OutcomeKind>,
     pub reason: String,
     pub cause: Option<String>,
@@ -22,13 +21,24 @@ pub struct Report {
     pub log: String,
     pub build_ms: f64,
     pub finish_ms: f64,
-    /// Why the task failed, if it did.
+    /// Why it failed, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
 
-impl Report {
-    pub fn done(done: Done) -> Self {
+impl Built {
+    pub fn here(program: &Program) -> Self {
+        Self {
+            key: program.key(),
+            state: program.entry_state(),
+            log: joined(&program.logs()),
+            build_ms: milliseconds(program.build_time()),
+            finish_ms: milliseconds(program.finish_time()),
+            ..Self::of(program.outcome(), program.entry_path().as_deref())
+        }
+    }
+
+    pub fn in_worker(done: Done) -> Self {
         let mut logs = done.logs;
         logs.dedup();
         Self {
@@ -66,6 +76,14 @@ impl Report {
         }
     }
 
+    /// Shows the compiler's log, if it has warnings.
+    pub fn note_warnings(&self, label: &str) {
+        if self.log.contains("warning") {
+            let (label, log) = (clean(label), self.log.trim_end());
+            output::note(format_args!("the build log of {label}:\n{log}"));
+        }
+    }
+
     fn of(outcome: &Outcome, entry: Option<&Path>) -> Self {
         Self {
             outcome: Some(outcome.kind()),
@@ -75,6 +93,10 @@ impl Report {
             ..Self::default()
         }
     }
+}
+
+fn outcome_or_error<S: Serializer>(kind: &Option<OutcomeKind>, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(kind.map_or("error", Into::into))
 }
 
 /// The devices' logs, each different one once.
