@@ -133,7 +133,7 @@ const UNKNOWN: Driver = Driver {
 };
 
 /// Where clang looks when it compiles for a device, unless the driver tells it not to.
-fn clang_system_folders() -> Vec<String> {
+pub(crate) fn clang_system_folders() -> Vec<String> {
     vec!["/usr/local/include".into(), "/usr/include".into()]
 }
 

@@ -2,10 +2,14 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::request::Request;
 use crate::common::error::{Error, Result};
 use crate::common::system;
 use crate::entry::{Entry, StoredRecipe};
+use crate::key::includes::Includes;
+use crate::key::signature::Signature;
 use crate::recipe::options::BuildOption;
+use crate::recipe::{Recipe, spelling};
 
 /// Starts the name of a folder that stands for one of Windows' drives or shares.
 const DRIVE: &str = "drive-";
@@ -26,6 +30,45 @@ pub(crate) fn write(recipe: &StoredRecipe, entry: &Entry, tree: &Path) -> Result
         write(part, entry, tree)?;
     }
     Ok(within(tree, working_dir))
+}
+
+/// Points the `-I` folders of `recipe` into `tree`. Relative ones follow the working folder there.
+pub(super) fn move_folders(recipe: &mut Recipe, working_dir: &Path, tree: &Path) {
+    let moved = |folder: &str| match Path::new(folder).components().next() {
+        // Windows calls a path absolute only if it has both of these.
+        Some(Component::RootDir | Component::Prefix(_)) => {
+            let mut path = within(tree, &working_dir.join(folder));
+            path.extend(folder.ends_with('/').then_some(""));
+            path.to_string_lossy().into_owned()
+        }
+        _ => folder.to_owned(),
+    };
+    for option in &mut recipe.options {
+        if let BuildOption::IncludeDir(folder) = option {
+            *folder = moved(folder);
+        }
+    }
+    for text in recipe.typed.iter_mut().chain(&mut recipe.quoted) {
+        *text = spelling::with_folders(text, moved);
+    }
+}
+
+/// The signature that the app would have, given that of a request which may lie in a tree.
+///
+/// Options that are signed as typed put the folders' paths in a signature. The tree may be taken
+/// out of those only if no path gets into the code.
+pub(super) fn as_apps_signature(
+    own: Signature,
+    request: &Request,
+    includes: &Includes,
+) -> Signature {
+    match request.header_tree.as_deref().and_then(Path::to_str) {
+        Some(tree) if request.recipe.typed.is_some() && !includes.uses_paths => {
+            let text = own.text().replace(&format!("\"{tree}\""), "\"/\"");
+            Signature::from_text(text.replace(tree, ""))
+        }
+        _ => own,
+    }
 }
 
 /// `path` with `tree` standing for the root. No path leads outside `tree`.
@@ -64,6 +107,9 @@ pub(crate) fn with_apps_paths(entry: &Entry, tree: &Path) -> Result<Entry> {
             if let BuildOption::IncludeDir(folder) = option {
                 *folder = restore(folder);
             }
+        }
+        for text in recipe.typed.iter_mut().chain(&mut recipe.quoted) {
+            *text = restore(text);
         }
         let files = std::mem::take(&mut recipe.files).into_iter();
         recipe.files = files

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::header_tree;
 use super::machine::{binary_fields, machine};
 use super::request::{Keyed, Request};
 use crate::common::outcome::{Cause, Reason};
@@ -45,6 +46,7 @@ impl KeyMaker {
         let machine = machine(&self.tiers, &request.target, &variables)?;
         let rest = [&includes.fields[..], &binary_fields(request)?].concat();
         let signature = Signature::new(&machine, &request.recipe, &rest, &parts);
+        let signature = header_tree::as_apps_signature(signature, request, &includes);
         self.tiers.reporter.debug(format_args!(
             "{} has the signature\n{}",
             request.name,
@@ -115,7 +117,7 @@ pub(crate) fn scan(
     }
 }
 
-fn scan_with(recipe: &Recipe, options: &[BuildOption]) -> Includes {
+pub(super) fn scan_with(recipe: &Recipe, options: &[BuildOption]) -> Includes {
     let Input::Source { text, embedded } = &recipe.input else {
         return Includes::default();
     };
@@ -159,6 +161,7 @@ mod tests {
         let recipe = Recipe {
             step: Step::Build,
             typed: None,
+            quoted: None,
             input: Input::Source {
                 text: include_bytes!("../../fixtures/golden/v1/source/probe.cl")[..].into(),
                 embedded: [("offset.h".into(), b"#define OFFSET 3\n"[..].into())].into(),

@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use super::built::BuiltProgram;
 use super::engine::Engine;
-use super::request::{Part, Request};
+use super::moved_logs::have_same_paths;
+use super::request::{Keyed, Part, Request};
 use crate::common::digest::Key;
 use crate::host::mutex::lock;
 use crate::opencl::Device;
@@ -17,15 +18,14 @@ type Identity = (usize, usize, Vec<Device>, Key);
 
 static LIVE: LazyLock<Mutex<HashMap<Identity, Weak<BuiltProgram>>>> = LazyLock::new(Mutex::default);
 
-pub(super) fn find(engine: &Engine, request: &Request, key: Key) -> Option<Arc<BuiltProgram>> {
+pub(super) fn find(engine: &Engine, request: &Request, keyed: &Keyed) -> Option<Arc<BuiltProgram>> {
     let alive = lock(&LIVE)
-        .get(&identity(engine, request, key))?
+        .get(&identity(engine, request, keyed.key()))?
         .upgrade()?;
-    alive
-        .request
-        .shapes
-        .is_superset(&request.shapes)
-        .then_some(alive)
+    // A log may name the headers of the tree that it was built from.
+    let has_right_logs = alive.logs.iter().all(String::is_empty)
+        || have_same_paths(&alive.keyed()?.includes, &keyed.includes);
+    (has_right_logs && alive.request.shapes.is_superset(&request.shapes)).then_some(alive)
 }
 
 /// Lets later requests share `built`, unless it has variables that each program must own.

@@ -5,6 +5,7 @@ use super::built::BuildResult;
 use super::engine::Engine;
 use super::live;
 use super::missing_code::lacking_shape;
+use super::moved_logs::logs_for;
 use super::request::{Keyed, Request};
 use crate::common::digest::Key;
 use crate::common::error::Result;
@@ -39,7 +40,7 @@ pub(super) fn look_up(attempt: &Attempt, reach: Reach, shapes: Shapes) -> Lookup
     if engine.settings.mode == Mode::Refresh {
         return Lookup::Miss(vec![refresh()]);
     }
-    if let Some(built) = live::find(engine, request, attempt.key()) {
+    if let Some(built) = live::find(engine, request, &attempt.keyed) {
         let outcome = Outcome::hit("already built in this process");
         let mut build = BuildResult::new(built, outcome, attempt.began);
         build.request = request.clone();
@@ -96,7 +97,8 @@ fn serve(
     remote_queue::entry_used(&engine.tiers, attempt.key(), Some(&found.entry));
     let (handle, places) = loaded.map(|own| (own.handle, own.places)).unzip();
     let mut built = attempt.program(handle);
-    (built.is_hit, built.logs) = (true, found.entry.metadata.logs.clone());
+    built.is_hit = true;
+    built.logs = logs_for(&found.entry, &attempt.keyed.includes);
     let entry = built.set_entry(found.entry, found.path);
     attempt.watch(&mut built, &entry, places.unwrap_or_default(), is_hit);
     BuildResult::new(live::share(engine, built), outcome, attempt.began)

@@ -91,7 +91,7 @@ pub(super) fn miss(
         Ok(compiled) => compiled,
         Err(error) => return Err(Failed { error, outcome }),
     };
-    if headers.is_disturbed() || !engine.key_maker.has_same_key(request, &attempt.keyed) {
+    if headers.was_disturbed() || !engine.key_maker.has_same_key(request, &attempt.keyed) {
         store.inspect(|store| taint::set(store, key));
         let reason = Reason::new(Cause::Unsettled, "a header changed during the compile");
         return Ok(without_key(

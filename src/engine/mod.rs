@@ -1,6 +1,7 @@
 //! The engine that the library, the command and the layer share. [`flow`] is the whole of a
 //! build; each other file is one of its steps or parts.
 
+mod apps_options;
 mod attempt;
 mod built;
 mod clock;
@@ -20,6 +21,7 @@ mod lookup;
 mod machine;
 mod miss;
 mod missing_code;
+mod moved_logs;
 pub(crate) mod own_binaries;
 pub(crate) mod presence;
 mod replay;
@@ -32,6 +34,8 @@ pub(crate) mod taint;
 mod warm_up;
 
 pub(crate) use crate::driver::Target;
+#[cfg(feature = "layer")]
+pub(crate) use apps_options::note_options_text;
 pub(crate) use built::{BuildResult, BuiltProgram};
 pub(crate) use engine::Engine;
 pub(crate) use first_entry::{fresh_entry, recipe_only, refresh_time};

@@ -1,18 +1,22 @@
 //! From the recipe in an entry back to a request.
 
-use std::path::{Component, Path};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::apps_options::note_options_text;
 use super::built::BuiltProgram;
 use super::compile::compile;
 use super::engine::Engine;
 use super::flow::obtain;
-use super::header_tree::within;
+use super::header_tree::{self, within};
+use super::key_maker::scan_with;
 use super::request::{Keyed, Request};
 use crate::common::error::{Error, ErrorKind, Result};
-use crate::driver::Target;
+use crate::driver::{Target, clang_system_folders};
 use crate::entry::{Entry, StoredRecipe};
+use crate::key::includes::digest_of;
+use crate::key::signature::Signature;
 use crate::recipe::options::BuildOption;
 
 /// How a stored recipe is to be repeated.
@@ -40,26 +44,31 @@ impl Replay<'_> {
         let (name, recipe) = (stored.name.clone(), stored.load(self.files)?);
         let mut request = Request::new(name, recipe, self.target.clone());
         request.header_tree = self.tree.map(Into::into);
-        for option in &mut request.recipe.options {
-            if let (BuildOption::IncludeDir(folder), Some(tree)) = (option, self.tree)
-                && starts_elsewhere(Path::new(folder))
-            {
-                *folder = within(tree, &Path::new(&stored.working_dir).join(&folder))
-                    .to_string_lossy()
-                    .into_owned();
-            }
+        if let Some(tree) = self.tree {
+            header_tree::move_folders(&mut request.recipe, stored.working_dir.as_ref(), tree);
         }
         for part in &stored.parts {
             request.parts.push(self.part(part)?);
         }
         let differs = |why: String| Error::new(ErrorKind::NotFound, why);
-        let keyed = self.engine.key_maker.make_key(&request);
-        let keyed = keyed.map_err(|reason| differs(reason.text))?;
-        match self.may_differ || keyed.signature.program_digest() == stored.program_digest {
-            true => Ok((request, keyed)),
-            false if self.tree.is_some() => Err(differs(unrepeatable(stored, self.files, &keyed))),
-            false => Err(differs("its headers have changed since".into())),
+        let sign = |request: &Request| {
+            let keyed = self.engine.key_maker.make_key(request);
+            keyed.map_err(|reason| differs(reason.text))
+        };
+        let keyed = sign(&request)?;
+        if !self.may_differ && !is_same_program(stored, &request, &keyed) {
+            return Err(differs(match self.tree {
+                Some(_) => why_copies_differ(stored, self.files, &keyed),
+                None => "its headers have changed since".into(),
+            }));
         }
+        // This driver may read the app's options in another way than the first did.
+        let recipe = &mut request.recipe;
+        let Some(text) = recipe.typed.take().or(recipe.quoted.take()) else {
+            return Ok((request, keyed));
+        };
+        note_options_text(recipe, &text, self.target);
+        sign(&request).map(|keyed| (request, keyed))
     }
 
     fn part(self, stored: &StoredRecipe) -> Result<Arc<BuiltProgram>> {
@@ -77,21 +86,33 @@ impl Replay<'_> {
     }
 }
 
-/// Whether `path` starts at a root or a drive. Windows calls it absolute only if it has both.
-fn starts_elsewhere(path: &Path) -> bool {
-    let start = path.components().next();
-    matches!(start, Some(Component::RootDir | Component::Prefix(_)))
+/// Whether `request` has the source, options and headers that `stored` was signed with.
+///
+/// Drivers differ in whether they search the system's folders, where a host's headers are found.
+/// So the first driver's search is repeated too, in both of the ways that it may have had.
+fn is_same_program(stored: &StoredRecipe, request: &Request, keyed: &Keyed) -> bool {
+    let digest_with = |system_folders: Vec<String>| {
+        let mut recipe = request.recipe.clone();
+        let in_tree = |folder: String| match &request.header_tree {
+            Some(tree) => within(tree, folder.as_ref()).to_string_lossy().into_owned(),
+            None => folder,
+        };
+        let folders = system_folders.into_iter().map(in_tree);
+        recipe.options.extend(folders.map(BuildOption::IncludeDir));
+        let includes = scan_with(&recipe, &recipe.options);
+        let signature = Signature::new(&[], &recipe, &includes.fields, &[]);
+        header_tree::as_apps_signature(signature, request, &includes).program_digest()
+    };
+    keyed.signature.program_digest() == stored.program_digest
+        || digest_with(Vec::new()) == stored.program_digest
+        || digest_with(clang_system_folders()) == stored.program_digest
 }
 
 /// Why copies of the headers did not give the program that `stored` describes.
-fn unrepeatable(stored: &StoredRecipe, entry: &Entry, now: &Keyed) -> String {
+fn why_copies_differ(stored: &StoredRecipe, entry: &Entry, now: &Keyed) -> String {
     let is_found = |member: &String| {
-        let mut headers = now.includes.headers().iter();
-        headers.any(|header| {
-            entry
-                .file(member)
-                .is_ok_and(|bytes| header.digest == crate::key::includes::digest_of(bytes))
-        })
+        let digest = entry.file(member).map(digest_of).ok();
+        (now.includes.headers().iter()).any(|header| Some(header.digest) == digest)
     };
     match stored.files.iter().find(|(_, member)| !is_found(member)) {
         Some((path, _)) => {
@@ -100,7 +121,7 @@ fn unrepeatable(stored: &StoredRecipe, entry: &Entry, now: &Keyed) -> String {
             )
         }
         None if now.includes.uses_paths => {
-            "it uses __FILE__, so its code depends on where its headers lay".into()
+            "it uses __FILE__ or -g, so its code depends on where its headers lay".into()
         }
         None => "its headers cannot be laid out as they were: they were reached through links, \
                  or a file has appeared at an absolute path that it names"

@@ -14,6 +14,7 @@ pub(super) fn stored_recipe(request: &Request, keyed: &Keyed, entry: &mut Entry)
         step: request.recipe.step,
         options: request.recipe.options.clone(),
         typed: request.recipe.typed.clone(),
+        quoted: request.recipe.quoted.clone(),
         working_dir: std::env::current_dir()
             .unwrap_or_default()
             .to_string_lossy()

@@ -24,6 +24,9 @@ pub(crate) struct StoredRecipe {
     /// The options as the app typed them, if drivers may read that text in different ways.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub typed: Option<String>,
+    /// The same, if this driver read them as clstash does but another may not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quoted: Option<String>,
     /// What relative paths were relative to.
     pub working_dir: String,
     /// The SHA-256 of the signature's `step`, `option`, `source`, `constant` and `include` lines,
@@ -40,7 +43,8 @@ pub(crate) struct StoredRecipe {
     /// Headers that the app held, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub embedded: BTreeMap<String, String>,
-    /// Headers on disk, by the path that they were looked up at.
+    /// Headers on disk, by the path that they were looked up at. Here and in `embedded`, one that
+    /// the compiler did not read is only a stub.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, String>,
     /// The objects of a link.
@@ -93,6 +97,7 @@ impl StoredRecipe {
             input,
             options: self.options.clone(),
             typed: self.typed.clone(),
+            quoted: self.quoted.clone(),
         })
     }
 }

@@ -12,6 +12,7 @@ mod libraries;
 mod linker_lock;
 #[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
 mod linux;
+mod memory;
 pub mod mutex;
 mod process;
 #[cfg_attr(unix, path = "unix.rs")]
@@ -31,6 +32,7 @@ pub(crate) use linker_lock::holds_linker_lock;
 pub(crate) use linux::leave_all_descriptors;
 pub use linux::name_by_number;
 pub(crate) use linux::populate;
+pub(crate) use memory::check_room;
 pub(crate) use process::*;
 #[cfg(feature = "layer")]
 pub(crate) use system::keep_loaded;

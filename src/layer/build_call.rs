@@ -10,10 +10,9 @@ use opencl_sys::*;
 use super::hidden::HiddenProgram;
 use super::{ENGINE, table};
 use crate::common::outcome::{Cause, Reason};
-use crate::engine::{Request, Target, wake_driver};
+use crate::engine::{Request, Target, note_options_text, wake_driver};
 use crate::opencl::{Api, Context, Device};
-use crate::recipe::options::{self, BuildOption, SALT_MACRO};
-use crate::recipe::spelling;
+use crate::recipe::options::{self, SALT_MACRO};
 use crate::recipe::{Input, Recipe, Step};
 
 pub(super) type Callback = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
@@ -64,18 +63,6 @@ pub(super) fn record_bypass(request: &Request, reason: Reason) {
     ENGINE.record_bypass(request, reason);
 }
 
-/// Whether the driver would do the same with the options that were parsed from `text`.
-fn is_usual(text: &str, recipe: &Recipe, target: &Target) -> bool {
-    // Such a folder gets another name for the compile, which `__FILE__` would show.
-    let is_renamed = |option: &BuildOption| matches!(option, BuildOption::IncludeDir(folder) if options::needs_quotes(folder));
-    let may_show = || {
-        let includes = crate::engine::scan(recipe, target, None);
-        includes.uses_paths || includes.doubt.is_some()
-    };
-    let reads_quotes = (target.driver.reads_quoted_folders)(&target.platform_identity);
-    spelling::is_usual(text, reads_quotes) && !(recipe.options.iter().any(is_renamed) && may_show())
-}
-
 impl<'a> BuildCall<'a> {
     /// # Safety
     /// The arguments are those of an OpenCL call that lasts for `'a`.
@@ -115,7 +102,7 @@ impl<'a> BuildCall<'a> {
         let target = Target::new(Arc::new(context), chosen).ok()?;
         let text = self.options.unwrap_or_default().to_string_lossy();
         let mut recipe = Recipe::new(self.step, input, options::parse(&text));
-        recipe.typed = (!is_usual(&text, &recipe, &target)).then(|| text.into_owned());
+        note_options_text(&mut recipe, &text, &target);
         Some(Request::new(recipe.guess_name(), recipe, target))
     }
 

@@ -34,6 +34,9 @@ pub(crate) struct Recipe {
     /// The text that the options came from, if it is [unusual](spelling). The driver then
     /// gets this, and it is part of the key.
     pub typed: Option<String>,
+    /// The text that the options came from, if only its quoted folders would make it unusual on
+    /// another driver. A rebuild for that driver needs it.
+    pub quoted: Option<String>,
 }
 
 /// Which of `clBuildProgram`, `clCompileProgram` and `clLinkProgram` does the work.
@@ -79,6 +82,7 @@ impl Recipe {
             input,
             options,
             typed: None,
+            quoted: None,
         }
     }
 
@@ -188,6 +192,7 @@ mod tests {
             },
             options: Vec::new(),
             typed: None,
+            quoted: None,
         };
         assert_eq!(recipe.guess_name(), "blur");
     }

@@ -10,7 +10,6 @@ use super::options::needs_quotes;
 use super::words::Dialect;
 
 /// Whether the driver reads `text` as it reads the options that we parse from it.
-#[cfg_attr(not(feature = "layer"), allow(dead_code))]
 pub(crate) fn is_usual(text: &str, reads_quoted_folders: bool) -> bool {
     let is_plain_folder = |word: &str| {
         let inner = word.strip_prefix('"').and_then(|w| w.strip_suffix('"'));
@@ -44,6 +43,24 @@ pub(crate) fn possible_folders(text: &str) -> BTreeSet<String> {
         folders.extend(folders_in(&dialect.split(text)).map(str::to_owned));
     }
     folders
+}
+
+/// `text` with `moved(folder)` for each `-I` folder. Quotes and all else stay as they were typed.
+pub(crate) fn with_folders(text: &str, moved: impl Fn(&str) -> String) -> String {
+    let (mut result, mut rest, mut is_folder) = (String::new(), text, false);
+    for word in Dialect::OURS.split(text) {
+        let (blanks, after) = rest.split_once(&word).unwrap_or((rest, ""));
+        let argument = if is_folder {
+            Some(&*word)
+        } else {
+            word.strip_prefix("-I")
+        };
+        let (flag, argument) = word.split_at(word.len() - argument.map_or(0, str::len));
+        let folder = argument.trim_matches(['"', '\'']);
+        result.extend([blanks, flag, &argument.replacen(folder, &moved(folder), 1)]);
+        (rest, is_folder) = (after, !is_folder && word == "-I");
+    }
+    result + rest
 }
 
 fn folders_in(words: &[String]) -> impl Iterator<Item = &str> {
@@ -95,6 +112,15 @@ mod tests {
         ] {
             assert!(!is_usual(text, true), "{text}");
         }
+    }
+
+    #[test]
+    fn only_the_folders_of_a_text_are_moved() {
+        let moved = |folder: &str| folder.replacen('/', "/tree/", 1);
+        assert_eq!(
+            with_folders(" -DP=/a  -I\"/a b\"\t-I '/c' -I/d -Ie /f ", moved),
+            " -DP=/a  -I\"/tree/a b\"\t-I '/tree/c' -I/tree/d -Ie /f "
+        );
     }
 
     #[test]

@@ -4,6 +4,12 @@
 mod corpus;
 mod hidden_inputs;
 mod macros;
+#[cfg(target_os = "linux")]
+mod moved;
+#[cfg(target_os = "linux")]
+#[path = "../layer/runs.rs"]
+#[allow(dead_code, reason = "the layer's own tests use the rest")]
+mod runs;
 mod spellings;
 #[path = "../support/mod.rs"]
 mod support;

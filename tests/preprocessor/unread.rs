@@ -92,7 +92,7 @@ fn only_what_the_driver_reads_is_stored_and_that_is_enough_to_rebuild() {
     for folder in ["inc", "later"] {
         fs::remove_dir_all(lab.path(folder)).unwrap();
     }
-    switch_driver(&mut lab.clstash("rebuild"), Runtime::Rusticl).run();
+    switch_driver(&mut lab.clstash("rebuild --device 0"), Runtime::Rusticl).run();
     assert_eq!(lab.entries().len(), 2);
     assert_eq!(stored_headers(&lab), HEADERS[..5]);
     write_project(&lab);
@@ -118,9 +118,9 @@ fn the_entry_of_a_link_holds_no_more_than_those_of_its_objects() {
 fn large_unread_headers_fit_wherever_the_app_does() {
     let lab = Lab::new(Runtime::Pocl);
     let mut source = "#ifndef __OPENCL_VERSION__\n".to_owned();
-    for number in 0..2 {
+    for number in 0..3 {
         let file = fs::File::create(lab.path(format!("{number}.h"))).unwrap();
-        file.set_len((40 << 20) + number).unwrap();
+        file.set_len((30 << 20) + number).unwrap();
         source += &format!("#include \"{number}.h\"\n");
     }
     lab.write("k.cl", format!("{source}#endif\n{}", probe("1")));
@@ -135,10 +135,11 @@ fn large_unread_headers_fit_wherever_the_app_does() {
         shell
     };
     let needed = peak_kibibytes(under("unlimited").env("CLSTASH_MODE", "off"));
-    under(&(needed + (30 << 10)).to_string()).run().gives(1);
-    let roomy = (needed + (180 << 10)).to_string();
-    under(&roomy).run().gives(1);
-    under(&roomy).run().is("hit").gives(1);
+    let with_spare = |mebibytes: u64| under(&(needed + (mebibytes << 10)).to_string()).run();
+    with_spare(30).gives(1);
+    with_spare(200).because("PoCL needs 256 MiB").gives(1);
+    with_spare(300).is("miss").gives(1);
+    with_spare(200).is("hit").gives(1);
     assert!(fs::metadata(&lab.entries()[0]).unwrap().len() < 1 << 20);
 }
 

@@ -180,6 +180,7 @@ mod tests {
             },
             options: crate::recipe::options::parse(options),
             typed: None,
+            quoted: None,
         }
     }
 

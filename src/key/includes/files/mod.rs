@@ -102,18 +102,14 @@ fn zeroes(size: usize) -> Arc<[u8]> {
     unsafe { bytes.assume_init() }
 }
 
-/// Fails unless there is memory for a text of this size and for the copies that working on it
-/// takes. An allocation that fails would end the app, as it can under `ulimit -v`.
+/// Fails unless there is memory for a text of this size, and for the copies that working on it takes.
 pub(super) fn check_memory(size: usize) -> io::Result<()> {
     const COPIES: usize = 4;
     const SMALL: usize = 4 << 20;
-    let mut room = Vec::<u8>::new();
-    if size > SMALL {
-        // The pages are never touched, so this takes addresses and no memory.
-        room.try_reserve_exact(COPIES * size)?;
+    match size > SMALL {
+        true => crate::host::check_room(COPIES * size),
+        false => Ok(()),
     }
-    std::hint::black_box(&room);
-    Ok(())
 }
 
 fn stamp(path: &Path, metadata: &Metadata) -> Stamp {

@@ -9,7 +9,7 @@ fn is_disturbed_by(change: impl FnOnce(&Tree)) -> bool {
         .scan("#include <a.h>", &["p", "new/deep", "q"])
         .watch(false);
     change(&tree);
-    watch.is_disturbed()
+    watch.was_disturbed()
 }
 
 #[test]
@@ -48,5 +48,5 @@ fn a_file_that_comes_and_goes_behind_a_link_is_noticed() {
     let watch = tree.scan("#include <a.h>", &["p"]).watch(false);
     tree.write("far/b.h", "");
     fs::remove_file(tree.path("far/b.h")).unwrap();
-    assert!(watch.is_disturbed());
+    assert!(watch.was_disturbed());
 }

@@ -52,7 +52,7 @@ impl HeaderWatch {
     }
 
     /// Whether some path may have led to another file at any time since the start.
-    pub fn is_disturbed(self) -> bool {
+    pub fn was_disturbed(self) -> bool {
         let heard = self.listener.map(Listener::names).unwrap_or_default();
         self.folders.iter().any(|(path, folder)| {
             let may_have_changed = |(name, stamp): (&OsString, &Option<Stamp>)| {

@@ -1,0 +1,12 @@
+//! The app's memory may be limited, as by `ulimit -v`, and an allocation that fails would end it.
+
+use std::io;
+
+/// Fails unless this many bytes could be allocated now.
+pub(crate) fn check_room(bytes: usize) -> io::Result<()> {
+    let mut room = Vec::<u8>::new();
+    // The pages are never touched, so this takes addresses and no memory.
+    room.try_reserve_exact(bytes)?;
+    std::hint::black_box(&room);
+    Ok(())
+}
