@@ -114,7 +114,18 @@ unsafe fn run(
     let refused = |(status, calls_back)| if calls_back { notify(status) } else { status };
     // A malformed call is refused at once, and leaves the earlier build and its variables alone.
     let Some((call, headers)) = call else {
-        return pass_on(program, callback, data);
+        // A driver may first notice that the program has kernels or came from a link.
+        let tracked = registry::program(program).filter(|own| own.kernels > 0 || own.is_linked());
+        let hidden = tracked.as_ref().and_then(|own| Some((own.hidden.as_ref()?, own.kernels)));
+        let alike = guarded(|| match hidden? {
+            (hidden, 0) => hidden.original(),
+            (hidden, _) => hidden.kernel_source(),
+        });
+        return match alike {
+            Some(alike) if callback.is_some() => refused(refuse(alike.raw())),
+            Some(alike) => pass_on(alike.raw(), None, data),
+            None => pass_on(program, callback, data),
+        };
     };
     if registry::program(program).is_none() {
         let build = || own_binaries::build(program, &call, || pass_on(program, callback, data));

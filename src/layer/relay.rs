@@ -44,7 +44,7 @@ fn call_with_hidden<const N: usize>(
     let swap = |argument: &mut cl_program| {
         let hidden = registry::hidden(*argument)?;
         hidden.is_used.store(true, Ordering::Relaxed);
-        *argument = hidden.raw()?;
+        *argument = hidden.kernel_source()?.raw();
         Some(hidden)
     };
     let in_use = guarded(|| Some(Vec::from_iter(candidates.iter_mut().filter_map(swap))));

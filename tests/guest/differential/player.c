@@ -22,6 +22,10 @@ static char *rest;
 /* Rusticl 22 departs from the standard, and the layer does not: it lists a program's kernels once
    for each build, and miscounts them once one is cloned. Their order is random. */
 static int is_rusticl, has_cloned;
+/* So does Intel's CPU runtime. It has errors of its own for an argument that a kernel lacks, and
+   cannot always build a program again that has once failed. With a callback it compiles in the
+   background, so that a failure does not show in the call's status. */
+static int is_intel;
 
 static char *word(void) { return rest ? strsep(&rest, " ") : ""; }
 static struct slot *program_slot(void) { return programs + atoi(word()); }
@@ -79,6 +83,8 @@ static struct notice notice(void) {
 static void report_build(cl_int status, struct notice notice) {
   while (status == CL_SUCCESS && notice.function && !callbacks)
     usleep(100);
+  if (is_intel && notice.function && (status == CL_BUILD_PROGRAM_FAILURE || status == CL_COMPILE_PROGRAM_FAILURE))
+    status = CL_SUCCESS;
   printf("  built %d, callbacks %d\n", status, callbacks);
 }
 
@@ -198,6 +204,12 @@ static void change_variable(void) {
 static cl_program to_build(int is_object) {
   struct slot *slot = program_slot();
   slot->is_object |= is_object;
+  for (cl_uint i = 0; is_intel && slot->handle && i < device_count; i++) {
+    cl_build_status status = CL_BUILD_NONE;
+    clGetProgramBuildInfo(slot->handle, devices[i], CL_PROGRAM_BUILD_STATUS, sizeof status, &status, NULL);
+    if (status == CL_BUILD_ERROR)
+      return NULL;
+  }
   return slot->builds++ && is_rusticl && has_cloned ? NULL : slot->handle;
 }
 
@@ -302,7 +314,10 @@ static void ask_kernel(void) {
   ASK(NUMBERS, CL_KERNEL_LOCAL_MEM_SIZE, clGetKernelWorkGroupInfo, kernel, device);
   ASK(NUMBERS, CL_KERNEL_PRIVATE_MEM_SIZE, clGetKernelWorkGroupInfo, kernel, device);
   ASK(NUMBERS, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, clGetKernelWorkGroupInfo, kernel, device);
-  for (cl_uint index = 0; index < 3; index++) {
+  cl_uint count = 3;
+  if (is_intel && kernel)
+    OK(clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL));
+  for (cl_uint index = 0; index < count; index++) {
     ASK(TEXT, CL_KERNEL_ARG_NAME, clGetKernelArgInfo, kernel, index);
     ASK(TEXT, CL_KERNEL_ARG_TYPE_NAME, clGetKernelArgInfo, kernel, index);
     ASK(NUMBERS, CL_KERNEL_ARG_ADDRESS_QUALIFIER, clGetKernelArgInfo, kernel, index);
@@ -427,7 +442,7 @@ static void serve(char **arguments) {
   known[0] = devices[0], known[1] = devices[device_count - 1];
   OK(clGetPlatformIDs(1, &platform, NULL));
   OK(clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof answer, answer, NULL));
-  is_rusticl = !strcmp(answer, "rusticl");
+  is_rusticl = !strcmp(answer, "rusticl"), is_intel = !strcmp(answer, "Intel(R) OpenCL");
   cl_uint most = 0;
   clGetDeviceInfo(known[0], CL_DEVICE_PARTITION_MAX_SUB_DEVICES, sizeof most, &most, NULL);
   if (most < 2 || clCreateSubDevices(known[0], halves, 2, known + 2, NULL) != CL_SUCCESS)
