@@ -1,5 +1,5 @@
 .PHONY: bench-fleet demo test test-s3 test-spirv test-mesa test-pocl7 test-cuda-loader test-differential
-.PHONY: differential-rusticl differential-pocl differential-pocl7 differential-memory differential-packages
+.PHONY: differential-rusticl differential-pocl differential-pocl7 differential-intel differential-memory differential-packages
 .PHONY: test-sycl test-on test-gpu test-windows test-arm test-packages package wheel
 
 # Starts a kernel with no cache, from a plain binary and with clstash, side by side.
@@ -47,9 +47,10 @@ test-cuda-loader:
 	scripts/install-packages build test
 	cargo test --locked --workspace --all-features --test guest cuda_loader -- --ignored
 
-# 10,000 generated sequences each on Rusticl, PoCL 3 and PoCL 7, and some under valgrind. It takes
-# 50 minutes of one core, and its parts can run side by side. Needs micromamba.
-test-differential: differential-rusticl differential-pocl differential-pocl7 differential-memory
+# 10,000 generated sequences each on Rusticl, PoCL 3 and PoCL 7, 1,000 on Intel's CPU runtime, and
+# some under valgrind. It takes over an hour of one core, and its parts can
+# run side by side. Needs micromamba.
+test-differential: differential-rusticl differential-pocl differential-pocl7 differential-intel differential-memory
 DIFFERENTIAL = TMPDIR=/dev/shm cargo test --locked --workspace --all-features --test guest -- \
 	--ignored --nocapture --test-threads 1
 differential-rusticl differential-pocl: differential-%: differential-packages
@@ -57,6 +58,9 @@ differential-rusticl differential-pocl: differential-%: differential-packages
 differential-pocl7: differential-packages
 	TEST_ICD=$$(scripts/fetch pocl7)/etc/OpenCL/vendors/pocl.icd \
 	  $(DIFFERENTIAL) differential::many differential::as_installed differential::a_few_on_pocl_7
+differential-intel: differential-packages
+	TEST_ICD=$$(echo $$(scripts/fetch intel)/etc/OpenCL/vendors/*.icd) SEQUENCES=$${SEQUENCES:-1000} \
+	  $(DIFFERENTIAL) differential::as_installed differential::a_few_on_intel
 differential-memory: differential-packages
 	$(DIFFERENTIAL) differential::under_a_memory_checker
 differential-packages:
@@ -68,7 +72,7 @@ test-on:
 
 # Those tests on an NVIDIA GPU, and the checks of its native code.
 test-gpu:
-	scripts/test-on nvidia --include-ignored --skip spirv
+	scripts/test-on nvidia --include-ignored --skip spirv --skip sycl
 
 # The tests that are not about Unix, built for Windows and run under Wine. Needs micromamba.
 test-windows:

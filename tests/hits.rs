@@ -51,7 +51,10 @@ fn a_hit_answers_as_the_miss_did() {
         }
         // Rusticl 22 reports no warnings, even from source.
         let log = hit["logs"][0]["text"].as_str().unwrap();
-        assert!(log.contains("mind the gap") || runtime == Runtime::Rusticl);
+        match runtime {
+            Runtime::Rusticl => assert_eq!(log, ""),
+            _ => assert!(log.contains("mind the gap"), "{log}"),
+        }
         let kernels = hit["kernels"].as_array().unwrap();
         let kernel = |name: &str| {
             kernels

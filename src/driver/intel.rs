@@ -19,6 +19,7 @@ pub(super) const CPU: Driver = Driver {
     knows_variable,
     keeps_constants: true,
     describe_compiler: describe_cpu_compiler,
+    loaded_objects_lose_arguments: true,
     compiles_in_parallel: true,
     ..UNKNOWN
 };

@@ -87,9 +87,11 @@ pub(crate) struct Driver {
     /// Whether `-I "a b"` names the folder `a b`.
     #[cfg_attr(not(feature = "layer"), allow(dead_code))]
     pub reads_quoted_folders: fn(&PlatformIdentity) -> bool,
-    /// Whether a program may give back other options than these, which it was built with.
+    /// The options that a program gives back, if they are not always those that it was built with.
     #[cfg_attr(not(feature = "layer"), allow(dead_code))]
-    pub may_rewrite_options: fn(&str) -> bool,
+    pub options_as_reported: Option<fn(&PlatformIdentity, &str) -> String>,
+    /// Whether a program has no argument info if it is linked from objects that were loaded.
+    pub loaded_objects_lose_arguments: bool,
     /// Whether builds on several threads of one process take less time than one after another.
     pub compiles_in_parallel: bool,
     /// How its machine code is had, stored and handed back.
@@ -127,7 +129,8 @@ const UNKNOWN: Driver = Driver {
     has_one_build_state: false,
     skips_unbuilt_devices: |_| false,
     reads_quoted_folders: |_| false,
-    may_rewrite_options: |_| false,
+    options_as_reported: None,
+    loaded_objects_lose_arguments: false,
     compiles_in_parallel: false,
     code: &code::InBinary,
 };

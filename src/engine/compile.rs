@@ -121,24 +121,30 @@ fn link(request: &Request, salt: Option<&str>) -> Result<Linked> {
     let link = |parts: &[&Handle]| Handle::link(&target.context, &target.devices, &options, parts);
     let parts = request.parts.iter().map(|part| part.handle());
     let parts = parts.collect::<Result<Vec<_>>>()?;
+    // Those that the driver has compiled stay.
+    let link_anew = || {
+        let again = |part: &Arc<dyn Part>| part.is_hit().then(|| part.compile_again()).transpose();
+        let fresh = request
+            .parts
+            .iter()
+            .map(again)
+            .collect::<Result<Vec<_>>>()?;
+        let both = fresh.iter().zip(&parts);
+        Ok(link(&Vec::from_iter(
+            both.map(|(new, old)| new.as_ref().unwrap_or(old)),
+        )))
+    };
+    if target.driver.loaded_objects_lose_arguments {
+        return link_anew().or_else(|_: Error| Ok(link(&parts)));
+    }
     let (error, failed) = match link(&parts) {
         Err(failure) if request.parts.iter().any(|part| part.is_hit()) => failure,
         linked => return Ok(linked),
     };
-    // A driver may take an object's binary, and refuse it only now. Those that it compiled stay.
-    let again = |part: &Arc<dyn Part>| part.is_hit().then(|| part.compile_again()).transpose();
-    let fresh = request.parts.iter().map(again).collect::<Result<Vec<_>>>();
-    Ok(match fresh {
-        Ok(fresh) => {
-            let both = fresh.iter().zip(parts);
-            link(&Vec::from_iter(
-                both.map(|(new, old)| new.as_ref().unwrap_or(old)),
-            ))
-        }
-        Err(why) => {
-            let (kind, message) = (error.kind(), format!("{error}, and {why}"));
-            Err((error.reworded(kind, message), failed))
-        }
+    // A driver may take an object's binary, and refuse it only now.
+    link_anew().or_else(|why| {
+        let (kind, message) = (error.kind(), format!("{error}, and {why}"));
+        Ok(Err((error.reworded(kind, message), failed)))
     })
 }
 

@@ -29,11 +29,15 @@ pub(super) fn append(folder: &Path, line: &[u8]) -> io::Result<()> {
         // Process ids alone would not do, since they repeat among containers.
         static THREAD: Cell<u64> = const { Cell::new(0) };
     }
-    if THREAD.get() == 0 {
-        THREAD.set(getrandom::u64().map_err(io::Error::other)?);
-    }
-    let name = format!("{}-{:016x}{SUFFIX}", std::process::id(), THREAD.get());
-    let mut file = platform::open(&folder.join(name), Access::CreateOrAppend)?;
+    let open = |is_new| {
+        if is_new {
+            THREAD.set(getrandom::u64().map_err(io::Error::other)?);
+        }
+        let name = format!("{}-{:016x}{SUFFIX}", std::process::id(), THREAD.get());
+        platform::open(&folder.join(name), Access::CreateOrAppend)
+    };
+    // An app that has dropped its privileges can no longer write the file that it began.
+    let mut file = open(THREAD.get() == 0).or_else(|_| open(true))?;
     // The app may have become another user, whose umask would hide the file from `run`.
     let _ = platform::let_anyone_read(&file);
     crate::host::quietly(|| file.write_all(line))

@@ -30,8 +30,11 @@ pub(crate) fn spawn<T: Send + 'static>(
     without_signals(|| builder.stack_size(super::STACK_SIZE).spawn(work))
 }
 
-/// False if a new thread is kept waiting, as in a plugin's constructor. Finding that out is slow.
+/// False if a new thread is kept waiting, as in a plugin's constructor.
 pub(crate) fn threads_can_start() -> bool {
+    if super::holds_linker_lock() {
+        return false;
+    }
     let (begin, has_begun) = mpsc::channel();
     let trial = spawn(Builder::new(), move || begin.send(()));
     trial.is_err() || has_begun.recv_timeout(TIME_TO_BEGIN).is_ok()

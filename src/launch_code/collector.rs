@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use super::watch::{Look, Watch};
 use crate::host;
-use crate::host::mutex::lock;
+use crate::host::mutex::{lock, lock_unless_in_dlopen};
 use crate::opencl::Handle;
 use crate::store::remote_queue;
 
@@ -60,17 +60,17 @@ thread_local! {
 }
 
 /// Does `work` while it holds the gate. `None` if it panics, or if this thread holds the gate
-/// already, as when a signal handler calls `exit`.
+/// already, as when a signal handler calls `exit`, or may not wait for it.
 fn inside<T>(work: impl FnOnce() -> T) -> Option<T> {
     if IS_INSIDE.replace(true) {
         return None;
     }
     let result = catch_unwind(AssertUnwindSafe(|| {
-        let _gate = lock(&GATE);
-        work()
+        let _gate = lock_unless_in_dlopen(&GATE)?;
+        Some(work())
     }));
     IS_INSIDE.set(false);
-    result.ok()
+    result.ok()?
 }
 
 /// A program's handle on its [`Watch`], which the thread shares.
@@ -203,7 +203,8 @@ pub(crate) extern "C" fn end() {
 }
 
 fn lock_for_fork() -> Option<Locks> {
-    (!IS_INSIDE.get()).then(|| (lock(&GATE), lock(&STATE)))
+    let gate = (!IS_INSIDE.get()).then(|| lock_unless_in_dlopen(&GATE))??;
+    Some((gate, lock(&STATE)))
 }
 
 /// The thread stays with the parent, and only the parent reports on what it built.

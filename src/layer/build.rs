@@ -13,7 +13,7 @@ use super::registry::{self, Program};
 use super::{ENGINE, guarded, hand_over, own_binaries, program_info, pyopencl};
 use crate::common::outcome::{Cause, Reason};
 use crate::engine::Request;
-use crate::host::mutex::lock;
+use crate::host::mutex::lock_unless_in_dlopen;
 use crate::recipe::{Embedded, Input, Step, embedded_name};
 
 /// Each header program of a compile, and its name.
@@ -23,6 +23,8 @@ enum Verdict {
     Served,
     /// The program has kernels, so the driver would refuse.
     InUse(Arc<HiddenProgram>),
+    /// Another thread is building it, and this one must not wait for that.
+    Busy,
     /// The driver is to build the app's own program.
     Direct,
 }
@@ -116,7 +118,9 @@ unsafe fn run(
     let Some((call, headers)) = call else {
         // A driver may first notice that the program has kernels or came from a link.
         let tracked = registry::program(program).filter(|own| own.kernels > 0 || own.is_linked());
-        let hidden = tracked.as_ref().and_then(|own| Some((own.hidden.as_ref()?, own.kernels)));
+        let hidden = tracked
+            .as_ref()
+            .and_then(|own| Some((own.hidden.as_ref()?, own.kernels)));
         let alike = guarded(|| match hidden? {
             (hidden, 0) => hidden.original(),
             (hidden, _) => hidden.kernel_source(),
@@ -157,6 +161,7 @@ unsafe fn run(
     // SAFETY: the caller vouches for the headers.
     match guarded(|| unsafe { decide(program, &call, headers) }) {
         Some(Verdict::Served) => notify(CL_SUCCESS),
+        Some(Verdict::Busy) => CL_INVALID_OPERATION,
         Some(Verdict::InUse(hidden)) => {
             // A kernel of our own makes sure of the refusal, whatever the app releases meanwhile.
             let source = guarded(|| hidden.kernel_source());
@@ -209,7 +214,9 @@ unsafe fn retaining(
 /// The headers' names are strings or null.
 unsafe fn decide(program: cl_program, call: &BuildCall, headers: Headers) -> Option<Verdict> {
     let Program { turn, .. } = registry::program(program)?;
-    let _turn = lock(&turn);
+    let Some(_turn) = lock_unless_in_dlopen(&turn) else {
+        return Some(Verdict::Busy);
+    };
     let tracked = registry::program(program)?;
     if call.is_salted() && tracked.hidden.is_none() {
         return Some(Verdict::Direct);

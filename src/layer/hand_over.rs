@@ -9,7 +9,7 @@ use super::ENGINE;
 use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
 use crate::engine::Part;
-use crate::host::mutex::lock;
+use crate::host::mutex::lock_unless_in_dlopen;
 use crate::opencl::Handle;
 use crate::recipe::{Input, Step};
 
@@ -32,7 +32,7 @@ pub(super) fn all(reason: String) {
 /// Builds the app's own program as its hidden one was built.
 fn catch_up(program: cl_program) -> Option<()> {
     let Program { turn, .. } = registry::program(program)?;
-    let _turn = lock(&turn);
+    let _turn = lock_unless_in_dlopen(&turn)?;
     let tracked = registry::program(program).filter(|own| !own.is_linked())?;
     let hidden = tracked.hidden?;
     repeat_build(program, &hidden)?;
@@ -47,7 +47,7 @@ fn catch_up(program: cl_program) -> Option<()> {
 /// Makes the program the driver's, as built so far, unless it has kernels or came from a link.
 pub(super) fn one(program: cl_program) -> Option<()> {
     let Program { turn, .. } = registry::program(program)?;
-    let _turn = lock(&turn);
+    let _turn = lock_unless_in_dlopen(&turn)?;
     let earlier = registry::update(program, |tracked| {
         let is_free = tracked.kernels == 0 && !tracked.is_linked();
         tracked.hidden.take_if(|_| is_free)

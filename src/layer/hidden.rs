@@ -52,6 +52,13 @@ impl HiddenProgram {
         self.rebuilt().or_else(loaded).map(Handle::raw)
     }
 
+    /// The program to give to a link that the cache does not serve.
+    pub fn for_linking(&self) -> Option<cl_program> {
+        let is_lossy = self.built.is_hit() && self.target().driver.loaded_objects_lose_arguments;
+        let compiled = is_lossy.then(|| self.original()).flatten();
+        compiled.map(Handle::raw).or_else(|| self.raw())
+    }
+
     /// The program to ask for kernels. An object has none by the standard, nor when it is loaded,
     /// but PoCL gives those of one that it has compiled.
     pub fn kernel_source(&self) -> Option<&Handle> {
@@ -118,11 +125,11 @@ impl HiddenProgram {
         is_built.is_some_and(|is_built| is_built || self.target().driver.has_one_build_state)
     }
 
-    /// The options as a source build would give them back. Where the driver may rewrite them, it
-    /// is shown them with an empty program.
+    /// The options as a source build would give them back.
     pub fn options_as_read(&self) -> Vec<u8> {
         let (target, given) = (self.target(), self.options.as_deref().unwrap_or_default());
-        // Rusticl forgets a link's. Where a driver does not, ours are never empty if the app's are not.
+        // Rusticl forgets the options of a link. On any other driver, the hidden program has
+        // options whenever the app gave some.
         let forgets = |own: &Handle| {
             own.options(target.devices[0])
                 .is_ok_and(|own| own.is_empty())
@@ -130,16 +137,10 @@ impl HiddenProgram {
         if self.built.request.recipe.step == Step::Link && self.built.handle().is_ok_and(forgets) {
             return Vec::new();
         }
-        let rewritten = || {
-            let text = given
-                .to_str()
-                .ok()
-                .filter(|text| (target.driver.may_rewrite_options)(text))?;
-            let trial = Handle::from_source(&target.context, b"").ok()?;
-            let _ = trial.build(&target.devices[..1], text);
-            trial.options(target.devices[0]).ok()
-        };
-        rewritten().map_or_else(|| given.to_bytes().into(), String::into_bytes)
+        match target.driver.options_as_reported.zip(given.to_str().ok()) {
+            Some((report, text)) => report(&target.platform_identity, text).into_bytes(),
+            None => given.to_bytes().into(),
+        }
     }
 
     /// One for each device that it was built for.

@@ -96,6 +96,11 @@ pub(super) unsafe fn argument_info(
             return Some(CL_INVALID_ARG_INDEX);
         }
         let arguments = described.arguments.as_ref();
+        // PoCL may know a part of the info, as for SPIR-V without names. Its binaries keep that.
+        let is_partial = arguments.is_none() && hidden.target().driver.options_hide_arguments;
+        if is_partial && !hidden.hides_arguments() {
+            return None;
+        }
         let Some(arguments) = arguments.filter(|_| !hidden.hides_arguments()) else {
             return Some(CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
         };

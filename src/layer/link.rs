@@ -44,7 +44,7 @@ pub(super) unsafe fn link(
         return program;
     }
     let real = |(&part, hidden): (&cl_program, &Option<Arc<HiddenProgram>>)| {
-        guarded(|| hidden.as_ref()?.raw()).unwrap_or(part)
+        guarded(|| hidden.as_ref()?.for_linking()).unwrap_or(part)
     };
     let real: Vec<_> = given.iter().zip(&hidden_programs).map(real).collect();
     let parts = if real.is_empty() {

@@ -45,17 +45,22 @@ fn refresh_compiles_past_the_drivers_own_cache_and_replaces_the_entry() {
     for runtime in [Runtime::Pocl, Runtime::Rusticl] {
         let lab = lab_with_kernel(runtime);
         lab.app("k.cl").run();
+        let salt = || {
+            let entry = support::archive::Members::unpack(&fs::read(&lab.entries()[0]).unwrap());
+            entry.json("clstash/metadata.json")["salt"].to_string()
+        };
+        let mut salts = std::collections::BTreeSet::from([salt()]);
         for _ in 0..2 {
-            let entry = fs::read(&lab.entries()[0]).unwrap();
             let drivers_files = files_under(&lab.driver_cache()).len();
             let mut app = lab.app("k.cl");
             let run = app.watched(&lab).env("CLSTASH_MODE", "refresh").run();
             run.is("miss").because("fresh compile").gives(7);
-            // A build that the driver answered from its cache would add nothing to it. Mesa may
-            // exit before it has written.
-            let has_grown = files_under(&lab.driver_cache()).len() > drivers_files;
-            assert!(has_grown || runtime == Runtime::Rusticl);
-            assert!(fs::read(&lab.entries()[0]).unwrap() != entry);
+            // Each driver's cache has the options in its key, and so has never seen a new salt.
+            assert!(salts.insert(salt()), "{salts:?}");
+            // PoCL shows that by new files. Mesa may exit before it has written its own.
+            if runtime == Runtime::Pocl {
+                assert!(files_under(&lab.driver_cache()).len() > drivers_files);
+            }
         }
         assert_eq!(count_calls(&lab, "build-source"), 2);
         lab.app("k.cl").run().is("hit").gives(7);

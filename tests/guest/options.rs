@@ -63,3 +63,18 @@ fn a_sub_device_misses_then_hits() {
     assert_eq!(crate::runs::counts(&runs.cold), [0, 1, 0]);
     runs.count([1, 0, 0]);
 }
+
+#[test]
+fn asking_for_the_options_after_a_hit_compiles_nothing() {
+    let lab = Lab::new(Runtime::Pocl);
+    let runs = Runs::of(&lab, app("answers"), |app| {
+        app.args(["whole", "-cl-mad-enable  -cl-denorms-are-zero"])
+            .env("POCL_DEBUG", "llvm")
+    });
+    let runs = runs
+        .agree()
+        .print("-cl-mad-enable -fdenormal")
+        .count([1, 0, 0]);
+    let compiles = [runs.bare, runs.warm].map(|run| run.stderr.contains("all build options"));
+    assert_eq!(compiles, [true, false]);
+}

@@ -35,9 +35,12 @@ fn the_loader_is_closed_while_a_program_is_still_watched() {
         let below = has_layer_below.then(|| lab.compile_c("support/spy.c", &["-shared", "-fPIC"]));
         let layers = std::env::join_paths(below.into_iter().chain([layer()])).unwrap();
         let mut app = lab.command(host);
-        app.arg(plugin).args(["use", "leak_a_kernel"]);
         app.env("OPENCL_LAYERS", layers).env("SPY_LOG", "spy.log");
-        app.env("POCL_KERNEL_CACHE", "0").env("LD_DEBUG", "files");
+        // Only a hit is watched, since a worker makes the entry for a constructor's miss.
+        app.env("CLSTASH_RUN_COMMAND", env!("CARGO_BIN_EXE_clstash"));
+        app.arg(plugin).env("POCL_KERNEL_CACHE", "0").run();
+        lab.clstash("finish").run();
+        app.args(["use", "leak_a_kernel"]).env("LD_DEBUG", "files");
         let run = app.run();
         assert_eq!(run.stdout, GIVES_SEVEN);
         let closed = run.stderr.lines().filter(|l| l.contains("destroying link"));
@@ -63,6 +66,7 @@ fn a_plugin_and_another_thread_build_one_source() {
     for _ in 0..2 {
         let mut app = lab.command(&host);
         let run = app
+            .env("CLSTASH_RUN_COMMAND", env!("CARGO_BIN_EXE_clstash"))
             .arg(&plugin)
             .arg("6")
             .env("OPENCL_LAYERS", layer())

@@ -51,7 +51,7 @@ fn on_intel(app: &mut Command) -> &mut Command {
 
 #[test]
 #[ignore = "needs Intel's runtime: make test-sycl"]
-fn intel_takes_a_constant_through_a_pointer() {
+fn the_sycl_runtime_takes_a_constant_through_a_pointer() {
     let lab = Lab::new(Runtime::Pocl);
     let mut assemble = lab.command("spirv-as");
     assemble.args(["--target-env", "spv1.0", "-o", "probe.spv"]);
@@ -65,7 +65,7 @@ fn intel_takes_a_constant_through_a_pointer() {
 
 #[test]
 #[ignore = "needs Intel's runtime: make test-sycl"]
-fn intel_finds_each_programs_own_variable() {
+fn the_sycl_runtime_finds_each_programs_own_variable() {
     let lab = Lab::new(Runtime::Pocl);
     let runs = Runs::of(&lab, app("extensions"), |app| {
         on_intel(app).arg("variables")
@@ -76,7 +76,7 @@ fn intel_finds_each_programs_own_variable() {
 
 #[test]
 #[ignore = "needs Intel's SYCL compiler: make test-sycl"]
-fn intel_runs_a_sycl_program_the_same_on_a_miss_and_a_hit() {
+fn a_sycl_program_gives_the_same_on_a_miss_and_a_hit() {
     let (lab, toolkit) = (Lab::new(Runtime::Pocl), fetch("sycl"));
     Command::new(toolkit.join("bin/icpx"))
         .arg("-fsycl")

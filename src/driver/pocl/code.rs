@@ -42,7 +42,7 @@ impl Code for LaunchCode {
     }
 
     fn spoils_programs(&self, target: &DeviceSet) -> bool {
-        knows_layout(target)
+        can_take_bases(target)
     }
 
     fn why_unstorable(&self, target: &DeviceSet, kernels: &[String]) -> Option<String> {
@@ -57,7 +57,7 @@ impl Code for LaunchCode {
 
     fn store(&self, work: &Work, program: &Handle, entry: &mut Entry) -> Result<()> {
         let (target, names) = (work.target, work.target.archive_names());
-        if knows_layout(target) {
+        if can_take_bases(target) {
             for (name, base) in names.iter().zip(cache::take_bases(program, target)?) {
                 entry.set_binary(name, base);
             }
@@ -185,6 +185,12 @@ impl Code for LaunchCode {
     fn missing_tool(&self) -> Option<&'static str> {
         linker::is_missing().then_some(linker::NAME)
     }
+}
+
+/// To give a binary, PoCL loads libraries under a lock of its own. Inside `dlopen`, that lock's
+/// holder may be waiting for us, so there the binary is left to a worker.
+fn can_take_bases(target: &DeviceSet) -> bool {
+    knows_layout(target) && !crate::host::holds_linker_lock()
 }
 
 fn knows_layout(target: &DeviceSet) -> bool {

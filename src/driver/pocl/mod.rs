@@ -12,6 +12,7 @@ mod folder;
 #[cfg(target_os = "linux")]
 mod internals;
 mod linker;
+mod options;
 #[cfg(target_os = "linux")]
 mod placeholder;
 mod variables;
@@ -37,16 +38,7 @@ pub(super) const POCL: Driver = Driver {
     skips_unbuilt_devices: |platform| platform.version.contains("PoCL 3"),
     // PoCL 3 takes the quotes for part of the name. Those between it and 7 were not tried.
     reads_quoted_folders: |platform| platform.version.contains("PoCL 7"),
-    may_rewrite_options: |text| {
-        let is_kept = |word: &str| {
-            !(word.is_empty()
-                || word.starts_with("-g")
-                || word.starts_with("-cl-")
-                || word.contains("-lib")
-                || word.contains("-link"))
-        };
-        !text.is_empty() && !text.split(' ').all(is_kept)
-    },
+    options_as_reported: Some(options::as_reported),
     code: &code::LaunchCode,
     ..UNKNOWN
 };

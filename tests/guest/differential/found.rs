@@ -5,10 +5,21 @@ const MALFORMED: &str = "context 0,create 2 variables.cl 1,build 2 - - =-cl-std=
      kernel 2 2 probe,launch 2 0 8,release k 2,build 2 0 d -,build 2 c - -,build 2 p - -,\
      compile 2 0 d -,compile 2 c - -,compile 2 p - -,ask-build 2 0,kernel 2 2 probe,launch 2 0 8,end";
 
-pub const ON_POCL_7: &[&str] = &[MALFORMED];
+/// PoCL reports other options than it was given.
+const REWRITTEN: &str = "context 0,create 0 plain.cl 1,\
+     build 0 - - =-g%20%20-cl-denorms-are-zero%20-cl-uniform-work-group-size%20-D%20%20N=2%20-I%20-g%20,\
+     ask-build 0 0,end";
+
+pub const ON_POCL_7: &[&str] = &[
+    MALFORMED,
+    REWRITTEN,
+    // The module has no names for its arguments, but it has their types.
+    "context 0,create-il 0 p,constant 0 p 7 2,build 0 - - -,kernel 0 0 probe,launch 0 0 8,ask-kernel 0 0,end",
+];
 
 pub const ON_POCL: &[&str] = &[
     MALFORMED,
+    REWRITTEN,
     "context 0,create 3 plain.cl 1,compile 3 - - -,link 0 - - - 3,build 0 - f =-DN=9,ask-build 0 0,\
      kernel 0 0 probe,ask-program 0,ask-context,create 1 plain.cl 1,build 1 - - -,ask-build 1 1,end",
     // A library that is built is no longer one.
@@ -32,4 +43,13 @@ pub const ON_RUSTICL: &[&str] = &[
     // The app's own program is built, compiled and built again.
     "context 0,create 0 kernels.cl 2,build 0 - - =,compile 0 - - =-DN=9,ask-build 0 0,build 0 - - -,\
      ask-build 0 0,end",
+];
+
+pub const ON_INTEL: &[&str] = &[
+    // An object that hit is linked for the first time.
+    "context 0,create 3 plain.cl 1,compile 3 - - -,create 3 plain.cl 1,compile 3 - - -,link 0 - - - 3,\
+     kernel 0 0 probe,ask-kernel 0 0,end",
+    // A linked program gets a malformed call, and a library is asked for a variable.
+    "context 0,create 3 plain.cl 1,compile 3 - - -,link 1 - - - 3,kernel 1 1 probe,build 1 c - -,\
+     link 4 - - =-create-library 3,variable 4,end",
 ];

@@ -281,6 +281,12 @@ fn a_few_on_pocl_7() {
     a_few(Runtime::Chosen, found::ON_POCL_7);
 }
 
+#[test]
+#[ignore = "needs Intel's CPU runtime: make test-differential"]
+fn a_few_on_intel() {
+    a_few(Runtime::Chosen, found::ON_INTEL);
+}
+
 fn on_chosen(set_up: &SetUp, count: usize) {
     let (mut trial, count) = (
         Trial::new(Runtime::Chosen, set_up),
