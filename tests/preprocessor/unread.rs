@@ -33,7 +33,7 @@ fn write_project(lab: &Lab) {
         #include <option.h>
         #define PICK "chosen.h"
         #else
-        #define PICK "other.h"
+        #define PICK <other.h>
         #endif
         #include PICK
         #if __has_include(<tested.h>) && !__has_include(<absent.h>)

@@ -114,14 +114,17 @@ impl<'a> Writer<'a> {
     fn include(&mut self, directive: &[u8], operand: &[u8], next: bool) {
         let mut requests = self.requests(operand, next);
         requests.retain(|request| !self.targets(request).is_empty());
-        // A quoted name is looked for beside the skeleton first, so the driver can be left to
-        // choose among several: each gets a file there that leads on.
-        let beside = |request: &&Request| {
+        // The driver can be left to choose among several relative names. Each gets a file that
+        // leads on, at the first place where such a name is looked for.
+        let file_for = |request: &&Request| {
             let name = str::from_utf8(&request.name).ok()?;
-            let is_plain = !request.angled && !next && embedded_name(name)? == name;
-            is_plain.then(|| format!("clstash{}/{name}", self.node))
+            embedded_name(name).filter(|plain| plain == name && !next)?;
+            Some(match request.angled {
+                true => name.to_owned(),
+                false => format!("clstash{}/{name}", self.node),
+            })
         };
-        let files: Option<Vec<_>> = requests.iter().map(beside).collect();
+        let files: Option<Vec<_>> = requests.iter().map(file_for).collect();
         let Some(files) = files.filter(|files| files.len() > 1) else {
             return self.include_each(directive, &requests);
         };
