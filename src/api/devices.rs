@@ -70,7 +70,7 @@ impl DeviceInfo {
                     caching: caching(platform_id, &platform, &identity),
                     unidentified: doubt.or(identity.hides_its_chip().then_some(HIDDEN_CHIP)),
                     takes_spirv: id.takes_il(api),
-                    cache_variable: driver.cache_variable,
+                    cache_variable: driver.cache.variable,
                     name: identity.name,
                     vendor: identity.vendor,
                     driver_version: identity.driver_version,

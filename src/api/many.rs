@@ -17,7 +17,7 @@ impl ProgramBuilder {
         let gains = |program: &ProgramBuilder| {
             program
                 .target()
-                .is_ok_and(|t| t.driver.compiles_in_parallel)
+                .is_ok_and(|t| t.driver.quirks.compiles_in_parallel)
         };
         let has_threads = programs.len() > 1 && programs.iter().all(gains) && threads_can_start();
         let jobs = (!has_threads).then_some(NonZero::<usize>::MIN);

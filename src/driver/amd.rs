@@ -1,6 +1,6 @@
 //! AMD's drivers: ROCm and its forerunners.
 
-use super::{Driver, Support, UNKNOWN};
+use super::description::{Driver, OwnCache, Support, Toolchain, Variables};
 use crate::host::environment;
 
 /// The flags of ROCm's runtime and compiler library that reach the compiler.
@@ -18,21 +18,27 @@ const SIGNED: &[&str] = &[
 pub(super) const AMD: Driver = Driver {
     name: "AMD",
     recognises: |platform| platform.vendor.starts_with("Advanced Micro Devices"),
-    signs_variable: |name| {
-        name.starts_with("AMD_OCL_")
-            || name.starts_with("GPU_MAX_WORKGROUP_SIZE")
-            || SIGNED.contains(&name)
+    variables: Variables {
+        is_signed: |name| {
+            name.starts_with("AMD_OCL_")
+                || name.starts_with("GPU_MAX_WORKGROUP_SIZE")
+                || SIGNED.contains(&name)
+        },
+        with_options: &[
+            "AMD_OCL_BUILD_OPTIONS",
+            "AMD_OCL_BUILD_OPTIONS_APPEND",
+            "AMD_COMGR_DRIVER_OPTIONS_APPEND",
+        ],
+        is_known: |name| name.starts_with("AMD_OCL_LINK_OPTIONS") || SIGNED.contains(&name),
+        ..Variables::DEFAULT
     },
-    option_variables: &[
-        "AMD_OCL_BUILD_OPTIONS",
-        "AMD_OCL_BUILD_OPTIONS_APPEND",
-        "AMD_COMGR_DRIVER_OPTIONS_APPEND",
-    ],
-    knows_variable: |name| name.starts_with("AMD_OCL_LINK_OPTIONS") || SIGNED.contains(&name),
-    system_folders,
-    late_libraries: &["libamd_comgr.so.*", "libamdocl12cl*"],
-    cache_variable: Some("AMD_COMGR_CACHE_DIR"),
-    ..UNKNOWN
+    toolchain: Toolchain {
+        system_folders: system_folders,
+        late_libraries: &["libamd_comgr.so.*", "libamdocl12cl*"],
+        ..Toolchain::DEFAULT
+    },
+    cache: OwnCache::at("AMD_COMGR_CACHE_DIR"),
+    ..Driver::DEFAULT
 };
 
 pub(super) const ATI_STREAM: Driver = Driver {

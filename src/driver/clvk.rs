@@ -3,29 +3,35 @@
 use std::path::PathBuf;
 
 use super::compiler::{Compiler, settings_in};
-use super::{Driver, UNKNOWN};
+use super::description::{Driver, OwnCache, Toolchain, Variables};
 use crate::host::environment;
 use crate::recipe::options::{self, BuildOption};
 
 pub(super) const CLVK: Driver = Driver {
     name: "clvk",
     recognises: |platform| platform.name == "clvk",
-    signs_variable: |name| name.strip_prefix("CLVK_").is_some_and(matters),
-    option_variables: &["CLVK_CLSPV_OPTIONS"],
-    knows_variable: |name| {
-        let known = [
-            "CLSPV_NATIVE_BUILTINS",
-            "CLSPV_PATH",
-            "LLVMSPIRV_BIN",
-            "SPIRV_ARCH",
-        ];
-        known.contains(&name.trim_start_matches("CLVK_"))
+    variables: Variables {
+        is_signed: |name| name.strip_prefix("CLVK_").is_some_and(matters),
+        with_options: &["CLVK_CLSPV_OPTIONS"],
+        is_known: |name| {
+            let known = [
+                "CLSPV_NATIVE_BUILTINS",
+                "CLSPV_PATH",
+                "LLVMSPIRV_BIN",
+                "SPIRV_ARCH",
+            ];
+            known.contains(&name.trim_start_matches("CLVK_"))
+        },
+        prefixes: &["CLVK_", "VK_"],
+        ..Variables::DEFAULT
     },
-    system_folders,
-    variable_prefixes: &["CLVK_", "VK_"],
-    describe_compiler,
-    cache_variable: Some("CLVK_CACHE_DIR"),
-    ..UNKNOWN
+    toolchain: Toolchain {
+        system_folders: system_folders,
+        add_files: describe_compiler,
+        ..Toolchain::DEFAULT
+    },
+    cache: OwnCache::at("CLVK_CACHE_DIR"),
+    ..Driver::DEFAULT
 };
 
 /// How the names of settings begin that leave the generated code alone. Any other is signed.

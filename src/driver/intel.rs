@@ -3,57 +3,107 @@
 use std::path::Path;
 
 use super::compiler::{Compiler, Setting};
-use super::{Driver, Support, UNKNOWN};
+use super::description::{Binaries, Driver, OwnCache, Quirks, Support, Toolchain, Variables};
+use super::{Code, bases};
+use crate::entry::Entry;
 use crate::host::environment;
+use crate::opencl::DeviceSet;
 use crate::recipe::{Recipe, Step};
 
 const CPU_OPTIONS: &str = "OPENCL_PROGRAM_COMPILE_OPTIONS";
 
 pub(super) const CPU: Driver = Driver {
     name: "Intel CPU",
-    reads_quoted_folders: |_| true,
     recognises: |platform| platform.name == "Intel(R) OpenCL",
     support: Support::Tested,
-    signs_variable: cpu_signs,
-    option_variables: &[CPU_OPTIONS],
-    knows_variable,
-    keeps_constants: true,
-    describe_compiler: describe_cpu_compiler,
-    loaded_objects_lose_arguments: true,
-    compiles_in_parallel: true,
-    ..UNKNOWN
+    variables: Variables {
+        is_signed: cpu_signs,
+        with_options: &[CPU_OPTIONS],
+        is_known: knows_variable,
+        ..Variables::DEFAULT
+    },
+    toolchain: Toolchain {
+        add_files: describe_cpu_compiler,
+        ..Toolchain::DEFAULT
+    },
+    binaries: Binaries {
+        keep_constants: true,
+        objects_lose_arguments: true,
+        ..Binaries::DEFAULT
+    },
+    quirks: Quirks {
+        reads_quoted_folders: |_| true,
+        compiles_in_parallel: true,
+        ..Quirks::DEFAULT
+    },
+    ..Driver::DEFAULT
 };
 
 pub(super) const GPU: Driver = Driver {
     name: "Intel GPU",
-    reads_quoted_folders: |_| true,
     recognises: |platform| platform.vendor.starts_with("Intel"),
-    // The CPU runtime has had other names, under which it lands here.
-    signs_variable: |name| gpu_signs(name) || cpu_signs(name),
-    option_variables: &[
-        CPU_OPTIONS,
-        "InjectApiBuildOptions",
-        "NEO_InjectApiBuildOptions",
-    ],
-    knows_variable,
-    binary_loses: loses_uneven_groups,
-    late_libraries: &[
-        "libigc.so.1",
-        "libigc.so.2",
-        "libigdfcl.so.1",
-        "libigdfcl.so.2",
-        // The front end. Some releases open it, and its number follows LLVM's.
-        "libopencl-clang*",
-    ],
-    describe_compiler: |compiler| {
-        describe_cpu_compiler(compiler);
-        for file in ["igdrcl.config", "neo.config"] {
-            compiler.add_settings(Path::new(file), |_| true);
-        }
+    variables: Variables {
+        // The CPU runtime has had other names, under which it lands here.
+        is_signed: |name| gpu_signs(name) || cpu_signs(name),
+        with_options: &[
+            CPU_OPTIONS,
+            "InjectApiBuildOptions",
+            "NEO_InjectApiBuildOptions",
+        ],
+        is_known: knows_variable,
+        ..Variables::DEFAULT
     },
-    cache_variable: Some("NEO_CACHE_DIR"),
-    ..UNKNOWN
+    toolchain: Toolchain {
+        late_libraries: &[
+            "libigc.so.1",
+            "libigc.so.2",
+            "libigdfcl.so.1",
+            "libigdfcl.so.2",
+            // The front end. Some releases open it, and its number follows LLVM's.
+            "libopencl-clang*",
+        ],
+        add_files: |compiler| {
+            describe_cpu_compiler(compiler);
+            for file in ["igdrcl.config", "neo.config"] {
+                compiler.add_settings(Path::new(file), |_| true);
+            }
+        },
+        ..Toolchain::DEFAULT
+    },
+    cache: OwnCache::at("NEO_CACHE_DIR"),
+    binaries: Binaries {
+        lose: loses_uneven_groups,
+        ..Binaries::DEFAULT
+    },
+    quirks: Quirks {
+        reads_quoted_folders: |_| true,
+        ..Quirks::DEFAULT
+    },
+    code: &GpuCode,
+    ..Driver::DEFAULT
 };
+
+struct GpuCode;
+
+impl Code for GpuCode {
+    /// A binary describes its kernels in text. The runtime sets a bindless one's machine code aside.
+    fn remark(&self, entry: &Entry, target: &DeviceSet, _: bool) -> Option<String> {
+        let is_bindless = |binary: &&[u8]| {
+            let mut modes = memchr::memmem::find_iter(binary, b"addrmode:");
+            modes.any(|at| {
+                binary[at + b"addrmode:".len()..]
+                    .trim_ascii_start()
+                    .starts_with(b"bindless")
+            })
+        };
+        let remark = "the driver compiles a bindless kernel again from its SPIR-V at every load";
+        bases(entry, target)
+            .ok()?
+            .iter()
+            .any(is_bindless)
+            .then(|| remark.into())
+    }
+}
 
 /// What `cl.cfg` says as it is shipped, which is also what holds without it.
 const CPU_DEFAULTS: &[(&str, &str)] = &[
@@ -159,7 +209,7 @@ mod tests {
             "OverrideDefaultFP64Settings",
             "NEO_FP64_EMULATION",
         ] {
-            assert!((GPU.signs_variable)(name), "{name}");
+            assert!((GPU.variables.is_signed)(name), "{name}");
         }
         for name in [
             "NEO_CACHE_DIR",
@@ -167,7 +217,7 @@ mod tests {
             "CL_CONFIG_CPU_TBB_NUM_WORKERS",
             "Forced",
         ] {
-            assert!(!(GPU.signs_variable)(name), "{name}");
+            assert!(!(GPU.variables.is_signed)(name), "{name}");
         }
     }
 
@@ -176,9 +226,10 @@ mod tests {
         for driver in crate::driver::all() {
             assert!(
                 driver
-                    .option_variables
+                    .variables
+                    .with_options
                     .iter()
-                    .all(|name| (driver.signs_variable)(name))
+                    .all(|name| (driver.variables.is_signed)(name))
             );
         }
     }

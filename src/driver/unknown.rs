@@ -164,14 +164,14 @@ fn could_be_a_file(word: &str) -> bool {
 
 /// The variables that a driver could be reading.
 #[derive(Default)]
-pub(crate) struct Suspects {
+pub(crate) struct PossibleVariables {
     /// The lines of [`mentions_in`] for all its libraries. Empty if none could be read.
     mentions: String,
     /// How its variables would begin if they were named after it.
     prefixes: Vec<String>,
 }
 
-impl Suspects {
+impl PossibleVariables {
     pub fn includes(&self, name: &str) -> bool {
         let is_harmless = HARMLESS.contains(&name)
             || HARMLESS_STARTS.iter().any(|start| name.starts_with(start))
@@ -202,14 +202,14 @@ pub(crate) fn search(
     compiler: &mut Compiler,
     platform: &PlatformIdentity,
     mentions: impl Fn(&Library) -> String,
-) -> Suspects {
+) -> PossibleVariables {
     let first_word = |text: &String| {
         Some(format!(
             "{}_",
             text.split(|c: char| !c.is_alphanumeric()).next()?
         ))
     };
-    let mut suspects = Suspects {
+    let mut possible = PossibleVariables {
         mentions: String::new(),
         prefixes: [&platform.name, &platform.vendor]
             .into_iter()
@@ -224,23 +224,23 @@ pub(crate) fn search(
             searched += 1;
             if !starts_with_any(&library.path, PASSIVE) {
                 let lines = mentions(&library);
-                suspects
+                possible
                     .mentions
                     .extend([if lines.is_empty() { "" } else { "\n" }, &lines]);
                 lines.lines().for_each(|word| search.add_mentioned(word));
             }
         }
-        let values = super::variables(|name| suspects.includes(name)).into_values();
+        let values = super::variables(|name| possible.includes(name)).into_values();
         let new = Vec::from_iter(values.filter(|value| followed.insert(value.clone())));
         if new.is_empty() {
-            return suspects;
+            return possible;
         }
         for path in new.iter().flat_map(std::env::split_paths) {
             if path.is_dir() {
                 search
                     .folders
                     .extend([path.join("lib"), path.join("bin"), path]);
-                suspects
+                possible
                     .mentions
                     .lines()
                     .for_each(|word| search.add_mentioned(word));

@@ -49,9 +49,15 @@ pub(crate) fn changed_variable(signed: impl Fn(&str) -> bool, late: &[&str]) -> 
 }
 
 impl Driver {
+    /// Whether a worker needs this variable in order to repeat a compile.
+    pub fn reads_variable(&self, name: &str) -> bool {
+        let own = &self.variables;
+        (own.is_signed)(name) || own.prefixes.iter().any(|start| name.starts_with(start))
+    }
+
     /// A signed variable that the app has changed. Nothing that is compiled then may be stored.
     pub fn changed_variable(&self) -> Option<String> {
-        changed_variable(self.signs_variable, self.late_variables)
+        changed_variable(self.variables.is_signed, self.variables.read_late)
     }
 
     /// Whether a signature may hold this value as text. One that we do not know could be a secret,
@@ -59,7 +65,7 @@ impl Driver {
     pub fn may_show_variable(&self, name: &str, value: &str) -> bool {
         const LONGEST_SWITCH: usize = "false".len();
         value.len() <= LONGEST_SWITCH
-            || self.option_variables.contains(&name)
-            || (self.knows_variable)(name)
+            || self.variables.with_options.contains(&name)
+            || (self.variables.is_known)(name)
     }
 }

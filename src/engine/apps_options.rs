@@ -9,7 +9,7 @@ use crate::recipe::{Recipe, spelling};
 /// driver needs it.
 pub(crate) fn note_options_text(recipe: &mut Recipe, text: &str, target: &Target) {
     (recipe.typed, recipe.quoted) = (None, None);
-    let reads_quotes = (target.driver.reads_quoted_folders)(&target.platform_identity);
+    let reads_quotes = (target.driver.quirks.reads_quoted_folders)(&target.platform_identity);
     if !spelling::is_usual(text, reads_quotes) || would_show_an_alias(recipe, target) {
         recipe.typed = Some(text.into());
     } else if !spelling::is_usual(text, false) {

@@ -54,7 +54,7 @@ fn compile_staged(
             (Some(handle), result)
         }
         Input::Il { module, constants } => {
-            let needs_defaults = salt.is_some() && !target.driver.keeps_constants;
+            let needs_defaults = salt.is_some() && !target.driver.binaries.keep_constants;
             let changed = needs_defaults.then(|| spirv::with_defaults(module, constants));
             let handle = Handle::from_il(context, changed.flatten().as_deref().unwrap_or(module))?;
             constants
@@ -134,7 +134,7 @@ fn link(request: &Request, salt: Option<&str>) -> Result<Linked> {
             both.map(|(new, old)| new.as_ref().unwrap_or(old)),
         )))
     };
-    if target.driver.loaded_objects_lose_arguments {
+    if target.driver.binaries.objects_lose_arguments {
         return link_anew().or_else(|_: Error| Ok(link(&parts)));
     }
     let (error, failed) = match link(&parts) {

@@ -66,6 +66,7 @@ pub(super) fn add_binaries(
     has_time: bool,
 ) -> Result<()> {
     let (target, recipe) = (&request.target, &request.recipe);
+    entry.metadata.built_ins = super::machine::built_ins(&engine.tiers, target);
     if !recipe.is_executable() {
         return store_binaries(target, program, entry);
     }

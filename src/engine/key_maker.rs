@@ -24,7 +24,7 @@ pub(crate) struct KeyMaker {
 impl KeyMaker {
     pub fn make_key(&self, request: &Request) -> Result<Keyed, Reason> {
         self.check_cacheable(request)?;
-        let variables = driver::variables(request.target.driver.signs_variable);
+        let variables = driver::variables(request.target.driver.variables.is_signed);
         let options = all_options(&request.recipe, &request.target, &variables);
         if let Some(option) = options.iter().find(|option| option.hides_an_option()) {
             let text = format!("drivers differ on where the option {option} ends");
@@ -60,7 +60,7 @@ impl KeyMaker {
 
     /// The fields of a signature that describe `target` as this process has it.
     pub fn machine(&self, target: &Target) -> Result<Vec<Field>, Reason> {
-        let variables = driver::variables(target.driver.signs_variable);
+        let variables = driver::variables(target.driver.variables.is_signed);
         machine(&self.tiers, target, &variables)
     }
 
@@ -104,7 +104,7 @@ pub(crate) fn scan(
     target: &Target,
     embedded: Option<includes::Embedded>,
 ) -> Includes {
-    let variables = driver::variables(target.driver.signs_variable);
+    let variables = driver::variables(target.driver.variables.is_signed);
     let options = all_options(recipe, target, &variables);
     match (recipe.source(), embedded) {
         (Some(source), Some(_)) => includes::scan(&includes::Inputs {
@@ -139,11 +139,12 @@ fn all_options(
 ) -> Vec<BuildOption> {
     let texts = target
         .driver
-        .option_variables
+        .variables
+        .with_options
         .iter()
         .filter_map(|name| variables.get(*name));
     let added = texts.flat_map(|text| options::parse(text));
-    let folders = (target.driver.system_folders)().into_iter();
+    let folders = (target.driver.toolchain.system_folders)().into_iter();
     let added = added.chain(folders.map(BuildOption::IncludeDir));
     recipe.options.iter().cloned().chain(added).collect()
 }

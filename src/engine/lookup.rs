@@ -4,6 +4,7 @@ use super::attempt::Attempt;
 use super::built::BuildResult;
 use super::engine::Engine;
 use super::live;
+use super::machine::check_built_ins;
 use super::missing_code::lacking_shape;
 use super::moved_logs::logs_for;
 use super::request::{Keyed, Request};
@@ -49,6 +50,7 @@ pub(super) fn look_up(attempt: &Attempt, reach: Reach, shapes: Shapes) -> Lookup
     // Set if storing another entry would not help, or would destroy a sound one.
     let mut why_bypass = None;
     let found = engine.tiers.find(attempt.key(), reach, |found| {
+        check_built_ins(&engine.tiers, &request.target, &found.entry)?;
         let lack = match check_shapes(engine, request, &found.entry) {
             Err(lack) if shapes == Shapes::Required => return Err(lack),
             checked => checked.err(),
@@ -109,7 +111,10 @@ pub(super) fn predict(engine: &Engine, request: &Request) -> (Outcome, Option<Ke
         Ok(keyed) => keyed,
         Err(reason) => return (Outcome::bypass(reason), None, None),
     };
-    let accept = |found: Found| check_shapes(engine, request, &found.entry).map(|()| found);
+    let accept = |found: Found| {
+        check_built_ins(&engine.tiers, &request.target, &found.entry)?;
+        check_shapes(engine, request, &found.entry).map(|()| found)
+    };
     let found = match engine.settings.mode {
         Mode::Refresh => Err(vec![refresh()]),
         _ => engine.tiers.find(keyed.key(), Reach::ThisMachine, accept),

@@ -60,6 +60,7 @@ pub(super) fn miss(
 ) -> Result<BuildResult, Failed> {
     let (engine, request, key) = (&attempt.engine, &attempt.request, attempt.key());
     let pending = engine.tiers.local_entry(Kind::Pending, key);
+    let is_outdated = troubles.iter().any(|own| own.cause == Cause::DriverChanged);
     let reason = reason_for_miss(engine, request, &attempt.keyed, troubles, pending.is_some());
     let cause = reason.cause;
     let (store, outcome) = store_for_miss(engine, reason);
@@ -80,7 +81,7 @@ pub(super) fn miss(
         _ if is_tainted || is_spoiled => nonce(),
         Some(pending) => pending.metadata.salt.clone(),
         None if needs_fresh_salt(attempt, cause, store.is_some()) => nonce(),
-        None => format!("{key:.16}"),
+        None => steady_salt(attempt),
     };
     if let Some(Err(reason)) = store.map(|_| check_header_names(request, &attempt.keyed)) {
         *lock = None;
@@ -106,7 +107,7 @@ pub(super) fn miss(
         return Ok(unstored(attempt, compiled, outcome));
     };
 
-    let replaces = is_tainted || matches!(cause, Cause::Refresh | Cause::Refused);
+    let replaces = is_tainted || is_outdated || matches!(cause, Cause::Refresh | Cause::Refused);
     let earlier = replaces.then(|| engine.tiers.nearby(key)).flatten();
     let loads = |own: &Entry| load(own, &request.recipe, &request.target, &engine.settings).is_ok();
     if cause == Cause::Refused && !is_tainted && earlier.as_ref().is_some_and(loads) {
@@ -280,13 +281,20 @@ fn store_for_miss(engine: &Engine, reason: Reason) -> (Option<&Store>, Outcome) 
 
 /// Whether the compile needs a random salt, to get past the driver's cache.
 ///
-/// Mostly the key serves as the salt. But the driver's cache may hold wrong code under it: from a
+/// Mostly the salt is made from the key. But the driver's cache may hold wrong code under it: from a
 /// header that was edited during an earlier compile, or from a load that failed. A build that
-/// stores nothing keeps the key, so that the driver's cache still helps it.
+/// stores nothing keeps that salt, so that the driver's cache still helps it.
 fn needs_fresh_salt(attempt: &Attempt, cause: Cause, will_store: bool) -> bool {
-    let sees_headers = attempt.request.target.driver.cache_sees_headers;
+    let sees_headers = attempt.request.target.driver.cache.sees_headers;
     let hides_headers = !sees_headers && !attempt.keyed.includes.fields.is_empty();
     matches!(cause, Cause::Refresh | Cause::Refused) || (will_store && hides_headers)
+}
+
+/// A salt that stays the same for as long as all that the compiler reads does.
+fn steady_salt(attempt: &Attempt) -> String {
+    let built_ins = super::machine::built_ins(&attempt.engine.tiers, &attempt.request.target);
+    let content = built_ins.map(|own| own.content).unwrap_or_default();
+    format!("{:.16}", Key::of(format!("{} {content}", attempt.key())))
 }
 
 /// The name of the note that says why the program under `key` cannot be stored.

@@ -11,7 +11,9 @@ use crate::opencl::{Context, Handle};
 pub(crate) fn wake_driver(context: &Arc<Context>) -> Option<SideWork> {
     static IS_AWAKE: AtomicBool = AtomicBool::new(false);
     let (api, device) = (context.api(), *context.devices().ok()?.first()?);
-    let empty = driver::of(&device.platform(api).ok()?.identity(api).ok()?).wakes_for?;
+    let empty = driver::of(&device.platform(api).ok()?.identity(api).ok()?)
+        .binaries
+        .for_warm_up?;
     if IS_AWAKE.swap(true, Ordering::Relaxed) {
         return None;
     }

@@ -35,6 +35,13 @@ impl Entry {
         )
     }
 
+    /// False if one replaced the other, or if their driver's own files differed.
+    fn may_mix_with(&self, other: &Self) -> bool {
+        let (own, other) = (&self.metadata, &other.metadata);
+        let built_ins = own.built_ins.as_ref().zip(other.built_ins.as_ref());
+        own.refreshed == other.refreshed && built_ins.is_none_or(|(a, b)| a.content == b.content)
+    }
+
     /// Makes this the union with `other`, of the same key, and says whether that changed it.
     ///
     /// The launch code of both is kept, with the better base. Of an entry that a refresh has
@@ -46,7 +53,7 @@ impl Entry {
             true => &std::mem::replace(self, other.clone()),
             false => other,
         };
-        if lesser.metadata.refreshed != self.metadata.refreshed || self.take_launch_code(lesser) {
+        if !self.may_mix_with(lesser) || self.take_launch_code(lesser) {
             self.want(lesser.launches());
         }
         self.metadata.digests.clone_from(&before.metadata.digests);

@@ -54,7 +54,7 @@ impl HiddenProgram {
 
     /// The program to give to a link that the cache does not serve.
     pub fn for_linking(&self) -> Option<cl_program> {
-        let is_lossy = self.built.is_hit() && self.target().driver.loaded_objects_lose_arguments;
+        let is_lossy = self.built.is_hit() && self.target().driver.binaries.objects_lose_arguments;
         let compiled = is_lossy.then(|| self.original()).flatten();
         compiled.map(Handle::raw).or_else(|| self.raw())
     }
@@ -111,6 +111,7 @@ impl HiddenProgram {
     pub fn place_in_shared_state(&self, device: cl_device_id) -> Option<usize> {
         let (context, driver) = (&self.target().context, self.target().driver);
         let listed = driver
+            .quirks
             .has_one_build_state
             .then(|| context.devices().ok())??;
         let member = context.member(&listed, Device::from_raw(device))?;
@@ -122,7 +123,7 @@ impl HiddenProgram {
         let handle = self.built.handle().ok();
         let is_built = handle.and_then(|own| own.is_built(Device::from_raw(device)));
         // An object that was loaded has not been built, but the app's one state says otherwise.
-        is_built.is_some_and(|is_built| is_built || self.target().driver.has_one_build_state)
+        is_built.is_some_and(|is_built| is_built || self.target().driver.quirks.has_one_build_state)
     }
 
     /// The options as a source build would give them back.
@@ -137,7 +138,12 @@ impl HiddenProgram {
         if self.built.request.recipe.step == Step::Link && self.built.handle().is_ok_and(forgets) {
             return Vec::new();
         }
-        match target.driver.options_as_reported.zip(given.to_str().ok()) {
+        match target
+            .driver
+            .quirks
+            .options_as_reported
+            .zip(given.to_str().ok())
+        {
             Some((report, text)) => report(&target.platform_identity, text).into_bytes(),
             None => given.to_bytes().into(),
         }
@@ -172,12 +178,13 @@ impl HiddenProgram {
     pub fn hides_arguments(&self) -> bool {
         let driver = self.target().driver;
         let added = driver
-            .option_variables
+            .variables
+            .with_options
             .iter()
             .filter_map(crate::host::environment::get);
         let mut texts: Vec<_> = added.map(|text| text.into_encoded_bytes()).collect();
         texts.extend(self.options.clone().map(CString::into_bytes));
         let asks = |text: &Vec<u8>| memchr::memmem::find(text, b"-cl-kernel-arg-info").is_some();
-        driver.options_hide_arguments && !texts.is_empty() && !texts.iter().any(asks)
+        driver.quirks.options_hide_arguments && !texts.is_empty() && !texts.iter().any(asks)
     }
 }

@@ -97,7 +97,8 @@ pub(super) unsafe fn argument_info(
         }
         let arguments = described.arguments.as_ref();
         // PoCL may know a part of the info, as for SPIR-V without names. Its binaries keep that.
-        let is_partial = arguments.is_none() && hidden.target().driver.options_hide_arguments;
+        let is_partial =
+            arguments.is_none() && hidden.target().driver.quirks.options_hide_arguments;
         if is_partial && !hidden.hides_arguments() {
             return None;
         }

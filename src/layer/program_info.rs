@@ -135,7 +135,7 @@ fn binaries<'a>(
 ) -> Result<Vec<&'a [u8]>, cl_int> {
     let built = hidden.binaries()?;
     let target = hidden.target();
-    if (target.driver.skips_unbuilt_devices)(&target.platform_identity) {
+    if (target.driver.quirks.skips_unbuilt_devices)(&target.platform_identity) {
         return Ok(built.iter().map(Vec::as_slice).collect());
     }
     let of = |&device| hidden.index_of(device).map(|index| &built[index][..]);

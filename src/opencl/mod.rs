@@ -118,8 +118,14 @@ impl Library {
 }
 
 /// A loader layer that exports this symbol says that it changes no program.
-#[cfg(any(target_os = "linux", target_os = "android", windows))]
 const HARMLESS_LAYER_MARK: &std::ffi::CStr = c"clstash_layer_changes_no_program";
+
+/// Whether the layer in this file has that symbol.
+pub(crate) fn is_harmless_layer(path: &std::path::Path) -> bool {
+    let has_mark =
+        |bytes: Vec<u8>| memchr::memmem::find(&bytes, HARMLESS_LAYER_MARK.to_bytes()).is_some();
+    path.is_file() && std::fs::read(path).is_ok_and(has_mark)
+}
 
 /// The addresses of the functions through which a layer could change a program.
 #[cfg(any(target_os = "linux", target_os = "android", windows))]

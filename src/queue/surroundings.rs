@@ -40,6 +40,12 @@ impl Surroundings {
             let is_read = |own: &Driver| name.to_str().is_some_and(|name| own.reads_variable(name));
             is_carried(name) || driver.is_some_and(is_read)
         });
+        for (_, list) in variables
+            .iter_mut()
+            .filter(|(name, _)| name == "OPENCL_LAYERS")
+        {
+            *list = layers_for_worker(list);
+        }
         variables.sort();
         Self {
             variables,
@@ -55,9 +61,17 @@ impl Surroundings {
     ///
     /// Entries come from other machines, so one may set a driver's variables and nothing else.
     pub fn with_variables_of(mut self, entry: &Entry, is_exact: bool) -> Self {
-        let is_signed = |name: &str| driver::all().any(|own| (own.signs_variable)(name));
+        let is_signed = |name: &str| driver::all().any(|own| (own.variables.is_signed)(name));
         if is_exact {
-            (self.variables).retain(|(name, _)| !name.to_str().is_some_and(is_signed));
+            // The entry has only the digest of a private one, so this process must supply it.
+            let is_private = |name: &str| {
+                entry
+                    .signature
+                    .fields()
+                    .any(|own| own.tag == "private" && own.subject == name)
+            };
+            let is_dropped = |name: &str| is_signed(name) && !is_private(name);
+            (self.variables).retain(|(name, _)| !name.to_str().is_some_and(is_dropped));
         }
         for (name, value) in entry.signature.variables() {
             if is_signed(&name) && self.variables.iter().all(|(own, _)| *own != *name) {
@@ -83,21 +97,35 @@ impl Surroundings {
             worker.env_remove(name);
         }
         worker.envs(self.variables.iter().cloned());
+        // A folder with no layers in it keeps the system's away.
+        worker.env("OPENCL_LAYER_PATH", cache);
         worker.envs(self.run.iter().map(|run| (run_folder::VARIABLE, run)));
         // Looking at `.` inside the folder also checks that it may be entered.
         if Path::new(&self.working_dir).join(".").is_dir() && !self.working_dir.is_empty() {
             worker.current_dir(&self.working_dir);
         }
         for driver in driver::all().filter(|_| !self.shares_driver_cache) {
-            worker.envs(driver.cache_variable.map(|name| (name, cache)));
+            worker.envs(driver.cache.variable.map(|name| (name, cache)));
             driver.code.prepare_worker(worker);
         }
     }
 }
 
+/// Those beneath ours that say that they change no program. What the layers above ours did is in
+/// the recipe already, and a worker would bypass the cache beneath any other.
+fn layers_for_worker(list: &OsStr) -> OsString {
+    let is_ours = |path: &Path| {
+        path.file_name()
+            .is_some_and(|name| name.to_string_lossy().contains("clstash_layer"))
+    };
+    let beneath = std::env::split_paths(list).take_while(|path| !is_ours(path));
+    let harmless = beneath.filter(|path| crate::opencl::is_harmless_layer(path));
+    std::env::join_paths(harmless).unwrap_or_default()
+}
+
 fn is_carried(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
-    let is_read = |own: &Driver| own.reads_variable(&name) || own.cache_variable == Some(&name);
+    let is_read = |own: &Driver| own.reads_variable(&name) || own.cache.variable == Some(&name);
     LOADER_PREFIXES.iter().any(|start| name.starts_with(start))
         || FOLDER_VARIABLES
             .iter()

@@ -83,3 +83,32 @@ fn neither_clstash_nor_its_dependencies_call_getenv() {
         }
     }
 }
+
+/// The test above sees only the paths that a build takes.
+#[test]
+fn the_library_reads_the_environment_only_through_its_door() {
+    let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for file in crate::support::files_under(&source) {
+        let name = file.strip_prefix(&source).unwrap().to_str().unwrap();
+        if ["bin/", "host/environment", "tests", "windows"]
+            .iter()
+            .any(|part| name.contains(part))
+        {
+            continue;
+        }
+        let text = std::fs::read_to_string(&file).unwrap();
+        let code = text.split("mod tests {").next().unwrap().lines();
+        for line in code.filter(|line| !line.trim_start().starts_with("//")) {
+            let unsafe_ways = [
+                "env::var",
+                "env::temp_dir",
+                "env::home_dir",
+                "tempfile::tempdir()",
+            ];
+            assert!(
+                !unsafe_ways.iter().any(|way| line.contains(way)),
+                "{name}: {line}"
+            );
+        }
+    }
+}

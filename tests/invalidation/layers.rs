@@ -53,3 +53,20 @@ fn every_layer_lies_beneath_the_library() {
         app.run().is("bypass").because(BENEATH).gives(value);
     }
 }
+
+#[test]
+fn a_worker_compiles_without_the_layers_above_ours() {
+    let lab = Lab::new(Runtime::Rusticl);
+    lab.write("appended", "-DVALUE=3");
+    let program = crate::environment::bare_app(&lab, "")
+        .get_program()
+        .to_owned();
+    let mut run = lab.clstash("run --");
+    run.arg(program)
+        .args(["steps", "probe"])
+        .env_remove("CLSTASH_NATIVE_CODE");
+    run.env("CLSTASH_LAYER", layer())
+        .env("OPENCL_LAYERS", appending(&lab));
+    check(&run.run(), "3", "1 miss");
+    assert!(crate::stores(&lab, "clstash/launch/"));
+}

@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(target_os = "linux")]
+mod built_ins;
 #[cfg(unix)]
 mod compiler;
 mod encodings;

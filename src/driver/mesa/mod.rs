@@ -5,53 +5,70 @@ mod code;
 mod empty_launch;
 mod flavour;
 
-use super::{Driver, Support, UNKNOWN};
+use super::description::{Binaries, Driver, OwnCache, Quirks, Support, Toolchain, Variables};
 use crate::recipe::{Input, Step};
 use flavour::libclc_file;
 
 pub(super) const RUSTICL: Driver = Driver {
     name: "Rusticl",
-    reads_quoted_folders: |_| true,
     recognises: |platform| platform.name == "rusticl",
     support: Support::Tested,
-    signs_variable: |name| {
-        matches!(
-            name,
-            "RUSTICL_FEATURES" | "RUSTICL_CL_VERSION" | "RUSTICL_DEBUG"
-        )
+    variables: Variables {
+        is_signed: |name| {
+            matches!(
+                name,
+                "RUSTICL_FEATURES" | "RUSTICL_CL_VERSION" | "RUSTICL_DEBUG"
+            )
+        },
+        is_known: |_| true,
+        prefixes: flavour::PREFIXES,
+        ..Variables::DEFAULT
     },
-    knows_variable: |_| true,
-    // Mesa 25 ignores an object's constants at the link, so they must not become its defaults.
-    binary_loses: |recipe| {
-        let has_constants =
-            matches!(&recipe.input, Input::Il { constants, .. } if !constants.is_empty());
-        (has_constants && recipe.step == Step::Compile).then_some("its specialization constants")
+    toolchain: Toolchain {
+        add_files: super::Compiler::add_clangs_headers,
+        ..Toolchain::DEFAULT
     },
-    describe_compiler: super::Compiler::add_clangs_headers,
-    variable_prefixes: flavour::PREFIXES,
-    cache_variable: Some(cache::VARIABLE),
+    cache: OwnCache::at(cache::VARIABLE),
+    binaries: Binaries {
+        // Mesa 25 ignores an object's constants at the link, so they must not become its defaults.
+        lose: |recipe| {
+            let has_constants =
+                matches!(&recipe.input, Input::Il { constants, .. } if !constants.is_empty());
+            (has_constants && recipe.step == Step::Compile)
+                .then_some("its specialization constants")
+        },
+        ..Binaries::DEFAULT
+    },
+    quirks: Quirks {
+        reads_quoted_folders: |_| true,
+        ..Quirks::DEFAULT
+    },
     code: &code::ShaderCache,
-    ..UNKNOWN
+    ..Driver::DEFAULT
 };
 
 pub(super) const CLOVER: Driver = Driver {
     name: "Clover",
     recognises: |platform| platform.name == "Clover",
-    // Unlike Rusticl's, its binaries for AMD's GPUs hold machine code.
-    signs_variable: |name| {
-        name.starts_with("CLOVER_") || matches!(name, "AMD_DEBUG" | "R600_DEBUG")
+    variables: Variables {
+        // Unlike Rusticl's, its binaries for AMD's GPUs hold machine code.
+        is_signed: |name| name.starts_with("CLOVER_") || matches!(name, "AMD_DEBUG" | "R600_DEBUG"),
+        with_options: &["CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"],
+        is_known: |name| name.ends_with("_DEBUG") || name == "CLOVER_EXTRA_LINK_OPTIONS",
+        prefixes: &["LP_CL"],
+        ..Variables::DEFAULT
     },
-    option_variables: &["CLOVER_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"],
-    knows_variable: |name| name.ends_with("_DEBUG") || name == "CLOVER_EXTRA_LINK_OPTIONS",
-    variable_prefixes: &["LP_CL"],
-    // Its binaries hold built-ins from libclc, a package of its own. These two stand for all of it.
-    describe_compiler: |compiler| {
-        compiler.add_clangs_headers();
-        let files = ["tahiti-amdgcn-mesa-mesa3d.bc", "cedar-r600--.bc"].map(libclc_file);
-        for file in files.into_iter().flatten() {
-            compiler.add_file(file);
-        }
+    toolchain: Toolchain {
+        // Its binaries hold built-ins from libclc, a package of its own. These two stand for all of it.
+        add_files: |compiler| {
+            compiler.add_clangs_headers();
+            let files = ["tahiti-amdgcn-mesa-mesa3d.bc", "cedar-r600--.bc"].map(libclc_file);
+            for file in files.into_iter().flatten() {
+                compiler.add_file(file);
+            }
+        },
+        ..Toolchain::DEFAULT
     },
-    cache_variable: Some(cache::VARIABLE),
-    ..UNKNOWN
+    cache: OwnCache::at(cache::VARIABLE),
+    ..Driver::DEFAULT
 };

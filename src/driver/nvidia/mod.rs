@@ -6,25 +6,37 @@ mod cache;
 mod code;
 mod jit;
 
-use super::{Driver, Support, UNKNOWN};
+use super::description::{Binaries, Driver, OwnCache, Quirks, Support, Toolchain, Variables};
 
 pub(super) const NVIDIA: Driver = Driver {
     name: "NVIDIA",
-    reads_quoted_folders: |_| true,
     recognises: |platform| platform.name == "NVIDIA CUDA",
     support: Support::Tested,
-    signs_variable: |name| {
-        matches!(
-            name,
-            "CUDA_FORCE_C_COMPILE" | "CUDA_PREFER_FAMILY_CONDITIONAL_BINARY"
-        )
+    variables: Variables {
+        is_signed: |name| {
+            matches!(
+                name,
+                "CUDA_FORCE_C_COMPILE" | "CUDA_PREFER_FAMILY_CONDITIONAL_BINARY"
+            )
+        },
+        prefixes: &["CUDA_CACHE_", "CUDA_VISIBLE_DEVICES"],
+        ..Variables::DEFAULT
     },
-    variable_prefixes: &["CUDA_CACHE_", "CUDA_VISIBLE_DEVICES"],
-    late_libraries: &["libnvidia-nvvm.so.4", "libnvidia-ptxjitcompiler.so.1"],
-    // It opens NVVM for any binary, which takes longer than all the rest of a hit.
-    wakes_for: Some(b".version 6.0\n.target sm_30\n.address_size 64\n\0"),
-    cache_variable: Some("CUDA_CACHE_PATH"),
-    compiles_in_parallel: true,
+    toolchain: Toolchain {
+        late_libraries: &["libnvidia-nvvm.so.4", "libnvidia-ptxjitcompiler.so.1"],
+        ..Toolchain::DEFAULT
+    },
+    cache: OwnCache::at("CUDA_CACHE_PATH"),
+    binaries: Binaries {
+        // It opens NVVM for any binary, which takes longer than all the rest of a hit.
+        for_warm_up: Some(b".version 6.0\n.target sm_30\n.address_size 64\n\0"),
+        ..Binaries::DEFAULT
+    },
+    quirks: Quirks {
+        reads_quoted_folders: |_| true,
+        compiles_in_parallel: true,
+        ..Quirks::DEFAULT
+    },
     code: &code::Cubins,
-    ..UNKNOWN
+    ..Driver::DEFAULT
 };

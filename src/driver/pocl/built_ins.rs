@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::driver::Compiler;
 use crate::host::environment;
+use crate::opencl::Library;
 
 pub(super) fn add(compiler: &mut Compiler) {
-    let Some(own) = compiler.folder() else {
+    let Some(own) = compiler.files.first().and_then(real_folder) else {
         return;
     };
     // An installation can be moved as a whole. Failing that, PoCL looks where it was built for.
@@ -22,6 +23,11 @@ pub(super) fn add(compiler: &mut Compiler) {
             name.ends_with(".bc") && !(skips_older && is_before_avx2(name))
         });
     }
+}
+
+/// PoCL starts from the path that it was loaded by, even if that is a link to another folder.
+fn real_folder(library: &Library) -> Option<PathBuf> {
+    library.path.parent()?.canonicalize().ok()
 }
 
 /// A distribution ships 10 MB of bitcode for each generation of x86, and PoCL reads only one.

@@ -17,28 +17,42 @@ mod options;
 mod placeholder;
 mod variables;
 
-use super::{Driver, Support, UNKNOWN};
+use super::description::{Binaries, Driver, OwnCache, Quirks, Support, Toolchain, Variables};
 
 pub(super) const POCL: Driver = Driver {
     name: "PoCL",
     recognises: |platform| platform.vendor == "The pocl project",
     support: Support::Tested,
-    signs_variable: variables::signs_variable,
-    option_variables: &["POCL_EXTRA_BUILD_FLAGS"],
-    late_variables: &["POCL_EXTRA_BUILD_FLAGS"],
-    knows_variable: variables::knows_variable,
-    keeps_constants: true,
-    describe_compiler: built_ins::add,
-    system_folders: Vec::new,
-    variable_prefixes: &["POCL_"],
-    cache_variable: Some("POCL_CACHE_DIR"),
-    cache_sees_headers: true,
-    options_hide_arguments: true,
-    has_one_build_state: true,
-    skips_unbuilt_devices: |platform| platform.version.contains("PoCL 3"),
-    // PoCL 3 takes the quotes for part of the name. Those between it and 7 were not tried.
-    reads_quoted_folders: |platform| platform.version.contains("PoCL 7"),
-    options_as_reported: Some(options::as_reported),
+    variables: Variables {
+        is_signed: variables::signs_variable,
+        with_options: &["POCL_EXTRA_BUILD_FLAGS"],
+        read_late: &["POCL_EXTRA_BUILD_FLAGS"],
+        is_known: variables::knows_variable,
+        prefixes: &["POCL_"],
+        ..Variables::DEFAULT
+    },
+    toolchain: Toolchain {
+        add_files: built_ins::add,
+        system_folders: Vec::new,
+        ..Toolchain::DEFAULT
+    },
+    cache: OwnCache {
+        variable: Some("POCL_CACHE_DIR"),
+        sees_headers: true,
+    },
+    binaries: Binaries {
+        keep_constants: true,
+        ..Binaries::DEFAULT
+    },
+    quirks: Quirks {
+        options_hide_arguments: true,
+        has_one_build_state: true,
+        skips_unbuilt_devices: |platform| platform.version.contains("PoCL 3"),
+        // PoCL 3 takes the quotes for part of the name. Those between it and 7 were not tried.
+        reads_quoted_folders: |platform| platform.version.contains("PoCL 7"),
+        options_as_reported: Some(options::as_reported),
+        ..Quirks::DEFAULT
+    },
     code: &code::LaunchCode,
-    ..UNKNOWN
+    ..Driver::DEFAULT
 };

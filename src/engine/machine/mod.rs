@@ -12,7 +12,7 @@ use self::file_ids::{library_id, mentions};
 use super::request::Request;
 use crate::common::digest::Digest;
 use crate::common::outcome::{Cause, Reason};
-use crate::driver::{self, Suspects, Target};
+use crate::driver::{self, PossibleVariables, Target};
 use crate::entry::{BuiltIns, Entry};
 use crate::host::mutex::lock;
 use crate::key::signature::{Field, machine_fields};
@@ -29,7 +29,7 @@ struct Identified {
     built_in_paths: Vec<PathBuf>,
     built_ins: Listing,
     /// Only for a driver that we do not know.
-    suspects: Option<Suspects>,
+    possible_variables: Option<PossibleVariables>,
     layer_beneath: Option<PathBuf>,
 }
 
@@ -49,9 +49,9 @@ pub(super) fn machine(
     }
     let mut variables = variables.clone();
     let mut changed = target.driver.changed_variable();
-    if let Some(suspects) = &compiler.suspects {
-        variables.extend(suspected_variables(suspects)?);
-        changed = changed.or_else(|| driver::changed_variable(|name| suspects.includes(name), &[]));
+    if let Some(possible) = &compiler.possible_variables {
+        variables.extend(possible_values(possible)?);
+        changed = changed.or_else(|| driver::changed_variable(|name| possible.includes(name), &[]));
     }
     if let Some(name) = changed {
         return Err(unsettled(format!(
@@ -75,8 +75,8 @@ pub(super) fn machine(
 }
 
 /// Fails if one of them could make the driver read a header, since it is not known how it would.
-fn suspected_variables(suspects: &Suspects) -> Result<BTreeMap<String, String>, Reason> {
-    let variables = driver::variables(|name| suspects.includes(name));
+fn possible_values(possible: &PossibleVariables) -> Result<BTreeMap<String, String>, Reason> {
+    let variables = driver::variables(|name| possible.includes(name));
     let names_headers = |value: &str| {
         let starts = [
             "-I",
@@ -99,12 +99,12 @@ fn suspected_variables(suspects: &Suspects) -> Result<BTreeMap<String, String>, 
 /// The fields that tell how the request's program is kept whole in its binary. Fails if it cannot be.
 pub(super) fn binary_fields(request: &Request) -> Result<Vec<Field>, Reason> {
     let (driver, recipe) = (request.target.driver, &request.recipe);
-    if let Some(loss) = (driver.binary_loses)(recipe) {
+    if let Some(loss) = (driver.binaries.lose)(recipe) {
         return Err(unsettled(format!(
             "on this driver, the program's binary does not tell {loss}"
         )));
     }
-    let has_new_defaults = !driver.keeps_constants
+    let has_new_defaults = !driver.binaries.keep_constants
         && matches!(&recipe.input, Input::Il { module, constants } if spirv::with_defaults(module, constants).is_some());
     let field = || Field::new("binary", "constants", "written into the module");
     Ok(Vec::from_iter(has_new_defaults.then(field)))
@@ -136,8 +136,8 @@ fn identify(tiers: &Tiers, target: &Target) -> Result<Arc<Identified>, Reason> {
     }
     let (driver, platform) = (target.driver, &target.platform_identity);
     let mut compiler = driver.compiler(target.platform, platform);
-    let needs_search = driver.has_unknown_variables || compiler.doubt.is_some();
-    let suspects =
+    let needs_search = driver.variables.are_unlisted || compiler.doubt.is_some();
+    let possible =
         needs_search.then(|| driver::search(&mut compiler, platform, |file| mentions(tiers, file)));
     let libraries = compiler.files.iter().map(|file| name_and_id(tiers, file));
     let found = Arc::new(Identified {
@@ -146,7 +146,7 @@ fn identify(tiers: &Tiers, target: &Target) -> Result<Arc<Identified>, Reason> {
         settings: compiler.settings,
         built_ins: Listing::of(&compiler.built_ins),
         built_in_paths: compiler.built_ins,
-        suspects: suspects.filter(|_| driver.has_unknown_variables),
+        possible_variables: possible.filter(|_| driver.variables.are_unlisted),
         layer_beneath: layer_beneath(target.context.api()),
     });
     lock(&KNOWN).insert(target.platform, found.clone());

@@ -66,7 +66,7 @@ fn check_platforms(cache: &Cache, findings: &mut Findings) -> Result<()> {
                 "install binutils, or prewarm every shape that the app launches",
             );
         }
-        let signed = Vec::from_iter(driver::variables(driver.signs_variable).into_keys());
+        let signed = Vec::from_iter(driver::variables(driver.variables.is_signed).into_keys());
         if !signed.is_empty() && !own.is_empty() {
             let (name, signed) = (driver.name, signed.join(", "));
             findings.ok(format_args!(
@@ -110,13 +110,13 @@ fn check_device(cache: &Cache, driver: &Driver, device: &DeviceInfo, findings: &
     if let Some(why) = device.unidentified {
         findings.warning(
             format_args!("{name}: its compiler is not fully identified: {why}"),
-            "after changing the driver, run once with CLSTASH_MODE=refresh; share entries only between machines that are alike",
+            "clstash signs all that the driver's libraries name; send us `clstash doctor --drivers --json` to have the driver described",
         );
     }
 }
 
 fn moved_cache(driver: &Driver) -> Option<PathBuf> {
-    let folder = std::env::var_os(driver.cache_variable?)?;
+    let folder = crate::host::environment::get(driver.cache.variable?)?;
     (!folder.is_empty()).then(|| folder.into())
 }
 
@@ -128,7 +128,7 @@ fn check_driver_cache(driver: &Driver, folder: &Path, findings: &mut Findings) {
     let text = format!("{name}: cannot write its own cache {shown}: {error}");
     let fix = format!(
         "set {} to a folder that can be written",
-        driver.cache_variable.unwrap_or_default()
+        driver.cache.variable.unwrap_or_default()
     );
     match driver.code.required_cache() {
         // Such a driver unpacks every binary there.

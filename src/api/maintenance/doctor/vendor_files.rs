@@ -7,7 +7,7 @@ use super::Findings;
 use crate::common::user_file::user_file_text;
 
 pub(super) fn check(findings: &mut Findings) {
-    let named = std::env::var_os("OCL_ICD_VENDORS").filter(|own| !own.is_empty());
+    let named = crate::host::environment::non_empty("OCL_ICD_VENDORS");
     let place = named.map_or_else(|| "/etc/OpenCL/vendors".into(), PathBuf::from);
     let mut files = match fs::read_dir(&place) {
         Ok(folder) => Vec::from_iter(folder.flatten().map(|file| file.path())),
