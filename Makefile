@@ -32,9 +32,12 @@ test-sycl:
 	cargo test --locked --workspace --all-features --test layer -- --ignored extensions::
 
 # The tests that hold on any driver, and the differential test, on Debian 13's Mesa.
+test-mesa: export TEST_ICD = /etc/OpenCL/vendors/rusticl.icd
 test-mesa: differential-packages
-	scripts/test-on mesa --include-ignored --skip nvidia --skip sycl
-	TEST_ICD=/etc/OpenCL/vendors/rusticl.icd scripts/with-mesa $(DIFFERENTIAL) differential::as_installed
+	scripts/test-on mesa
+	scripts/test-on mesa --ignored spirv
+	TMPDIR=/dev/shm cargo test --config "target.'cfg(unix)'.runner='$(CURDIR)/scripts/with-mesa'" \
+	  --locked --workspace --all-features --test guest -- --ignored --nocapture differential::as_installed
 
 # The tests of entries that grow, on PoCL 7. Needs micromamba.
 test-pocl7:

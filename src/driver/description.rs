@@ -2,7 +2,7 @@
 
 use super::code::{Code, InBinary};
 use super::compiler::Compiler;
-use crate::opencl::{Platform, PlatformIdentity};
+use crate::opencl::{DeviceSet, Platform, PlatformIdentity};
 use crate::recipe::Recipe;
 use crate::recipe::options::BuildOption;
 
@@ -38,6 +38,9 @@ pub(crate) struct Variables {
     pub with_options: &'static [&'static str],
     /// Those that it looks for at every build until it finds them, so that an app may set them late.
     pub read_late: &'static [&'static str],
+    /// Asks the driver for one of which it has kept an earlier value. That finds a change which the
+    /// app made and undid between two calls to the library.
+    pub outdated: fn(&DeviceSet) -> Option<&'static str>,
     /// Prefixes of the others that a worker needs in order to repeat a compile.
     pub prefixes: &'static [&'static str],
     /// Whether nobody has listed them, so that they must be looked for in its libraries.
@@ -138,6 +141,7 @@ impl Variables {
         is_known: |_| false,
         with_options: &[],
         read_late: &[],
+        outdated: |_| None,
         prefixes: &[],
         are_unlisted: false,
     };

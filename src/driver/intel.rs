@@ -86,23 +86,21 @@ pub(super) const GPU: Driver = Driver {
 struct GpuCode;
 
 impl Code for GpuCode {
-    /// A binary describes its kernels in text. The runtime sets a bindless one's machine code aside.
     fn remark(&self, entry: &Entry, target: &DeviceSet, _: bool) -> Option<String> {
-        let is_bindless = |binary: &&[u8]| {
-            let mut modes = memchr::memmem::find_iter(binary, b"addrmode:");
-            modes.any(|at| {
-                binary[at + b"addrmode:".len()..]
-                    .trim_ascii_start()
-                    .starts_with(b"bindless")
-            })
-        };
         let remark = "the driver compiles a bindless kernel again from its SPIR-V at every load";
         bases(entry, target)
             .ok()?
             .iter()
-            .any(is_bindless)
+            .any(|binary| has_bindless_kernel(binary))
             .then(|| remark.into())
     }
+}
+
+/// A binary describes its kernels in text. The runtime sets a bindless one's machine code aside.
+fn has_bindless_kernel(binary: &[u8]) -> bool {
+    const LABEL: &[u8] = b"addrmode:";
+    let mut modes = memchr::memmem::find_iter(binary, LABEL).map(|at| &binary[at + LABEL.len()..]);
+    modes.any(|mode| mode.trim_ascii_start().starts_with(b"bindless"))
 }
 
 /// What `cl.cfg` says as it is shipped, which is also what holds without it.
@@ -219,6 +217,16 @@ mod tests {
         ] {
             assert!(!(GPU.variables.is_signed)(name), "{name}");
         }
+    }
+
+    #[test]
+    fn a_bindless_kernel_is_told_by_its_addressing_mode() {
+        assert!(has_bindless_kernel(
+            b"addrmode: stateless\n addrmode:    bindless\n"
+        ));
+        assert!(!has_bindless_kernel(
+            b"name: bindless\n addrmode: stateful\n addrmode:"
+        ));
     }
 
     #[test]

@@ -83,7 +83,11 @@ pub(super) fn miss(
         None if needs_fresh_salt(attempt, cause, store.is_some()) => nonce(),
         None => steady_salt(attempt),
     };
-    if let Some(Err(reason)) = store.map(|_| check_header_names(request, &attempt.keyed)) {
+    let check = |_| {
+        super::machine::check_kept_variables(&request.target)?;
+        check_header_names(request, &attempt.keyed)
+    };
+    if let Some(Err(reason)) = store.map(check) {
         *lock = None;
         return bypass(engine, request, reason);
     }

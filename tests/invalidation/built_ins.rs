@@ -55,7 +55,8 @@ fn an_edit_to_the_drivers_own_header_misses_and_a_new_time_does_not() {
     set_time(lab.path(HEADER), time);
     app.run().is("hit").gives(1);
 
-    // The edit keeps the size and the time.
+    // The edit keeps the size and the time, and comes after the installation has ended.
+    std::thread::sleep(Duration::from_secs(1));
     define_in_header(&lab, 2);
     set_time(lab.path(HEADER), time);
     misses_then_hits(&mut app, 2).because(CHANGED);

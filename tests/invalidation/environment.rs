@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use crate::support::{Finish, Lab, Run, Runtime, layer};
+use clstash::opencl3::program::Program;
+
+use crate::support::{Finish, Lab, Run, Runtime, in_process, layer, probe, value_of};
 
 const FLAGS: &str = "POCL_EXTRA_BUILD_FLAGS";
 
@@ -61,6 +63,25 @@ fn a_variable_that_is_set_after_the_driver_has_read_it_is_not_signed_as_used() {
     assert!(lab.entries().is_empty());
     check(&app(&lab, "steps APP_OWN=1 probe").run(), "0", "miss");
     check(&app(&lab, "steps APP_OWN=2 probe").run(), "0", "hit");
+}
+
+#[test]
+fn a_value_that_pocl_kept_from_the_apps_own_build_is_noticed_by_the_library() {
+    in_process(&[Runtime::Pocl], |context| {
+        // SAFETY: this process runs only this test, and the driver's threads are idle.
+        unsafe { std::env::set_var(FLAGS, "-DVALUE=5") };
+        Program::create_and_build_from_source(context, &probe("0"), "").unwrap();
+        // SAFETY: as above.
+        unsafe { std::env::remove_var(FLAGS) };
+        let cache = clstash::Cache::new();
+        let program = cache
+            .program(context)
+            .source(probe("VALUE"))
+            .build()
+            .unwrap();
+        assert_eq!(program.outcome().kind(), clstash::OutcomeKind::Bypass);
+        assert_eq!(value_of(&program, context), 5);
+    });
 }
 
 #[test]

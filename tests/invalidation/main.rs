@@ -8,7 +8,7 @@ mod built_ins;
 #[cfg(unix)]
 mod compiler;
 mod encodings;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod environment;
 #[cfg(unix)]
 mod hardware;

@@ -39,6 +39,15 @@ fn internals(
     is_known.then(|| Internals::of(platform))?
 }
 
+/// Names the variable of extra flags if PoCL has kept another value than the one that it has now.
+pub(super) fn outdated_variable(target: &DeviceSet) -> Option<&'static str> {
+    const FLAGS: &std::ffi::CStr = c"POCL_EXTRA_BUILD_FLAGS";
+    let pocl = internals(target.platform, &target.platform_identity, &target.kinds[0])?;
+    let name = FLAGS.to_str().ok()?;
+    let now = crate::host::environment::get(name).unwrap_or_default();
+    (pocl.value_of(FLAGS)? != now.as_encoded_bytes()).then_some(name)
+}
+
 pub(super) fn knows_layout(
     platform: Platform,
     identity: &PlatformIdentity,

@@ -19,6 +19,7 @@ use crate::opencl::{Handle, Platform};
 const PATH_ROOM: usize = 8192;
 
 type TemporaryName = unsafe extern "C" fn(*mut c_char, *const c_char, *mut c_int);
+type StringOption = unsafe extern "C" fn(*const c_char, *const c_char) -> *const c_char;
 type KernelFolder = unsafe extern "C" fn(
     *mut c_char,
     cl_program,
@@ -35,6 +36,7 @@ pub(super) struct Internals {
     /// The ELF header of libpocl.
     pub header: [u8; HEADER_SIZE],
     kernel_folder: KernelFolder,
+    string_option: Option<StringOption>,
     /// What every object of this driver starts with.
     dispatch: usize,
 }
@@ -63,6 +65,7 @@ impl Internals {
             let library = Library::open(Some(path), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?;
             let temporary_name = *library.get::<TemporaryName>("pocl_cache_tempname").ok()?;
             let kernel_folder = *library.get("pocl_cache_kernel_cachedir_path").ok()?;
+            let string_option = library.get("pocl_get_string_option").ok().map(|own| *own);
             // The pointers are kept, so the library must be too.
             library.into_raw();
             let probe = path_from(|path| temporary_name(path, null(), null_mut()));
@@ -71,9 +74,17 @@ impl Internals {
                 cache: probe.parent()?.into(),
                 header: *place.dli_fbase.cast(),
                 kernel_folder,
+                string_option,
                 dispatch: *platform.raw().cast(),
             })
         }
+    }
+
+    /// The value that PoCL would use for a variable now, empty if none. PoCL 3 keeps it from then on.
+    pub fn value_of(&self, variable: &CStr) -> Option<Vec<u8>> {
+        // SAFETY: both strings end in a NUL, and the answer is the default or a value that lives on.
+        let value = unsafe { CStr::from_ptr(self.string_option?(variable.as_ptr(), c"".as_ptr())) };
+        Some(value.to_bytes().into())
     }
 
     /// The folder of a kernel's variants, for the device at `index` among those built for.

@@ -27,6 +27,7 @@ pub(super) const POCL: Driver = Driver {
         is_signed: variables::signs_variable,
         with_options: &["POCL_EXTRA_BUILD_FLAGS"],
         read_late: &["POCL_EXTRA_BUILD_FLAGS"],
+        outdated: cache::outdated_variable,
         is_known: variables::knows_variable,
         prefixes: &["POCL_"],
         ..Variables::DEFAULT

@@ -7,6 +7,10 @@ use crate::driver::code_folder::{CodeFolder, DeviceBinary};
 use crate::entry::Variants;
 use crate::opencl::{DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity};
 
+pub(super) fn outdated_variable(_: &DeviceSet) -> Option<&'static str> {
+    None
+}
+
 pub(super) fn knows_layout(_: Platform, _: &PlatformIdentity, _: &DeviceIdentity) -> bool {
     false
 }

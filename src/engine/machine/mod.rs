@@ -54,9 +54,7 @@ pub(super) fn machine(
         changed = changed.or_else(|| driver::changed_variable(|name| possible.includes(name), &[]));
     }
     if let Some(name) = changed {
-        return Err(unsettled(format!(
-            "the app changed {name} while it ran, and the driver may have kept an earlier value"
-        )));
+        return Err(was_changed(&name));
     }
     let (shown, private): (BTreeMap<_, _>, _) = (variables.into_iter())
         .partition(|(name, value)| target.driver.may_show_variable(name, value));
@@ -72,6 +70,18 @@ pub(super) fn machine(
         Field::new("private", name, digest.to_string())
     }));
     Ok(fields)
+}
+
+/// Call before a compile that will be stored. Fails if the driver would use an earlier value.
+pub(super) fn check_kept_variables(target: &Target) -> Result<(), Reason> {
+    let outdated = (target.driver.variables.outdated)(target);
+    outdated.map_or(Ok(()), |name| Err(was_changed(name)))
+}
+
+fn was_changed(variable: &str) -> Reason {
+    unsettled(format!(
+        "the app changed {variable} while it ran, and the driver may have kept an earlier value"
+    ))
 }
 
 /// Fails if one of them could make the driver read a header, since it is not known how it would.
