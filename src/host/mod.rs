@@ -20,6 +20,8 @@ mod process;
 mod system;
 mod threads;
 
+use std::sync::{Mutex, MutexGuard, TryLockError};
+
 pub(crate) use background::{SideWork, spawn, threads_can_start};
 pub use environment::command;
 pub(crate) use fork::hold_over_fork;
@@ -58,5 +60,16 @@ pub(crate) fn at_exit(handler: extern "C" fn()) {
     }
     if can_work_at_exit() {
         atexit(handler);
+    }
+}
+
+/// Locks `shared` as [`mutex::lock`] does. It is for a lock whose holder may start a thread or call the
+/// driver, and so gives `None` where waiting for that holder could be a deadlock.
+pub(crate) fn lock_unless_in_dlopen<T>(shared: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    match shared.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::WouldBlock) if holds_linker_lock() => None,
+        Err(TryLockError::WouldBlock) => Some(mutex::lock(shared)),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
     }
 }

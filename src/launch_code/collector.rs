@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use super::watch::{Look, Watch};
 use crate::host;
-use crate::host::mutex::{lock, lock_unless_in_dlopen};
+use crate::host::{lock_unless_in_dlopen, mutex::lock};
 use crate::opencl::Handle;
 use crate::store::remote_queue;
 

@@ -13,7 +13,7 @@ use super::registry::{self, Program};
 use super::{ENGINE, guarded, hand_over, own_binaries, program_info, pyopencl};
 use crate::common::outcome::{Cause, Reason};
 use crate::engine::Request;
-use crate::host::mutex::lock_unless_in_dlopen;
+use crate::host::lock_unless_in_dlopen;
 use crate::recipe::{Embedded, Input, Step, embedded_name};
 
 /// Each header program of a compile, and its name.
@@ -122,7 +122,7 @@ unsafe fn run(
             .as_ref()
             .and_then(|own| Some((own.hidden.as_ref()?, own.kernels)));
         let alike = guarded(|| match hidden? {
-            (hidden, 0) => hidden.original(),
+            (hidden, 0) => hidden.compiled(),
             (hidden, _) => hidden.kernel_source(),
         });
         return match alike {
@@ -136,13 +136,13 @@ unsafe fn run(
         // SAFETY: this is the app's own argument.
         return unsafe { retaining(program, callback, build) };
     }
-    // Drivers differ on whether a linked program can be built, so a real one is asked. PoCL
-    // aborts on one that it loaded.
+    // Drivers differ on whether a linked program can be built, so the call goes to one that the
+    // driver has really linked. PoCL would abort on one that it loaded from a binary.
     let linked = guarded(|| {
         let tracked =
             registry::program(program).filter(|own| own.is_linked() && own.kernels == 0)?;
         let hidden = tracked.hidden?;
-        Some((hidden.original()?.raw(), hidden))
+        Some((hidden.compiled()?.raw(), hidden))
     });
     if let Some((linked, hidden)) = linked {
         guarded(|| {
@@ -163,7 +163,7 @@ unsafe fn run(
         Some(Verdict::Served) => notify(CL_SUCCESS),
         Some(Verdict::Busy) => CL_INVALID_OPERATION,
         Some(Verdict::InUse(hidden)) => {
-            // A kernel of our own makes sure of the refusal, whatever the app releases meanwhile.
+            // We hold a kernel, so the driver refuses even if the app releases its own meanwhile.
             let source = guarded(|| hidden.kernel_source());
             let status = source.and_then(|own| own.while_in_use(|| refuse(own.raw())));
             status.map_or(CL_INVALID_OPERATION, refused)
@@ -181,10 +181,10 @@ unsafe fn run(
             // SAFETY: a listed program is live.
             unsafe { retaining(program, callback, build) }
         }
-        // Another call that the driver refuses may still undo the earlier build, as on PoCL.
         None => {
-            guarded(|| hand_over::one(program));
-            pass_on(program, callback, data)
+            let call = || hand_over::for_wrong_call(program, || pass_on(program, callback, data));
+            // SAFETY: a listed program is live.
+            unsafe { retaining(program, callback, call) }
         }
     }
 }
@@ -208,7 +208,8 @@ unsafe fn retaining(
     status
 }
 
-/// `None` if the program is none of ours, or the driver is going to refuse the arguments.
+/// Serves the call from the cache if it can. Gives `None` if the program is not listed, or if
+/// the driver is going to refuse the arguments.
 ///
 /// # Safety
 /// The headers' names are strings or null.
@@ -218,7 +219,7 @@ unsafe fn decide(program: cl_program, call: &BuildCall, headers: Headers) -> Opt
         return Some(Verdict::Busy);
     };
     let tracked = registry::program(program)?;
-    if call.is_salted() && tracked.hidden.is_none() {
+    if call.is_from_library() && tracked.hidden.is_none() {
         return Some(Verdict::Direct);
     }
     if tracked.kernels > 0 {
@@ -307,7 +308,7 @@ unsafe fn complete(
         pyopencl::without_suffix(text).filter(|_| request.recipe.step == Step::Build)
     {
         request.recipe.input = with(source.into());
-        // A bypass gets no salt, so there the suffix still has its job to do.
+        // A bypass gets no salt, so it still needs the suffix to get past the driver's cache.
         if ENGINE.key_maker.make_key(&request).is_ok() {
             return Some(request);
         }

@@ -17,10 +17,10 @@ use crate::recipe::{Input, Recipe, Step};
 
 pub(super) type Callback = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
 
-/// A call whose arguments are well formed. The driver gets the others, and names their fault.
+/// A call whose arguments are well formed. Any other goes to the driver, which refuses it.
 pub(super) struct BuildCall<'a> {
     pub step: Step,
-    /// Empty for all of the context's.
+    /// An empty list means all the devices of the context.
     devices: &'a [cl_device_id],
     options: Option<&'a CStr>,
     pub started: Instant,
@@ -82,15 +82,15 @@ impl<'a> BuildCall<'a> {
         })
     }
 
-    /// Whether it comes from the library, inside an app that uses that.
-    pub fn is_salted(&self) -> bool {
+    /// Whether the call comes from the clstash library inside the app, as its salt shows.
+    pub fn is_from_library(&self) -> bool {
         let options = self.options.unwrap_or_default().to_bytes();
         let salt = memchr::memmem::find(options, format!("-D{SALT_MACRO}=").as_bytes());
         HAS_MET_LIBRARY.fetch_or(salt.is_some(), Ordering::Relaxed);
         salt.is_some()
     }
 
-    /// `None` if a device is not the context's.
+    /// The engine's request for this call, or `None` if a device is not in the context.
     ///
     /// # Safety
     /// `context` is live.

@@ -27,7 +27,7 @@ pub(super) unsafe fn context_info(
     }
 }
 
-/// `None` if we hold no reference to the context.
+/// The count that the app would see without us. It is `None` if we hold no reference.
 fn apps_count(context: cl_context) -> Option<cl_uint> {
     let hidden = registry::lock().hidden_programs(context);
     let mut builds = registry::lock().own_builds(context);
@@ -48,12 +48,13 @@ fn apps_count(context: cl_context) -> Option<cl_uint> {
         });
         answer?.first().copied()
     };
-    // Some drivers count a context's programs among its references. A trial shows which.
+    // Some drivers count a context's programs among its references. Making one more
+    // program shows whether this driver does.
     let total = count()?;
     let _trial = Handle::from_source(held, b"").ok()?;
     let counts_programs = count()? > total;
-    let twins = hidden.iter().filter_map(|own| own.twin()).count();
-    let programs = twins + distinct.values().filter(|&&loaded| loaded).count();
+    let recompiled = hidden.iter().filter_map(|own| own.recompiled()).count();
+    let programs = recompiled + distinct.values().filter(|&&loaded| loaded).count();
     let ours = distinct.len() + if counts_programs { programs } else { 0 };
     Some(total.saturating_sub(ours as cl_uint))
 }

@@ -1,7 +1,7 @@
 //! What the layer's library exports: a layer's entry points.
 //!
-//! A macro defines the symbols, in that library alone. Defined here, they would reach all else
-//! that cargo builds with this feature, and take the place of the loader's.
+//! A macro defines the symbols, in that library alone. If they were defined here, every program
+//! that is built with this feature would have them in place of the loader's.
 
 use std::ffi::c_void;
 
@@ -25,7 +25,7 @@ pub mod types {
     pub use opencl_sys::cl_icd::cl_icd_dispatch;
     pub use opencl_sys::*;
 
-    /// Of a build, a compile or a link.
+    /// The callback of a build, a compile or a link.
     pub type Callback = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
 }
 

@@ -21,15 +21,16 @@ pub(super) struct Tables {
     pub ours: Option<cl_icd_dispatch>,
 }
 
-/// The first call makes them, with `intercept`.
+/// The real library's table, and ours, which the first call makes with `intercept`.
 pub(super) fn tables(intercept: fn(cl_icd_dispatch) -> Option<cl_icd_dispatch>) -> &'static Tables {
     static TABLES: OnceLock<Tables> = OnceLock::new();
     if let Some(tables) = TABLES.get() {
         return tables;
     }
-    // Outside the cell's lock: another thread may call from an initialiser, holding the linker's.
+    // This takes the dynamic linker's lock, so it comes before the cell's. Another thread may hold
+    // the linker's lock in a constructor, and wait for the cell.
     let library = guarded(|| loaded::hold(&real_library()?));
-    // If not, this library was preloaded by hand, and only passes calls on.
+    // With no forwarder, this library was preloaded by hand, and only passes calls on.
     let is_forwarding = library.is_some();
     let real = table_of(library.map_or(libc::RTLD_NEXT, Library::into_raw));
     TABLES.get_or_init(|| Tables {

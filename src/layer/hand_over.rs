@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering;
 
 use opencl_sys::*;
 
-use super::ENGINE;
 use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
+use super::{ENGINE, guarded, program_info};
 use crate::engine::Part;
-use crate::host::mutex::lock_unless_in_dlopen;
+use crate::host::lock_unless_in_dlopen;
 use crate::opencl::Handle;
 use crate::recipe::{Input, Step};
 
@@ -44,15 +44,28 @@ fn catch_up(program: cl_program) -> Option<()> {
     registry::update(program, |tracked| tracked.hidden.take_if(can_go))?.map(drop)
 }
 
-/// Makes the program the driver's, as built so far, unless it has kernels or came from a link.
-pub(super) fn one(program: cl_program) -> Option<()> {
-    let Program { turn, .. } = registry::program(program)?;
-    let _turn = lock_unless_in_dlopen(&turn)?;
-    let earlier = registry::update(program, |tracked| {
+/// Has the driver answer a `call` with wrong arguments. Some drivers undo the earlier build as they
+/// refuse one, so the app's own program is built first, unless it has kernels or came from a link.
+pub(super) fn for_wrong_call(program: cl_program, call: impl FnOnce() -> cl_int) -> cl_int {
+    let hidden = guarded(|| {
+        let Program { turn, .. } = registry::program(program)?;
+        let _turn = lock_unless_in_dlopen(&turn)?;
+        let tracked = registry::program(program)?;
         let is_free = tracked.kernels == 0 && !tracked.is_linked();
-        tracked.hidden.take_if(|_| is_free)
-    })??;
-    repeat_build(program, &earlier)
+        let hidden = tracked.hidden.filter(|_| is_free)?;
+        repeat_build(program, &hidden);
+        Some(hidden)
+    });
+    let status = call();
+    guarded(move || {
+        let hidden = hidden?;
+        // If the build has survived, so must the values of the program's variables.
+        let stays = status != CL_SUCCESS
+            && hidden.is_used.load(Ordering::Relaxed)
+            && program_info::is_built(program, hidden.target().devices[0].raw());
+        registry::update(program, |tracked| tracked.hidden.take_if(|_| !stays))?.map(drop)
+    });
+    status
 }
 
 /// Has the driver build the app's own program as `earlier` was built. Later builds of that

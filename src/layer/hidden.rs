@@ -12,14 +12,15 @@ use crate::recipe::Step;
 use crate::recipe::kernel_info::KernelInfo;
 
 pub(super) struct HiddenProgram {
-    /// Perhaps shared with another of the app's programs.
+    /// Other programs of the app's that have the same key may share this.
     built: Arc<BuiltProgram>,
-    /// As the app gave them. PoCL tells no options from empty ones.
+    /// The options as the app gave them. PoCL treats a null pointer differently from empty text.
     pub options: Option<CString>,
-    /// Kept, so that the sizes that an app was told stay right.
+    /// The binaries are kept, so that they match the sizes that the app was told.
     binaries: OnceLock<Vec<Vec<u8>>>,
-    /// The driver's own compile or link, made when a loaded program will not do.
-    twin: OnceLock<Handle>,
+    /// A real compile or link of the same inputs. It is made only for the few calls that a program
+    /// from a binary would answer differently.
+    recompiled: OnceLock<Handle>,
     /// Whether the app has built a linked program again, so that the driver answers for it.
     pub is_rebuilt: AtomicBool,
     /// Whether a kernel or an extension's function has had the chance to change its variables.
@@ -32,7 +33,7 @@ impl HiddenProgram {
             built,
             options: options.map(CStr::to_owned),
             binaries: OnceLock::new(),
-            twin: OnceLock::new(),
+            recompiled: OnceLock::new(),
             is_rebuilt: AtomicBool::new(false),
             is_used: AtomicBool::new(false),
         })
@@ -55,7 +56,7 @@ impl HiddenProgram {
     /// The program to give to a link that the cache does not serve.
     pub fn for_linking(&self) -> Option<cl_program> {
         let is_lossy = self.built.is_hit() && self.target().driver.binaries.objects_lose_arguments;
-        let compiled = is_lossy.then(|| self.original()).flatten();
+        let compiled = is_lossy.then(|| self.compiled()).flatten();
         compiled.map(Handle::raw).or_else(|| self.raw())
     }
 
@@ -66,37 +67,37 @@ impl HiddenProgram {
         let is_fit = built.request.recipe.is_executable() || !built.is_hit();
         match is_fit && self.rebuilt().is_none() {
             true => built.handle().ok(),
-            false => self.original(),
+            false => self.compiled(),
         }
     }
 
     pub fn rebuilt(&self) -> Option<&Handle> {
         self.is_rebuilt
             .load(Ordering::Relaxed)
-            .then(|| self.original())?
+            .then(|| self.compiled())?
     }
 
     /// A program that the driver made from source or parts, and not from a binary.
-    pub fn original(&self) -> Option<&Handle> {
+    pub fn compiled(&self) -> Option<&Handle> {
         let built = self.built();
         if built.keyed.is_none() {
             return built.handle().ok();
         }
-        if self.twin.get().is_none() {
-            let _ = self.twin.set(built.compile_again().ok()?);
+        if self.recompiled.get().is_none() {
+            let _ = self.recompiled.set(built.compile_again().ok()?);
         }
-        self.twin.get()
+        self.recompiled.get()
     }
 
     /// The program that its kernels came from, if it has any.
     pub fn kernel_holder(&self) -> Option<&Handle> {
         let has_own = !self.built.request.recipe.is_executable() && self.built.is_hit();
-        let twin = self.rebuilt().or(self.twin().filter(|_| has_own));
-        twin.or(self.built.loaded())
+        let recompiled = self.rebuilt().or(self.recompiled().filter(|_| has_own));
+        recompiled.or(self.built.loaded())
     }
 
-    pub fn twin(&self) -> Option<&Handle> {
-        self.twin.get()
+    pub fn recompiled(&self) -> Option<&Handle> {
+        self.recompiled.get()
     }
 
     /// Where `device` is among those that it was built for.
@@ -107,7 +108,8 @@ impl HiddenProgram {
         place(device).or_else(|| place(context.member(&context.devices().ok()?, device)?))
     }
 
-    /// Where `device` is in the context, if that alone gives it the build's status, options and type.
+    /// The place of `device` in the context, on a driver that keeps one status, one set of options
+    /// and one binary type for all the devices of a context.
     pub fn place_in_shared_state(&self, device: cl_device_id) -> Option<usize> {
         let (context, driver) = (&self.target().context, self.target().driver);
         let listed = driver
@@ -122,12 +124,12 @@ impl HiddenProgram {
     pub fn counts_as_built_for(&self, device: cl_device_id) -> bool {
         let handle = self.built.handle().ok();
         let is_built = handle.and_then(|own| own.is_built(Device::from_raw(device)));
-        // An object that was loaded has not been built, but the app's one state says otherwise.
+        // A loaded object counts as unbuilt. The app's own would count as built for every device.
         is_built.is_some_and(|is_built| is_built || self.target().driver.quirks.has_one_build_state)
     }
 
     /// The options as a source build would give them back.
-    pub fn options_as_read(&self) -> Vec<u8> {
+    pub fn options_as_reported(&self) -> Vec<u8> {
         let (target, given) = (self.target(), self.options.as_deref().unwrap_or_default());
         // Rusticl forgets the options of a link. On any other driver, the hidden program has
         // options whenever the app gave some.
@@ -149,7 +151,7 @@ impl HiddenProgram {
         }
     }
 
-    /// One for each device that it was built for.
+    /// The binary of each device that it was built for.
     pub fn binaries(&self) -> Result<&[Vec<u8>], cl_int> {
         if let Some(binaries) = self.binaries.get() {
             return Ok(binaries);

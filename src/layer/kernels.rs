@@ -115,7 +115,7 @@ pub(super) unsafe fn retain(kernel: cl_kernel) -> cl_int {
 }
 
 pub(super) unsafe fn release(kernel: cl_kernel) -> cl_int {
-    // Unlisted first: once it is released, another thread may be given the same address.
+    // It is unlisted first, because after the release another thread may be given the same address.
     let ended = guarded(|| registry::lock().release_kernel(kernel));
     // SAFETY: this is the app's own argument.
     let status = unsafe { next!(clReleaseKernel(kernel)) };

@@ -58,7 +58,7 @@ pub(super) unsafe fn link(
             context, count, devices, options, part_count, parts, callback, data, status
         ))
     };
-    // The library counts its own links, which nothing else tells from the app's.
+    // The clstash library records its own links, and here they look just like the app's.
     if !program.is_null()
         && hidden_programs.iter().all(Option::is_none)
         && !build_call::has_met_library()

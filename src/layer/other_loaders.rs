@@ -17,12 +17,12 @@ use opencl_sys::*;
 use super::{ENGINE, forwarding_loader, guarded, hand_over, loaded};
 use crate::event::{self, Event, Kind};
 
-/// Past this a library is a driver, and is not read.
+/// A library that is larger than this is a driver and no loader, and is not read.
 const LARGEST_LOADER: u64 = 4 << 20;
 
 /// [`loaded::count`] at the last look.
 static LOOKED_AT: AtomicU64 = AtomicU64::new(0);
-/// The loaders that were there at some look.
+/// Every loader that a look has found.
 static SEEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// `table`, with a look for other loaders in the calls that give out contexts, queues and buffers.
@@ -74,13 +74,13 @@ fn look() -> Option<()> {
     }
     let loaders = loaders();
     if loaders.len() > 1 {
-        loaders.iter().for_each(|path| _ = bring_in(path));
+        loaders.iter().for_each(|path| _ = start_loader(path));
     }
     SEEN.try_lock().ok()?.extend(loaders);
     LOOKED_AT.store(count, Ordering::Release);
     static AT_EXIT: Once = Once::new();
     // SAFETY: this library is never unloaded.
-    AT_EXIT.call_once(|| unsafe { _ = libc::atexit(report_latecomers) });
+    AT_EXIT.call_once(|| unsafe { _ = libc::atexit(report_late_loaders) });
     Some(())
 }
 
@@ -105,7 +105,7 @@ pub(super) fn reads(loader: &Path, variable: &str) -> bool {
         && std::fs::read(loader).is_ok_and(holds_name)
 }
 
-fn bring_in(loader: &Path) -> Option<()> {
+fn start_loader(loader: &Path) -> Option<()> {
     if reads(loader, "OPENCL_LAYERS") {
         let library = loaded::hold(loader)?;
         // SAFETY: the function has this type, and is asked only for a count.
@@ -129,7 +129,7 @@ fn bring_in(loader: &Path) -> Option<()> {
     Some(())
 }
 
-extern "C" fn report_latecomers() {
+extern "C" fn report_late_loaders() {
     guarded(|| {
         let (loaders, seen) = (loaders(), SEEN.try_lock().ok()?);
         for loader in loaders.iter().filter(|&path| !seen.contains(path)) {

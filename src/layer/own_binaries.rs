@@ -55,7 +55,7 @@ pub(super) fn build(
 ) -> cl_int {
     let prepared = guarded(|| {
         let binaries = registry::lock().own_binaries.remove(&program.addr());
-        let context = program_info::context_of(program).filter(|_| !call.is_salted())?;
+        let context = program_info::context_of(program).filter(|_| !call.is_from_library())?;
         // SAFETY: the program keeps its context alive.
         let mut request = unsafe { call.request(context, Input::Parts) }?;
         request.name = "binary".into();
@@ -117,8 +117,8 @@ fn kernel_names(program: cl_program) -> Vec<String> {
     names.map(Into::into).collect()
 }
 
-/// After the app's last reference, gives what collects, with a reference of its own. Dropping that
-/// takes a last look at the program's files before the driver can delete them.
+/// At the app's last release, gives the build that collects this program's code, which now holds
+/// a reference of its own. Dropping it collects once more, before the driver can delete the files.
 ///
 /// # Safety
 /// `program` is the argument of the app's release, which the driver has yet to see.

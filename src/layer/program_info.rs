@@ -83,7 +83,8 @@ pub(super) unsafe fn build_info(
             .then(|| hidden.place_in_shared_state(device))
             .flatten()
         {
-            // PoCL files these by the build's list of devices, and reads them by the context's.
+            // PoCL stores these sizes in the order of the build's devices, but looks them up by
+            // the device's place in the context.
             Some(place) if is_size => {
                 return Some(match hidden.target().devices.get(place) {
                     Some(other) => ask_about(hidden.raw()?, other.raw()),
@@ -92,14 +93,14 @@ pub(super) unsafe fn build_info(
             }
             Some(_) if name == CL_PROGRAM_BUILD_LOG => return Some(reply.text(b"")),
             Some(_) => {}
-            // PoCL 3 answers for any device at all.
+            // PoCL 3 answers even for a device that is not in the context.
             None if index.is_some() || hidden.counts_as_built_for(device) => {}
             None if tracked.is_linked() => return Some(ask(hidden.raw()?)),
             None => return None,
         }
         Some(match (name, index) {
             (CL_PROGRAM_BUILD_STATUS, _) => reply.value::<cl_build_status>(CL_BUILD_SUCCESS),
-            (CL_PROGRAM_BUILD_OPTIONS, _) => reply.text(&hidden.options_as_read()),
+            (CL_PROGRAM_BUILD_OPTIONS, _) => reply.text(&hidden.options_as_reported()),
             (CL_PROGRAM_BUILD_LOG, Some(index)) => {
                 reply.text(hidden.built().logs()[index].text.as_bytes())
             }
@@ -115,6 +116,18 @@ pub(super) unsafe fn build_info(
 /// The devices that the driver lists for a listed program.
 pub(super) fn devices_of(program: cl_program) -> Option<Vec<cl_device_id>> {
     ask_driver(program, CL_PROGRAM_DEVICES)
+}
+
+/// Whether the driver itself calls a listed program built.
+pub(super) fn is_built(program: cl_program, device: cl_device_id) -> bool {
+    let name = CL_PROGRAM_BUILD_STATUS;
+    // SAFETY: the app holds the program, and `read` passes a buffer of `size` bytes.
+    let status = reply::read::<cl_build_status>(|size, value, size_out| unsafe {
+        next!(clGetProgramBuildInfo(
+            program, device, name, size, value, size_out
+        ))
+    });
+    status.is_some_and(|status| status == [CL_BUILD_SUCCESS])
 }
 
 pub(super) fn context_of(program: cl_program) -> Option<cl_context> {
@@ -142,7 +155,8 @@ fn binaries<'a>(
     Ok(devices.iter().map(|d| of(d).unwrap_or_default()).collect())
 }
 
-/// Some drivers count a program's kernels among its references. The hidden program shows which.
+/// Some drivers count a program's kernels among its references. The hidden program's own count
+/// shows whether this one does.
 fn reference_count(tracked: &Program, hidden: &HiddenProgram) -> cl_uint {
     let holder = hidden.kernel_holder();
     match holder.and_then(|handle| handle.reference_count().ok()) {

@@ -9,7 +9,8 @@ use super::guarded;
 use super::registry::{self, Program};
 use crate::recipe::Input;
 
-/// Lists `program`, unless the driver made none. Having taken the arguments, it vouches for them.
+/// Lists `program`, unless the driver made none. `input` reads the app's arguments, which is safe
+/// only once the driver has accepted them.
 fn track(program: cl_program, context: cl_context, input: impl FnOnce() -> Input) -> cl_program {
     guarded(|| {
         let tracked = (!program.is_null()).then(|| Program::new(context, input(), None))?;
@@ -97,7 +98,7 @@ pub(super) unsafe fn retain(program: cl_program) -> cl_int {
 }
 
 pub(super) unsafe fn release(program: cl_program) -> cl_int {
-    // Unlisted first: once it is released, another thread may be given the same address.
+    // It is unlisted first, because after the release another thread may be given the same address.
     // SAFETY: this is the app's own argument.
     let own = guarded(|| unsafe { super::own_binaries::release(program) });
     let ended = guarded(|| registry::lock().release_program(program));

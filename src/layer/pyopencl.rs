@@ -1,5 +1,5 @@
 //! PyOpenCL ends each source with a constant of a random name, to get past drivers' caches, which
-//! can miss a header's edit. Our salt does that request, so the source is built without the constant.
+//! can miss a header's edit. Our salt does the same, so the source is built without the constant.
 
 const START: &[u8] = b"\n\n__constant int pyopencl_defeat_cache_";
 const END: &[u8] = b" = 0;";

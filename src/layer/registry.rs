@@ -25,7 +25,7 @@ pub(super) struct Registry {
     programs: BTreeMap<usize, Program>,
     kernels: BTreeMap<usize, Kernel>,
     pub own_binaries: BTreeMap<usize, OwnBinaries>,
-    /// The app's references to each of those, less one.
+    /// How many further references the app has taken to each program of `own_binaries`.
     own_retains: BTreeMap<usize, u32>,
 }
 
@@ -38,7 +38,7 @@ pub(super) enum OwnBinaries {
 #[derive(Clone)]
 pub(super) struct Program {
     context: usize,
-    /// What it was made from. That of a link is [`Input::Parts`].
+    /// What it was made from. For a link this is [`Input::Parts`].
     pub input: Input,
     /// The app's references, and one for each kernel.
     pub references: u32,
@@ -46,7 +46,7 @@ pub(super) struct Program {
     pub hidden: Option<Arc<HiddenProgram>>,
     /// Whether the driver has built the app's own program, which then stays the driver's.
     pub is_direct: bool,
-    /// Held for the length of a build.
+    /// It is locked for the length of a build, so that two builds of one program take turns.
     pub turn: Arc<Mutex<()>>,
 }
 
@@ -149,7 +149,7 @@ impl Registry {
         None
     }
 
-    /// What collects for the app's own binaries in a context.
+    /// The builds that collect launch code for the app's own binaries in `context`.
     pub fn own_builds(&self, context: cl_context) -> Vec<Arc<BuiltProgram>> {
         let inside = |own: &OwnBinaries| match own {
             OwnBinaries::Built(built) if built.request.target.context.raw() == context => {

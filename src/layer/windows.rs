@@ -3,7 +3,7 @@
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
 pub(super) fn note_start() {
-    // Asking keeps this DLL loaded, which a loader that is closed would not.
+    // This call also pins our DLL, which a loader would unload when the app closes it.
     crate::host::can_work_at_exit();
 }
 

@@ -42,6 +42,27 @@ fn the_app_keeps_its_arguments_streams_and_status() {
 }
 
 #[test]
+fn a_pipe_ends_when_the_app_closes_it() {
+    let lab = Lab::new(Runtime::Rusticl);
+    let mut command = lab.command("sh");
+    command.args([
+        "-c",
+        "exec \"$0\" run sh -c 'echo; exec >&- 7>&-; read line' 7>&1",
+    ]);
+    let mut child = start(
+        command
+            .arg(env!("CARGO_BIN_EXE_clstash"))
+            .env("CLSTASH_LAYER", layer()),
+    );
+    assert_eq!(
+        std::io::read_to_string(child.stdout.take().unwrap()).unwrap(),
+        ""
+    );
+    writeln!(child.stdin.as_mut().unwrap()).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(0));
+}
+
+#[test]
 fn an_app_that_cannot_start_gives_a_shells_status() {
     let lab = lab_with_probe(Runtime::Rusticl);
     for (name, code) in [("./absent", 127), ("./probe.cl", 126)] {

@@ -29,6 +29,19 @@ fn the_c_example_builds_with_pkg_config_and_compiles_nothing_the_second_time() {
 }
 
 #[test]
+fn a_plugin_that_links_the_static_library_can_be_closed() {
+    let lab = Lab::new(Runtime::Pocl);
+    let (include, library) = (PREFIX.join("include"), PREFIX.join("lib/libclstash.a"));
+    let (include, library) = (include.to_str().unwrap(), library.to_str().unwrap());
+    let flags = [
+        "-shared", "-fPIC", "-I", include, library, "-lOpenCL", "-lm",
+    ];
+    let plugin = lab.compile_c("ways/static_plugin.c", &flags);
+    let mut host = lab.command(lab.compile_c("guest/plugin_host.c", &["-ldl"]));
+    assert!(host.arg(plugin).arg("use").run().stdout.ends_with(" = 7\n"));
+}
+
+#[test]
 fn the_examples_build_with_cmake_against_the_shared_and_the_static_library() {
     let lab = Lab::new(Runtime::quick());
     lab.command("cmake")

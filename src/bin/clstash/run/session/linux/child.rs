@@ -39,6 +39,7 @@ pub fn run(app: &mut Command) -> io::Result<(ExitStatus, bool)> {
     let mut child = app.spawn()?;
     // An app that starts with a signal blocked may wait for it, so `run` must take it.
     block_only(&set_of([]));
+    super::inherited_files::let_go();
     let app = Pid::from_child(&child);
     witness.iter().for_each(|own| own.watch(app.as_raw_pid()));
     let mut relay = Relay {

@@ -4,6 +4,7 @@ mod attach;
 mod caught_signals;
 mod child;
 mod forwarder;
+mod inherited_files;
 mod inherited_signals;
 mod loader;
 mod scratch;

@@ -102,6 +102,7 @@ pub fn serve() -> anyhow::Result<ExitCode> {
     let _ = std::fs::write("/proc/self/comm", "signal-witness");
     let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     line.set_read_timeout(Some(TICK))?;
+    super::inherited_files::let_go();
     let mut stops = Stops::default();
     loop {
         let mut message = [[0; size_of::<c_int>()]; 2];
