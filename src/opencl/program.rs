@@ -262,10 +262,15 @@ impl Handle {
             _ => return Err(unclear()),
         };
         let mut binaries: Vec<_> = sizes.iter().map(|&size| vec![0_u8; size]).collect();
-        let mut starts: Vec<_> = binaries
-            .iter_mut()
-            .map(|bytes| bytes.as_mut_ptr())
-            .collect();
+        // Intel's CPU runtime fails unless the pointer is null for a device with no binary.
+        let start = |bytes: &mut Vec<u8>| {
+            if bytes.is_empty() {
+                null_mut()
+            } else {
+                bytes.as_mut_ptr()
+            }
+        };
+        let mut starts: Vec<_> = binaries.iter_mut().map(start).collect();
         let (size, value) = (size_of_val(starts.as_slice()), starts.as_mut_ptr().cast());
         // SAFETY: each pointer leads to a buffer of the size that the driver asked for.
         unsafe {

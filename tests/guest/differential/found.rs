@@ -52,6 +52,8 @@ pub const ON_INTEL: &[&str] = &[
     // A variable keeps its value over a build that is refused for naming another context's device.
     "context 0,create 2 variables.cl 1,build 2 - - =-cl-std=CL3.0,variable 2,build 2 2 - -,\
      kernel 2 2 probe,launch 2 0 8,end",
+    // SPIR-V is built for one of two devices.
+    "context 23,create-il 0 p,constant 0 p 7 3,build 0 3 - -,kernel 0 0 probe,launch 0 3 8,end",
     // A linked program gets a malformed call, and a library is asked for a variable.
     "context 0,create 3 plain.cl 1,compile 3 - - -,link 1 - - - 3,kernel 1 1 probe,build 1 c - -,\
      link 4 - - =-create-library 3,variable 4,end",
