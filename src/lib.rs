@@ -61,6 +61,7 @@ mod launch_code;
 mod layer;
 mod queue;
 mod recipe;
+mod record;
 mod store;
 #[cfg(feature = "cli")]
 mod worker;
@@ -69,7 +70,7 @@ mod worker;
 pub use api::HttpResolver;
 pub use api::maintenance::{
     Collected, Comparison, Diagnosis, DiskUsage, EntryDetails, EntryInfo, Finding, GcRules,
-    Inspection, PendingEntry, Rebuilder, Rebuilt, Severity,
+    Inspection, PendingEntry, Rebuilder, Rebuilt, RecipeInfo, Severity,
 };
 pub use api::manifest::{Manifest, ManifestProgram};
 pub use api::sharing::{Rejected, Transfer, TransferReport};

@@ -19,6 +19,10 @@ pub enum App {
     Tinygrad,
     /// hashcat, on the MD5 of a five-letter word
     Hashcat,
+    /// darktable's 36 programs, built in one process
+    Darktable,
+    /// A box of water in OpenMM
+    Openmm,
 }
 
 /// Of "stash".
@@ -33,6 +37,8 @@ impl App {
             Self::Opencv => "OpenCV",
             Self::Tinygrad => "tinygrad",
             Self::Hashcat => "hashcat MD5",
+            Self::Darktable => "darktable's programs",
+            Self::Openmm => "OpenMM",
         }
     }
 
@@ -57,6 +63,11 @@ impl App {
             Self::Pyopencl => python("arrays.py")?,
             Self::Opencv => python("filters.py")?,
             Self::Tinygrad => python("network.py")?,
+            Self::Darktable => vec![
+                machine.compile(&["darktable.c"], &[])?,
+                fetch("darktable")?.into(),
+            ],
+            Self::Openmm => python("molecules.py")?,
             Self::Hashcat => {
                 let line = format!("hashcat --quiet --potfile-disable -m 0 -a 3 {MD5} ?l?l?l?l?l");
                 line.split(' ').map(OsString::from).collect()

@@ -89,7 +89,7 @@ impl<'a> Container<'a> {
         })
     }
 
-    fn command(&self, app: &[OsString]) -> Command {
+    pub fn command(&self, app: &[OsString]) -> Command {
         let Machine {
             runtime, clstash, ..
         } = self.machine;
@@ -132,7 +132,7 @@ impl<'a> Container<'a> {
         command
     }
 
-    fn time(&self, command: &mut Command) -> anyhow::Result<Ended> {
+    pub fn time(&self, command: &mut Command) -> anyhow::Result<Ended> {
         let started = Instant::now();
         let output = command.output()?;
         let ended = Ended {

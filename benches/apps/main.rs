@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench apps -- --help`
 
+mod ahead;
 mod app;
 mod collecting;
 mod container;
@@ -30,6 +31,9 @@ struct Args {
     /// Only these parts [default: all, or `starts` with --app]
     #[arg(long = "part", value_delimiter = ',')]
     parts: Vec<Part>,
+    /// Only these kinds of cold start for `ahead`
+    #[arg(long = "start", value_delimiter = ',')]
+    starts: Vec<ahead::Start>,
     /// Only these of darktable's programs for `loading`, such as basic,bloom
     #[arg(long, value_delimiter = ',')]
     programs: Vec<String>,
@@ -45,7 +49,7 @@ struct Args {
     /// The command to measure, with the layer beside it or in `deps`
     #[arg(long, default_value = env!("CARGO_BIN_EXE_clstash"))]
     clstash: PathBuf,
-    /// A Python with PyOpenCL, OpenCV and tinygrad [default: from `scripts/fetch python-apps`]
+    /// A Python with PyOpenCL, OpenCV, OpenMM and tinygrad [default: from `scripts/fetch python-apps`]
     #[arg(long)]
     python: Option<PathBuf>,
     /// cargo passes this.
@@ -61,6 +65,8 @@ enum Part {
     Loading,
     /// What collecting costs a busy app and an idle one
     Collecting,
+    /// Cold starts that are compiled ahead
+    Ahead,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -81,8 +87,7 @@ fn main() -> anyhow::Result<ExitCode> {
     let mut verdicts = Vec::new();
     println!("## Apps on {}\n", machine.runtime.name);
     if wants(Part::Starts) {
-        let apps = Some(&args.apps[..]).filter(|apps| !apps.is_empty());
-        let apps = apps.unwrap_or(App::value_variants());
+        let apps = or_else(&args.apps, App::value_variants());
         verdicts.extend(starts::measure(
             &machine,
             apps,
@@ -100,5 +105,14 @@ fn main() -> anyhow::Result<ExitCode> {
     if wants(Part::Collecting) {
         verdicts.extend(collecting::measure(&machine)?);
     }
+    if wants(Part::Ahead) {
+        let apps = or_else(&args.apps, &[App::Darktable, App::Openmm, App::Pyopencl]);
+        let starts = or_else(&args.starts, ahead::Start::value_variants());
+        verdicts.extend(ahead::measure(&machine, apps, starts, args.slow_samples)?);
+    }
     Ok(u8::from(!verdict::print(&verdicts)).into())
+}
+
+fn or_else<'a, T>(chosen: &'a [T], usual: &'a [T]) -> &'a [T] {
+    if chosen.is_empty() { usual } else { chosen }
 }

@@ -32,6 +32,7 @@ impl ProgramBuilder {
                 archive,
                 devices: Devices::of(&request.target),
                 headers: Headers::Same,
+                is_predicted: false,
             },
             needs: Needs {
                 shapes: request.shapes.clone(),

@@ -75,6 +75,7 @@ impl ProgramBuilder {
                 shapes: self.shapes,
                 cached: self.cached,
                 header_tree: None,
+                readable: None,
             },
         ))
     }

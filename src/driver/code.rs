@@ -57,6 +57,9 @@ pub(crate) struct Work<'a> {
     pub risk: &'a dyn Fn(&mut dyn FnMut()) -> bool,
 }
 
+/// Tells how many bytes of a device's memory are free now.
+pub(crate) type FreeMemory = Box<dyn Fn() -> Option<u64>>;
+
 /// The defaults suit a driver whose binary is final as soon as the build returns.
 pub(crate) trait Code: Sync + RefUnwindSafe {
     /// What an entry for this device holds, for a person to read.
@@ -168,6 +171,12 @@ pub(crate) trait Code: Sync + RefUnwindSafe {
 
     /// Where the driver's cache lies unless its variable moves it, if a load fails without one.
     fn required_cache(&self) -> Option<PathBuf> {
+        None
+    }
+
+    /// A way to measure the device with this UUID, in a process that has not loaded the driver.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    fn free_memory(&self, _uuid: [u8; 16]) -> Option<FreeMemory> {
         None
     }
 

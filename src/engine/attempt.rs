@@ -7,7 +7,7 @@ use super::built::BuiltProgram;
 use super::engine::Engine;
 use super::missing_code;
 use super::presence::Presence;
-use super::request::{Keyed, Request};
+use super::request::{Keyed, Request, program_id};
 use crate::common::digest::Key;
 use crate::entry::Entry;
 use crate::launch_code::collector;
@@ -15,6 +15,7 @@ use crate::launch_code::place::Place;
 use crate::launch_code::watch::{Look, Watch};
 use crate::opencl::Handle;
 use crate::queue::running::{Line, Use};
+use crate::record::{KernelLaunch, ProgramId};
 
 pub(super) struct Attempt {
     pub engine: Arc<Engine>,
@@ -45,6 +46,10 @@ impl Attempt {
         self.keyed.key()
     }
 
+    pub fn program_id(&self) -> Option<ProgramId> {
+        program_id(&self.request, &self.keyed)
+    }
+
     /// Adds a line to this process's file, for whoever has to clear up after it.
     pub fn tell(&self, line: Line) {
         self.presence.iter().for_each(|own| own.append(&line));
@@ -69,8 +74,10 @@ impl Attempt {
         };
         self.tell(Line::Uses(Use {
             key,
+            program: self.program_id(),
             is_hit,
             began: self.began,
+            ended: SystemTime::now(),
             refreshed: entry.metadata.refreshed,
             folders: places.iter().filter_map(folder).collect(),
         }));
@@ -89,6 +96,13 @@ impl Attempt {
         }
         let on_wanted = move |entry: &Entry| missing_code::add_wanted(&engine, driver, entry);
         watch.on_wanted = Some(Box::new(on_wanted));
+        if let Some(presence) = self.presence.clone() {
+            watch.on_launch = Some(Box::new(move |own, time| {
+                let (kernel, variant) = (own.kernel.clone(), own.variant.clone());
+                let launch = KernelLaunch { kernel, variant };
+                presence.append(&Line::Launched { key, launch, time });
+            }));
+        }
         let has_looked = watch.awaits_one_look();
         if has_looked {
             watch.collect_or_warn(Look::Thorough);

@@ -209,6 +209,11 @@ impl BuiltProgram {
         self.engine.reporter.warn(&error.to_string(), warning);
     }
 
+    /// Hands the driver the launch code that the entry has gained since the load.
+    pub(super) fn restore_new_code(&self) {
+        (self.watch_handle.iter()).for_each(|own| _ = own.with(|watch| watch.restore_new_code()));
+    }
+
     /// Collects what the driver has compiled so far.
     pub(super) fn collect(&self) -> Result<()> {
         let collect = |own: &WatchHandle| own.with(|watch| watch.collect(Look::Thorough));

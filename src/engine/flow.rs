@@ -12,7 +12,7 @@ use super::lookup::{Lookup, Shapes, look_up};
 use super::miss::{Failed, bypass, miss};
 use super::missing_code::{Progress, Waits};
 use super::request::{Part, Request};
-use super::suspects;
+use super::{ahead, suspects};
 use crate::common::digest::Key;
 use crate::common::error::Result;
 use crate::common::outcome::{Cause, Outcome, OutcomeKind, Reason};
@@ -20,6 +20,9 @@ use crate::store::folder::{Lock, Purpose, Wait};
 use crate::store::remote_queue;
 use crate::store::settings::Finishing;
 use crate::store::tiers::{Found, Reach};
+
+/// Taking a lock that is free is quicker than this.
+const NOTICEABLE_WAIT: Duration = Duration::from_millis(5);
 
 pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<BuildResult, Failed> {
     let began = SystemTime::now();
@@ -33,15 +36,22 @@ pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<Bui
         None => look_up(&attempt, reach, shapes),
     };
     if let Lookup::Found(build) = look_up(Reach::ThisMachine, Shapes::Required) {
+        ahead::before_launches(&attempt, &build.built);
         return Ok(add_missing_code(engine, build));
     }
+    ahead::tell_of_miss(&attempt);
     // Of all who want this key, one compiles. The rest wait here, then find its entry.
-    let store = engine.tiers.writable();
+    let (store, asked) = (engine.tiers.writable(), Instant::now());
     let mut lock =
         store.map(|store| store.lock(&attempt.key(), Purpose::Compile, Wait::WhileAlive));
     if let Some(Lock::Unavailable(why)) = &lock {
         let remark = format_args!("{}: going on without a lock: {why}", request.name);
         engine.reporter.debug(remark);
+    }
+    let mut awaited = None;
+    if asked.elapsed() > NOTICEABLE_WAIT {
+        ahead::note_wait(&attempt, asked);
+        awaited = ahead::start(&attempt);
     }
     let found = match look_up(Reach::RemoteToo, Shapes::Required) {
         Lookup::Miss(troubles) if troubles.iter().any(|own| own.cause == Cause::Unfinished) => {
@@ -50,15 +60,21 @@ pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<Bui
         found => found,
     };
     let build = match found {
-        Lookup::Found(build) => build,
-        Lookup::Miss(troubles) => miss(&attempt, troubles, &mut lock)?,
+        Lookup::Found(build) => Ok(build),
+        Lookup::Miss(troubles) => {
+            awaited = awaited.or_else(|| ahead::start(&attempt));
+            ahead::measure(&attempt, || miss(&attempt, troubles, &mut lock))
+        }
         Lookup::Bypass(reason) => {
             // No entry will come of this, so the others have nothing to wait for.
-            drop(lock);
-            return bypass(engine, request, reason);
+            lock = None;
+            bypass(engine, request, reason)
         }
     };
     drop(lock);
+    awaited.inspect(|job| ahead::wait_for_workers(&attempt, job));
+    let build = build?;
+    ahead::before_launches(&attempt, &build.built);
     Ok(add_missing_code(engine, build))
 }
 

@@ -33,10 +33,15 @@ pub(crate) fn write(recipe: &StoredRecipe, entry: &Entry, tree: &Path) -> Result
 }
 
 /// Points the `-I` folders of `recipe` into `tree`. Relative ones follow the working folder there.
-pub(super) fn move_folders(recipe: &mut Recipe, working_dir: &Path, tree: &Path) {
+pub(super) fn move_folders(
+    recipe: &mut Recipe,
+    working_dir: &Path,
+    tree: &Path,
+    stays: impl Fn(&str) -> bool,
+) {
     let moved = |folder: &str| match Path::new(folder).components().next() {
         // Windows calls a path absolute only if it has both of these.
-        Some(Component::RootDir | Component::Prefix(_)) => {
+        Some(Component::RootDir | Component::Prefix(_)) if !stays(folder) => {
             let mut path = within(tree, &working_dir.join(folder));
             path.extend(folder.ends_with('/').then_some(""));
             path.to_string_lossy().into_owned()

@@ -1,6 +1,7 @@
 //! From a request to its signature, or to the reason why it can have none.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::header_tree;
@@ -30,7 +31,7 @@ impl KeyMaker {
             let text = format!("drivers differ on where the option {option} ends");
             return Err(Reason::new(Cause::Unsettled, text));
         }
-        let mut includes = scan_with(&request.recipe, &options);
+        let mut includes = scan_with(&request.recipe, &options, request.readable.as_deref());
         if let Some(doubt) = includes.doubt.take() {
             return Err(doubt);
         }
@@ -108,22 +109,28 @@ pub(crate) fn scan(
     let options = all_options(recipe, target, &variables);
     match (recipe.source(), embedded) {
         (Some(source), Some(_)) => includes::scan(&includes::Inputs {
+            readable: None,
             typed: recipe.typed.as_deref(),
             source,
             options: &options,
             embedded,
         }),
-        _ => scan_with(recipe, &options),
+        _ => scan_with(recipe, &options, None),
     }
 }
 
-pub(super) fn scan_with(recipe: &Recipe, options: &[BuildOption]) -> Includes {
+pub(super) fn scan_with(
+    recipe: &Recipe,
+    options: &[BuildOption],
+    readable: Option<&[PathBuf]>,
+) -> Includes {
     let Input::Source { text, embedded } = &recipe.input else {
         return Includes::default();
     };
     let held = |name: &str| check_case(embedded, name).map(|()| embedded.get(name).cloned());
     let embedded = (!embedded.is_empty()).then_some(&held as includes::Embedded);
     includes::scan(&includes::Inputs {
+        readable,
         typed: recipe.typed.as_deref(),
         source: text,
         options,
@@ -195,7 +202,7 @@ mod tests {
         for field in machine.iter_mut().filter(|field| field.tag == "os") {
             field.value = "any".into();
         }
-        let includes = scan_with(&recipe, &recipe.options);
+        let includes = scan_with(&recipe, &recipe.options, None);
         let signature = Signature::new(&machine, &recipe, &includes.fields, &[]);
         assert_eq!(
             signature.text(),

@@ -1,10 +1,11 @@
-//! Clearing up after processes that were killed or crashed: collecting their launch code, and
-//! noting which entries they had loaded.
+//! Clearing up after processes that were killed or crashed: collecting their launch code,
+//! recording what they asked for, and noting which entries they had loaded.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::engine::Engine;
+use super::recorder;
 use crate::common::digest::Key;
 use crate::driver;
 use crate::launch_code::load;
@@ -47,6 +48,7 @@ pub(crate) fn clear_up(engine: &Engine, blame: impl Fn(&Line) -> Blame) -> BTree
             let is_reported = |line: &Line| matches!(line, Line::Reported(key) if *key == used.key);
             collect(engine, used, used.is_hit && !lines.iter().any(is_reported));
         }
+        recorder::save(&engine.tiers, &lines);
         if blame == Blame::Entries {
             suspects.extend(suspect(store, &lines));
         }

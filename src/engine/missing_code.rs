@@ -128,7 +128,7 @@ pub(super) fn lacking_shape(request: &Request, entry: &Entry) -> Option<Shape> {
     shapes.find(|shape| lacking(Some(*shape)) != anyway)
 }
 
-fn job_for(driver: &Driver, entry: &Entry, needs: Needs) -> Job {
+pub(super) fn job_for(driver: &Driver, entry: &Entry, needs: Needs) -> Job {
     let mut surroundings = Surroundings::here(Some(driver));
     // A second compile with the same salt finds the app's launches in the driver's cache.
     surroundings.shares_driver_cache = entry.summary.state == EntryState::Pending;

@@ -1,11 +1,13 @@
 //! The engine that the library, the command and the layer share. [`flow`] is the whole of a
 //! build; each other file is one of its steps or parts.
 
+mod ahead;
 mod apps_options;
 mod attempt;
 mod built;
 mod clock;
 mod compile;
+pub(crate) mod device_memory;
 pub(crate) mod driver_file;
 mod driver_questions;
 mod engine;
@@ -24,6 +26,7 @@ mod missing_code;
 mod moved_logs;
 pub(crate) mod own_binaries;
 pub(crate) mod presence;
+mod recorder;
 mod replay;
 mod request;
 pub(crate) mod risk;
@@ -42,6 +45,7 @@ pub(crate) use first_entry::{fresh_entry, recipe_only, refresh_time};
 pub(crate) use flow::obtain;
 pub(crate) use key_maker::scan;
 pub use ledger::Counters;
+pub(crate) use recorder::launches_of;
 pub(crate) use replay::Replay;
 pub(crate) use request::{Part, Request};
 pub(crate) use warm_up::wake_driver;

@@ -1,20 +1,24 @@
 //! This process as the other users of a cache folder see it, from its first build to its exit.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::time::{Duration, Instant};
 
 use super::engine::Engine;
 use super::leftovers;
+use super::recorder::{self, Seen};
 use crate::common::digest::{Digest, Key};
 use crate::common::error::Result;
 use crate::event::{self, Event, Kind, run_folder};
+use crate::host::resources::memory_of;
 use crate::host::{self, mutex::lock};
 use crate::launch_code::collector;
 use crate::queue::running::{AppFile, Line};
 use crate::queue::{Job, JobFile, Start};
 use crate::store::settings::Finishing;
+use crate::store::tiers::Tiers;
 
 /// The exit waits this long for the process's jobs. In a container, the workers end with the app.
 const WAIT_AT_EXIT: Duration = Duration::from_secs(2);
@@ -26,10 +30,18 @@ pub(crate) const CACHE_SUFFIX: &str = ".cache";
 static ALL: Mutex<Vec<Arc<Presence>>> = Mutex::new(Vec::new());
 
 pub(crate) struct Presence {
-    root: PathBuf,
+    tiers: Arc<Tiers>,
     /// The child of a `fork` gets a presence of its own, and leaves this one alone.
     process: u32,
     file: Option<AppFile>,
+    /// False in the `clstash` command, whose builds are not recorded.
+    pub is_app: bool,
+    /// Whether other processes were using the folder when this one began to.
+    pub has_company: bool,
+    /// Whether it has had its record replayed.
+    pub is_following: AtomicBool,
+    /// How many of its first sources have been looked for, and the key of the record that was found.
+    pub record_search: Mutex<(usize, Option<Key>)>,
     state: Mutex<State>,
 }
 
@@ -37,6 +49,7 @@ pub(crate) struct Presence {
 struct State {
     /// The entries that were in use when an earlier process died.
     suspects: BTreeSet<Key>,
+    seen: Seen,
     runners: BTreeSet<String>,
     jobs: Vec<(Arc<Engine>, JobFile)>,
 }
@@ -47,19 +60,25 @@ impl Presence {
     pub fn of(engine: &Arc<Engine>) -> Option<Arc<Self>> {
         let store = engine.tiers.writable().filter(|_| !engine.is_worker)?;
         set_hooks();
+        let mut all = lock(&ALL);
+        if let Some(own) = all.iter().find(|own| own.root() == Some(store.root())) {
+            return Some(own.clone());
+        }
+        let is_app = !engine.queue.is_command();
         let first = Line::Started {
             parent: host::parent_id(),
+            app: is_app.then(|| host::app_name().into()),
             run: run_folder::current().map(Into::into),
             removes_its_file: host::can_work_at_exit(),
         };
-        let mut all = lock(&ALL);
-        if let Some(own) = all.iter().find(|own| own.root == store.root()) {
-            return Some(own.clone());
-        }
         let own = Arc::new(Self {
-            root: store.root().into(),
+            tiers: engine.tiers.clone(),
             process: std::process::id(),
             file: AppFile::create(store, &first),
+            is_app,
+            has_company: AppFile::all(store).len() > 1,
+            is_following: AtomicBool::new(false),
+            record_search: Mutex::default(),
             state: Mutex::default(),
         });
         all.push(own.clone());
@@ -74,7 +93,21 @@ impl Presence {
         self.file.is_some()
     }
 
+    pub fn is(&self, app: &AppFile) -> bool {
+        self.file.as_ref() == Some(app)
+    }
+
+    fn root(&self) -> Option<&Path> {
+        self.tiers.local().map(|store| store.root())
+    }
+
+    /// Reads what this process has told so far.
+    pub(super) fn seen<T>(&self, read: impl FnOnce(&Seen) -> T) -> T {
+        read(&lock(&self.state).seen)
+    }
+
     pub fn append(&self, line: &Line) {
+        lock(&self.state).seen.add(line);
         let file = self.file.as_ref();
         file.filter(|_| self.process == std::process::id())
             .inspect(|own| own.append(line));
@@ -88,7 +121,8 @@ impl Presence {
     /// Keeps the runner of `engine` waiting for further jobs while this process lives.
     pub fn note_served(&self, engine: &Engine) {
         let runner = engine.queue.runner();
-        if lock(&self.state).runners.insert(runner.into()) {
+        let is_new = lock(&self.state).runners.insert(runner.into());
+        if is_new {
             self.append(&Line::Served(runner.into()));
         }
     }
@@ -120,13 +154,23 @@ impl Presence {
 
     /// A script may give its app another cache folder than `clstash run` has.
     fn name_folder_to_run(&self) -> Option<()> {
-        let path = serde_json::to_vec(self.root.as_os_str()).ok()?;
+        let path = serde_json::to_vec(self.root()?.as_os_str()).ok()?;
         let name = format!("{:.16}{CACHE_SUFFIX}", Digest::of(&path));
         let mut file = std::fs::File::create_new(run_folder::current()?.join(name)).ok()?;
         host::quietly(|| std::io::Write::write_all(&mut file, &path)).ok()
     }
 
+    fn save_record(&self) -> Option<()> {
+        let seen = std::mem::take(&mut self.state.try_lock().ok()?.seen);
+        let is_due = self.is_app && !seen.is_recorded(self.tiers.writable()?, host::app_name());
+        let mut lines = self.file.as_ref().filter(|_| is_due)?.lines();
+        let peak = memory_of(self.process).peak;
+        lines.push(Line::Memory { compiles: 0, peak });
+        recorder::save(&self.tiers, &lines)
+    }
+
     fn end(&self, started: Instant) {
+        self.save_record();
         self.file.iter().for_each(AppFile::remove);
         let jobs = std::mem::take(&mut lock(&self.state).jobs);
         // `clstash run` waits in the app's place.

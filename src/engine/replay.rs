@@ -1,5 +1,6 @@
 //! From the recipe in an entry back to a request.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -28,6 +29,8 @@ pub(crate) struct Replay<'a> {
     pub target: &'a Target,
     /// Where its headers were written out, if they are not to be read from where they were.
     pub tree: Option<&'a Path>,
+    /// If set, only the tree and these folders may be read. They are not moved into the tree.
+    pub apps_folders: Option<&'a BTreeSet<String>>,
     /// Whether its headers may have changed, so that it is another program now.
     pub may_differ: bool,
     /// If set, its objects are compiled with this salt, and neither loaded nor stored.
@@ -45,7 +48,17 @@ impl Replay<'_> {
         let mut request = Request::new(name, recipe, self.target.clone());
         request.header_tree = self.tree.map(Into::into);
         if let Some(tree) = self.tree {
-            header_tree::move_folders(&mut request.recipe, stored.working_dir.as_ref(), tree);
+            let stays = |folder: &str| self.apps_folders.is_some_and(|own| own.contains(folder));
+            header_tree::move_folders(
+                &mut request.recipe,
+                stored.working_dir.as_ref(),
+                tree,
+                stays,
+            );
+            request.readable = self.apps_folders.map(|own| {
+                let folders = own.iter().cloned().chain(clang_system_folders());
+                folders.map(Into::into).chain([tree.into()]).collect()
+            });
         }
         for part in &stored.parts {
             request.parts.push(self.part(part)?);
@@ -99,7 +112,7 @@ fn is_same_program(stored: &StoredRecipe, request: &Request, keyed: &Keyed) -> b
         };
         let folders = system_folders.into_iter().map(in_tree);
         recipe.options.extend(folders.map(BuildOption::IncludeDir));
-        let includes = scan_with(&recipe, &recipe.options);
+        let includes = scan_with(&recipe, &recipe.options, None);
         let signature = Signature::new(&[], &recipe, &includes.fields, &[]);
         header_tree::as_apps_signature(signature, request, &includes).program_digest()
     };

@@ -11,8 +11,9 @@ use crate::driver::Target;
 use crate::key::includes::Includes;
 use crate::key::signature::Signature;
 use crate::opencl::Handle;
-use crate::recipe::Recipe;
 use crate::recipe::shape::Shape;
+use crate::recipe::{Constants, Input, Recipe};
+use crate::record::ProgramId;
 
 pub(crate) struct Request {
     /// For people only: it is no part of the key.
@@ -27,6 +28,8 @@ pub(crate) struct Request {
     pub cached: bool,
     /// The folder that stands for `/` in its paths, if a worker has written its headers there.
     pub header_tree: Option<PathBuf>,
+    /// The only folders that may be read for it, if its recipe was shipped.
+    pub readable: Option<Vec<PathBuf>>,
 }
 
 /// A request's signature, whose digest is its key, and the headers that went into it.
@@ -65,8 +68,27 @@ impl Request {
             shapes,
             cached: true,
             header_tree: None,
+            readable: None,
         }
     }
+}
+
+/// `None` for an app's own binaries, and for a link of a part that has no key.
+pub(super) fn program_id(request: &Request, keyed: &Keyed) -> Option<ProgramId> {
+    let (recipe, none) = (&request.recipe, Constants::new());
+    let constants = match &recipe.input {
+        Input::Binaries(_) => return None,
+        Input::Il { constants, .. } => constants,
+        _ => &none,
+    };
+    let parts = (request.parts.iter()).map(|part| program_id(part.request(), part.keyed()?));
+    Some(ProgramId::new(
+        recipe.step,
+        keyed.signature.source_digest().unwrap_or_default(),
+        (&recipe.options, recipe.typed.as_deref()),
+        constants,
+        &parts.collect::<Option<Vec<_>>>()?,
+    ))
 }
 
 impl Keyed {

@@ -190,7 +190,7 @@ impl Entry {
     }
 
     pub fn kernels(&self) -> Result<Vec<KernelInfo>, Damage> {
-        parse(KERNELS, self.member(KERNELS))
+        self.json(KERNELS)
     }
 
     pub fn kernel_names(&self) -> Vec<String> {
@@ -199,12 +199,12 @@ impl Entry {
     }
 
     pub fn set_kernels(&mut self, kernels: &[KernelInfo]) {
-        self.members.insert(KERNELS.into(), json(&kernels).into());
+        self.set_json(KERNELS, &kernels);
     }
 
     /// The source build's work-group info on each of the summary's devices.
     pub fn limits(&self) -> Result<Vec<Vec<KernelLimits>>, Damage> {
-        parse(LIMITS, self.member(LIMITS))
+        self.json(LIMITS)
     }
 
     pub fn has_limits(&self) -> bool {
@@ -212,7 +212,7 @@ impl Entry {
     }
 
     pub fn set_limits(&mut self, limits: &[Vec<KernelLimits>]) {
-        self.members.insert(LIMITS.into(), json(&limits).into());
+        self.set_json(LIMITS, &limits);
     }
 
     /// Keeps a file of the recipe, once however often it is added, and returns its member's name.
@@ -225,6 +225,28 @@ impl Entry {
             .entry(name.clone())
             .or_insert_with(|| bytes.to_vec().into());
         name
+    }
+
+    /// The bytes of all its members.
+    pub fn size(&self) -> usize {
+        self.members.values().map(|bytes| bytes.len()).sum()
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T, Damage> {
+        parse(name, self.member(name))
+    }
+
+    pub fn set_json(&mut self, name: &str, value: &impl Serialize) {
+        self.members.insert(name.into(), json(value).into());
+    }
+
+    /// Takes a file of `other`'s recipe, as [`add_file`](Self::add_file) would.
+    pub(super) fn take_file(&mut self, other: &Self, name: &str) -> Result<String, Damage> {
+        match other.members.get(name).filter(|_| name.starts_with(FILES)) {
+            Some(bytes) => _ = self.members.insert(name.into(), bytes.clone()),
+            None => return Ok(self.add_file(other.file(name)?)),
+        }
+        Ok(name.into())
     }
 
     pub fn file(&self, name: &str) -> Result<&[u8], Damage> {
@@ -251,12 +273,12 @@ fn checksum(bytes: &[u8]) -> String {
     format!("{:032x}", XxHash3_128::oneshot(bytes))
 }
 
-pub(super) fn parse<T: DeserializeOwned>(name: &str, bytes: Option<&[u8]>) -> Result<T, Damage> {
+fn parse<T: DeserializeOwned>(name: &str, bytes: Option<&[u8]>) -> Result<T, Damage> {
     let bytes = bytes.ok_or_else(|| Damage(format!("it lacks {name}")))?;
     serde_json::from_slice(bytes).map_err(|error| Damage(format!("{name}: {error}")))
 }
 
-pub(super) fn json(value: &impl Serialize) -> Vec<u8> {
+fn json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("these types have string keys and no failing fields")
 }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::members::{json, parse};
 use super::{Damage, Entry};
 use crate::common::digest::Digest;
 use crate::recipe::options::BuildOption;
@@ -54,11 +53,11 @@ pub(crate) struct StoredRecipe {
 
 impl Entry {
     pub fn recipe(&self) -> Result<StoredRecipe, Damage> {
-        parse(RECIPE, self.member(RECIPE))
+        self.json(RECIPE)
     }
 
     pub fn set_recipe(&mut self, recipe: &StoredRecipe) {
-        self.members.insert(RECIPE.into(), json(recipe).into());
+        self.set_json(RECIPE, recipe);
     }
 }
 
@@ -66,6 +65,19 @@ impl StoredRecipe {
     /// Whether its program came as an app's own binary, and so cannot be compiled again.
     pub fn is_apps_binary(&self) -> bool {
         self.step == Step::Build && self.source.is_none() && self.il.is_none()
+    }
+
+    /// This recipe as it is in the archive `to`, once its files have been copied there.
+    pub fn copied(&self, from: &Entry, to: &mut Entry) -> Result<Self, Damage> {
+        let mut copy = self.clone();
+        let headers = copy.embedded.values_mut().chain(copy.files.values_mut());
+        for member in headers.chain(&mut copy.source).chain(&mut copy.il) {
+            *member = to.take_file(from, member)?;
+        }
+        for part in &mut copy.parts {
+            *part = part.copied(from, to)?;
+        }
+        Ok(copy)
     }
 
     /// The recipe, with its content taken from `entry`.

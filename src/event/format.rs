@@ -1,7 +1,6 @@
 //! One thing that happened to one program, and its form as a line of JSON.
 
 use std::fmt;
-use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -63,6 +62,11 @@ pub enum Kind {
         /// What went wrong.
         error: String,
     },
+    /// Workers stopped compiling ahead before they had done all that the record has.
+    StoppedAhead {
+        /// Why, for a person to read.
+        why: String,
+    },
     /// An app waited for a worker.
     Waited,
     /// A process loaded the layer.
@@ -106,13 +110,11 @@ pub struct Build {
 impl Event {
     /// An event of this process, which happens now and takes no time.
     pub fn new(kind: Kind) -> Self {
-        let command = std::env::args_os().next().unwrap_or_default();
-        let app = Path::new(&command).file_name().unwrap_or_default();
         Self {
             time: SystemTime::now(),
             duration: Duration::ZERO,
             pid: Some(std::process::id()),
-            app: app.to_string_lossy().into_owned(),
+            app: crate::host::app_name().into(),
             program: String::new(),
             devices: Vec::new(),
             key: None,
@@ -163,10 +165,10 @@ impl Kind {
     /// Whether it is a worker's job.
     #[cfg(feature = "cli")]
     pub fn is_job(&self) -> bool {
-        use Kind::{Compiled, CompiledAhead, JobFailed, LaunchCodeMade};
+        use Kind::{Compiled, CompiledAhead, JobFailed, LaunchCodeMade, StoppedAhead};
         matches!(
             self,
-            CompiledAhead | Compiled | LaunchCodeMade | JobFailed { .. }
+            CompiledAhead | Compiled | LaunchCodeMade | JobFailed { .. } | StoppedAhead { .. }
         )
     }
 }
@@ -179,6 +181,7 @@ impl fmt::Display for Kind {
             Self::LaunchCodeMade => f.write_str("launch code made"),
             Self::Replaced { why } => write!(f, "replaced, because {why}"),
             Self::JobFailed { error } => write!(f, "a worker's job failed: {error}"),
+            Self::StoppedAhead { why } => write!(f, "stopped compiling ahead, because {why}"),
             Self::Waited => f.write_str("waited for a worker"),
             Self::LayerLoaded { version } => write!(f, "layer {version} loaded"),
             Self::LoaderUnreached { why } => f.write_str(why),

@@ -1,5 +1,6 @@
 //! Manners in the app's process, whose descriptors, signals and environment are its own.
 
+mod app_name;
 mod background;
 #[cfg(target_os = "linux")]
 pub mod empty_library;
@@ -15,6 +16,7 @@ mod linux;
 mod memory;
 pub mod mutex;
 mod process;
+pub(crate) mod resources;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
 mod system;
@@ -22,6 +24,7 @@ mod threads;
 
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
+pub(crate) use app_name::app_name;
 pub(crate) use background::{SideWork, spawn, threads_can_start};
 pub use environment::command;
 pub(crate) use fork::hold_over_fork;

@@ -9,7 +9,7 @@ use crate::common::digest::Key;
 use crate::common::error::Result;
 use crate::driver::{Driver, Files};
 use crate::entry::{Entry, Launch, MOST_LAUNCH_BYTES, MOST_LAUNCH_FILES};
-use crate::store::folder::{Kind, Wait};
+use crate::store::folder::{Kind, Wait, platform};
 use crate::store::remote_queue;
 use crate::store::tiers::{Tiers, Updated};
 
@@ -20,6 +20,8 @@ const BETWEEN_ASKING: Duration = Duration::from_secs(60);
 pub(crate) type Listener = Box<dyn FnOnce(String) + Send>;
 
 pub(crate) type OnWanted = Box<dyn Fn(&Entry) + Send>;
+
+pub(crate) type OnLaunch = Box<dyn Fn(&Launch, SystemTime) + Send>;
 
 /// What is needed to collect for one program, for as long as the driver may compile for it.
 pub(crate) struct Watch {
@@ -35,6 +37,8 @@ pub(crate) struct Watch {
     pub listener: Option<Listener>,
     /// Is called with the entry once this has listed launches there that a worker should make.
     pub on_wanted: Option<OnWanted>,
+    /// Is called with each launch that the driver has compiled for, and when it was done.
+    pub on_launch: Option<OnLaunch>,
     /// [`remote_queue::times_gained`] as of the last restore. If it has changed, there is new code to
     /// restore.
     gains: u64,
@@ -71,6 +75,7 @@ impl Watch {
             started,
             listener: None,
             on_wanted: None,
+            on_launch: None,
             gains,
             asked: Instant::now(),
             driver,
@@ -112,8 +117,14 @@ impl Watch {
             remote_queue::entry_used(&self.tiers, self.key, None);
         }
         let gains = remote_queue::times_gained(self.key);
-        if std::mem::replace(&mut self.gains, gains) != gains
-            && let Some(entry) = self.tiers.local_entry(Kind::Entry, self.key)
+        if std::mem::replace(&mut self.gains, gains) != gains {
+            self.restore_new_code();
+        }
+    }
+
+    /// Hands the driver what others have added to the entry.
+    pub fn restore_new_code(&self) {
+        if let Some(entry) = self.tiers.local_entry(Kind::Entry, self.key)
             && entry.metadata.refreshed == self.refreshed
         {
             for place in &self.places {
@@ -143,6 +154,13 @@ impl Watch {
             && let Some(tell) = self.listener.take()
         {
             tell(what);
+        }
+        for (file, tell) in found.files.iter().zip(self.on_launch.iter().cycle()) {
+            let place = self.places.iter().find(|own| own.device == file.device);
+            let written = place.and_then(|own| own.folder.path_of(&file.name).metadata().ok());
+            if let (Some(launch), Some(written)) = (&file.launch, written) {
+                tell(launch, platform::modified(&written));
+            }
         }
         let is_empty = found.files.is_empty() && found.doubted.is_empty() && found.lost.is_empty();
         // The driver may have made this code with another value of the variable than the key has.

@@ -55,6 +55,30 @@ macro_rules! intercepted_calls {
             kernel_info::argument_info = clGetKernelArgInfo(
                 kernel: cl_kernel, index: cl_uint, name: cl_uint,
                 size: usize, value: *mut c_void, size_out: *mut usize) -> cl_int;
+            allocations::buffer = clCreateBuffer(
+                context: cl_context, flags: cl_mem_flags, size: usize, host: *mut c_void,
+                status: *mut cl_int) -> cl_mem;
+            allocations::buffer_with_properties = clCreateBufferWithProperties(
+                context: cl_context, properties: *const cl_mem_properties, flags: cl_mem_flags,
+                size: usize, host: *mut c_void, status: *mut cl_int) -> cl_mem;
+            allocations::image = clCreateImage(
+                context: cl_context, flags: cl_mem_flags, format: *const cl_image_format,
+                image: *const cl_image_desc, host: *mut c_void, status: *mut cl_int) -> cl_mem;
+            allocations::image_with_properties = clCreateImageWithProperties(
+                context: cl_context, properties: *const cl_mem_properties, flags: cl_mem_flags,
+                format: *const cl_image_format, image: *const cl_image_desc, host: *mut c_void,
+                status: *mut cl_int) -> cl_mem;
+            allocations::image_2d = clCreateImage2D(
+                context: cl_context, flags: cl_mem_flags, format: *const cl_image_format,
+                width: usize, height: usize, row_pitch: usize, host: *mut c_void,
+                status: *mut cl_int) -> cl_mem;
+            allocations::image_3d = clCreateImage3D(
+                context: cl_context, flags: cl_mem_flags, format: *const cl_image_format,
+                width: usize, height: usize, depth: usize, row_pitch: usize, slice_pitch: usize,
+                host: *mut c_void, status: *mut cl_int) -> cl_mem;
+            allocations::shared_memory = clSVMAlloc(
+                context: cl_context, flags: cl_svm_mem_flags, size: usize, alignment: cl_uint)
+                -> *mut c_void;
             extensions::look_up = clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void;
             extensions::look_up_for_platform = clGetExtensionFunctionAddressForPlatform(
                 platform: cl_platform_id, name: *const c_char) -> *mut c_void;

@@ -8,7 +8,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::build_call::Callback;
-use super::{build, context, extensions, kernel_info, kernels, link};
+use super::{allocations, build, context, extensions, kernel_info, kernels, link};
 use super::{own_binaries, program_info, programs};
 
 /// What a call returns after a panic that the layer could not hide by leaving it to the driver.
@@ -51,6 +51,7 @@ macro_rules! define {
 
         /// `table`, with our function in place of each intercepted one that it has.
         pub(super) fn placed_in(mut table: cl_icd_dispatch) -> cl_icd_dispatch {
+            crate::engine::device_memory::promise_to_tell();
             extensions::set_entry_points(|name| match name {
                 $(stringify!($function) => Some($function as *mut c_void),)*
                 _ => None,

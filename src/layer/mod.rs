@@ -17,6 +17,7 @@ macro_rules! next {
     };
 }
 
+mod allocations;
 mod build;
 mod build_call;
 mod calls;

@@ -201,6 +201,11 @@ impl Device {
         Ok(self.info(api, name)?.number())
     }
 
+    pub fn uuid(self, api: Api) -> Option<[u8; 16]> {
+        let answer = self.info(api, CL_DEVICE_UUID_KHR).ok()?;
+        answer.0.try_into().ok()
+    }
+
     /// Whether it takes SPIR-V or another intermediate language.
     pub fn takes_il(self, api: Api) -> bool {
         let versions = self.info(api, CL_DEVICE_IL_VERSION);

@@ -1,12 +1,13 @@
 //! What a worker is asked to do, and what it answers.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::surroundings::Surroundings;
-use crate::common::digest::Key;
+use crate::common::digest::{Digest, Key};
 use crate::common::error::{BuildLog, Error, ErrorKind};
 use crate::common::outcome::OutcomeKind;
 use crate::driver::Needs;
@@ -44,6 +45,17 @@ impl Job {
         merged
     }
 
+    #[cfg(feature = "cli")]
+    pub fn is_predicted(&self) -> bool {
+        matches!(
+            self.task,
+            Task::Build {
+                is_predicted: true,
+                ..
+            }
+        )
+    }
+
     /// Whether its entry is unfinished until this is done.
     pub fn adds_code(&self) -> bool {
         matches!(self.task, Task::Complete(_))
@@ -60,7 +72,13 @@ pub(crate) enum Task {
         archive: OsString,
         devices: Devices,
         headers: Headers,
+        /// Whether no app has asked for it yet.
+        is_predicted: bool,
     },
+    /// Starts the driver, and fails unless it is the machine with this digest.
+    Prepare(Devices, Digest),
+    /// Replays a record. The runner does this itself, with a pool of workers.
+    Ahead(Ahead),
     /// Compares the entry in an archive's file with a fresh compile. Nothing is stored.
     Compare { archive: OsString },
     /// Compares a stored entry with a fresh compile, and replaces it if it differs or crashes the
@@ -68,13 +86,46 @@ pub(crate) enum Task {
     Check(Key),
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ahead {
+    pub record: Key,
+    pub devices: Devices,
+    /// The digest of the machine's part of the app's signatures.
+    pub machine: Digest,
+    /// Whether the driver compiles for each kind of launch.
+    pub has_launch_code: bool,
+    pub gpus: Vec<Gpu>,
+    /// Whether the app waits for the whole job, which then covers only the app's start.
+    pub app_waits: bool,
+}
+
+/// A device with memory of its own, of which each worker's context takes some.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Gpu {
+    /// The name of its driver.
+    pub driver: String,
+    pub uuid: Option<[u8; 16]>,
+    pub memory: u64,
+}
+
+impl Gpu {
+    /// How much an app may allocate before it has the workers ended.
+    pub fn apps_share(&self) -> u64 {
+        self.memory / 4
+    }
+}
+
 /// Which headers a stored recipe is compiled with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Headers {
     /// Those that it had, wherever they lie now.
     Same,
     /// The copies that are stored with it.
     Copies,
+    /// Today's, if any lie where its options lead, or else the copies.
+    Newest,
+    /// Today's in these folders, which the app itself uses, and otherwise the copies.
+    Shipped(BTreeSet<String>),
 }
 
 /// Devices of one platform, as another process can find them.

@@ -65,11 +65,15 @@ impl JobFile {
         names.filter_map(parse).collect()
     }
 
+    pub fn name(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default();
+        name.to_string_lossy().into_owned()
+    }
+
     pub(super) fn write(&self, store: &Store, waiting: &Waiting) -> Result<()> {
         let bytes = serde_json::to_vec(waiting).map_err(Error::invalid)?;
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         let _ = store.remove(Kind::Note, &self.failure_note());
-        Ok(store.write_work_file(WorkFolder::Jobs, &name, &bytes)?)
+        Ok(store.write_work_file(WorkFolder::Jobs, &self.name(), &bytes)?)
     }
 
     /// `None` if it has gone, is damaged, or is another user's.

@@ -15,8 +15,12 @@ mod workers;
 
 pub(crate) use command::{COMMAND_VARIABLE, NO_COMMAND};
 pub use job::Done;
-pub(crate) use job::{Assignment, Compared, Devices, Failure, Headers, Job, Task};
+pub(crate) use job::{Ahead, Assignment, Compared, Devices, Failure, Gpu, Headers, Job, Task};
 pub(crate) use job_file::JobFile;
+#[cfg(feature = "cli")]
+pub(crate) use job_file::Waiting;
 pub(crate) use queue::{Queue, SETTINGS_VARIABLE, Start};
 pub(crate) use surroundings::Surroundings;
 pub use workers::Patience;
+#[cfg(feature = "cli")]
+pub(crate) use workers::Workers;

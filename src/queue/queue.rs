@@ -96,8 +96,12 @@ impl Queue {
 
     /// Why `job` failed, if a worker has tried it lately.
     pub fn failure_of(&self, key: Key, job: &Job) -> Option<String> {
-        let store = self.tiers.local()?;
-        JobFile::of(store, key, self.runner(), job).failure(store)
+        self.file_for(key, job)?.failure(self.tiers.local()?)
+    }
+
+    /// The file that `job` gets when it is added for this process's runner.
+    pub fn file_for(&self, key: Key, job: &Job) -> Option<JobFile> {
+        Some(JobFile::of(self.tiers.local()?, key, self.runner(), job))
     }
 
     /// Has `job` done, and waits for that. `before_runner` is called if the runner is to do it.

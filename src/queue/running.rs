@@ -3,9 +3,10 @@
 //!
 //! Process ids would not do: they are reused, and mean nothing in another container.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::common::digest::Key;
 use crate::host;
+use crate::record::{KernelLaunch, Manner, ProgramId};
 use crate::store::folder::platform::{self, Access};
 use crate::store::folder::{Store, WorkFolder, open_own, read_own};
 
@@ -24,6 +26,8 @@ pub(crate) enum Line {
     Started {
         /// The id of the process that started it, where the system tells.
         parent: u32,
+        /// The name under which its programs are recorded. The command's own are not.
+        app: Option<String>,
         /// The folder of the `clstash run` that it belongs to.
         run: Option<OsString>,
         /// False where the system lets no handler of ours run at the exit.
@@ -33,19 +37,66 @@ pub(crate) enum Line {
     Loading(Key),
     /// The driver has refused it.
     Refused(Key),
+    /// It has found no entry on this machine.
+    Asks(Asked),
+    /// It has compiled this program itself, well or not.
+    Compiled(ProgramId),
     Uses(Use),
+    /// The driver has compiled for a launch, and was done at this time.
+    Launched {
+        key: Key,
+        launch: KernelLaunch,
+        time: SystemTime,
+    },
+    /// The bytes that its compiles have taken so far, and the most that it has held in all.
+    Memory {
+        compiles: u64,
+        peak: u64,
+    },
+    /// It has asked for its record to be replayed, in the job with this name.
+    Follows {
+        job: String,
+        process: u32,
+        cpus: Vec<usize>,
+    },
+    /// It is about to allocate more of a GPU's memory than workers leave free.
+    NeedsDevice,
     /// It has reported that the driver compiled after the hit on this entry.
     Reported(Key),
     /// It has started the runner with this id, or found it running.
     Served(String),
 }
 
+impl Line {
+    /// The program that the process has turned to, if this line tells of one.
+    pub fn program(&self) -> Option<ProgramId> {
+        match self {
+            Self::Asks(asked) => Some(asked.program),
+            Self::Uses(used) => used.program,
+            _ => None,
+        }
+    }
+}
+
+/// A program that the process has missed, with what tells how it will ask for others.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Asked {
+    pub program: ProgramId,
+    pub key: Key,
+    pub manner: Manner,
+    /// The folders that it searches for headers, or reads them from, by their absolute paths.
+    pub folders: BTreeSet<String>,
+}
+
 /// A program that the process has built or loaded.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Use {
     pub key: Key,
+    /// `None` for an app's own binaries.
+    pub program: Option<ProgramId>,
     pub is_hit: bool,
     pub began: SystemTime,
+    pub ended: SystemTime,
     /// The entry's `refreshed` at that time.
     pub refreshed: u64,
     /// Where the driver puts its launch code, by the index of the kind of device.
@@ -93,7 +144,18 @@ impl AppFile {
 
     /// Its lines so far. It has none if it is another user's.
     pub fn lines(&self) -> Vec<Line> {
-        let bytes = read_own(&self.path).unwrap_or_default();
+        self.lines_from(&mut 0)
+    }
+
+    /// Its whole lines from the byte at `offset` on, which is moved past them.
+    pub fn lines_from(&self, offset: &mut u64) -> Vec<Line> {
+        let mut bytes = Vec::new();
+        if let Some(mut file) = open_own(&self.path, Access::Read) {
+            let _ =
+                (file.seek(SeekFrom::Start(*offset))).and_then(|_| file.read_to_end(&mut bytes));
+        }
+        bytes.truncate(memchr::memrchr(b'\n', &bytes).map_or(0, |end| end + 1));
+        *offset += bytes.len() as u64;
         let lines = bytes.split(|byte| *byte == b'\n');
         lines.flat_map(serde_json::from_slice).collect()
     }
@@ -149,6 +211,14 @@ impl Suspicion {
         store
             .work_folder(WorkFolder::Running)
             .join(format!("{key}.suspect"))
+    }
+}
+
+/// The name of the app that wrote `lines`, if its programs are to be recorded.
+pub(crate) fn app_name(lines: &[Line]) -> Option<&str> {
+    match lines.first()? {
+        Line::Started { app, .. } => app.as_deref(),
+        _ => None,
     }
 }
 

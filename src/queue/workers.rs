@@ -88,11 +88,12 @@ impl Workers {
         self.run(&describe(path.into()), patience)
     }
 
-    /// Ends the workers that have been idle for longer than `limit`.
-    pub fn end_idle(&self, limit: Duration) {
+    /// Ends the workers that have been idle for longer than `limit`, and says whether any is left.
+    pub fn end_idle(&self, limit: Duration) -> bool {
         let is_due = |(_, since): &mut (Worker, Instant)| since.elapsed() >= limit;
         let due = Vec::from_iter(lock(&self.idle).extract_if(.., is_due));
         drop(due);
+        !lock(&self.idle).is_empty()
     }
 
     fn ask(&self, job: &Job, patience: Patience) -> Result<Result<Reply, NoAnswer>> {

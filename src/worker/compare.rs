@@ -101,7 +101,7 @@ fn compile(
             recipe,
             files: entry,
             target,
-            headers,
+            headers: &headers,
             salt: Some(&salt),
         };
         fresh = repeat.with_request(worker, |own| fresh_entry(&worker.engine, &own, &salt))?;

@@ -16,6 +16,7 @@ use crate::engine::{Engine, obtain, own_binaries};
 use crate::entry::{Entry, EntryState};
 use crate::event::{self, Event};
 use crate::host;
+use crate::key::signature::machine_digest;
 use crate::queue::{Assignment, Done, Failure, Headers, Job, Task, child};
 use crate::store::folder::{Kind, Purpose, Wait};
 use crate::store::remote_queue;
@@ -59,14 +60,12 @@ fn carry_out(worker: &mut Worker, job: &Job) -> Result<Done> {
             let entry = stored(*key)?;
             let target = worker.targets.of_entry(&engine, &cache, &entry)?;
             match entry.summary.state {
-                EntryState::Pending => {
-                    match build(worker, &entry, &target, Headers::Same, &job.needs)? {
-                        Done {
-                            key: None, reason, ..
-                        } => Err(Error::new(ErrorKind::Store, reason)),
-                        done => Ok(done),
-                    }
-                }
+                EntryState::Pending => match build(worker, &entry, &target, &Headers::Same, job)? {
+                    Done {
+                        key: None, reason, ..
+                    } => Err(Error::new(ErrorKind::Store, reason)),
+                    done => Ok(done),
+                },
                 _ => complete(worker, *key, &target, &job.needs, Done::default()),
             }
         }
@@ -74,10 +73,20 @@ fn carry_out(worker: &mut Worker, job: &Job) -> Result<Done> {
             archive,
             devices,
             headers,
+            ..
         } => {
             let target = worker.targets.find(&engine, &cache, devices, |_| true)?;
-            build(worker, &read(archive)?, &target, *headers, &job.needs)
+            build(worker, &read(archive)?, &target, headers, job)
         }
+        Task::Prepare(devices, machine) => {
+            let is_apps = |own: &Target| {
+                let fields = engine.key_maker.machine(own);
+                fields.is_ok_and(|own| machine_digest(&own) == *machine)
+            };
+            worker.targets.find(&engine, &cache, devices, is_apps)?;
+            Ok(Done::default())
+        }
+        Task::Ahead(_) => Err(Error::invalid("only a runner replays a record")),
         Task::Compare { archive } => {
             let entry = read(archive)?;
             let target = worker.targets.of_entry(&engine, &cache, &entry)?;
@@ -101,9 +110,10 @@ fn build(
     worker: &Worker,
     archive: &Entry,
     target: &Target,
-    headers: Headers,
-    needs: &Needs,
+    headers: &Headers,
+    job: &Job,
 ) -> Result<Done> {
+    let (needs, is_predicted) = (&job.needs, job.is_predicted());
     let (engine, recipe, started) = (&worker.engine, &archive.recipe()?, Instant::now());
     if recipe.is_apps_binary() {
         let (entry, has_stored) = own_binaries::move_to(engine, archive, target)?;
@@ -127,13 +137,32 @@ fn build(
     };
     let build = repeat.with_request(worker, |mut request| {
         request.shapes.clone_from(&needs.shapes);
-        obtain(engine, &Arc::new(request)).map_err(|failed| failed.error)
+        // A build would load the program, which only the app needs.
+        if is_predicted && let (_, key, Some(_)) = engine.predict(&request) {
+            return Ok(Err(key));
+        }
+        obtain(engine, &Arc::new(request))
+            .map(Ok)
+            .map_err(|failed| failed.error)
     })?;
+    let build = match build {
+        Ok(build) => build,
+        Err(key) => {
+            return Ok(Done {
+                key,
+                ..Done::default()
+            });
+        }
+    };
     let outcome = &build.outcome;
     let key = build.built.entry().map(|entry| entry.key());
     let has_stored = key.is_some() && outcome.kind() != OutcomeKind::Hit;
     if has_stored {
-        let compiled = Event::new(event::Kind::Compiled).of(&recipe.name, key);
+        let compiled = Event::new(match is_predicted {
+            true => event::Kind::CompiledAhead,
+            false => event::Kind::Compiled,
+        })
+        .of(&recipe.name, key);
         event::record(&engine.tiers, compiled.began(started));
     }
     let done = Done {
@@ -162,7 +191,12 @@ fn complete(
 ) -> Result<Done> {
     let (tiers, started) = (&worker.engine.tiers, Instant::now());
     let store = tiers.require_writable()?;
-    let _lock = store.lock(&key, Purpose::Finish, Wait::WhileAlive);
+    // Workers that each have other launches of one program work side by side.
+    let work = match needs.variants.is_empty() || !needs.shapes.is_empty() {
+        true => key,
+        false => Key::of(format!("{key} {:?}", needs.variants)),
+    };
+    let _lock = store.lock(&work, Purpose::Finish, Wait::WhileAlive);
     let removed = || Error::new(ErrorKind::Store, "its entry was removed meanwhile");
     let mut entry = tiers.nearby(key).ok_or_else(removed)?;
     let generated = worker.generate(&mut entry, target, needs);

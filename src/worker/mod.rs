@@ -1,6 +1,7 @@
 //! The two processes that clstash starts: the worker, which carries out jobs, and the runner,
 //! which hands it the jobs that apps have left in the cache folder.
 
+mod ahead;
 mod compare;
 mod deliver;
 mod jobs;

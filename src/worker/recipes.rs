@@ -6,8 +6,9 @@ use super::worker::Worker;
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::common::system;
 use crate::driver::Target;
-use crate::engine::{Replay, Request, header_tree};
+use crate::engine::{Replay, Request, header_tree, scan};
 use crate::entry::{Entry, StoredRecipe};
+use crate::key::includes::{Header, Place};
 use crate::queue::Headers;
 
 /// A stored recipe, and how it is to be repeated.
@@ -17,7 +18,7 @@ pub(super) struct Repeat<'a> {
     /// The archive that holds its source and headers.
     pub files: &'a Entry,
     pub target: &'a Target,
-    pub headers: Headers,
+    pub headers: &'a Headers,
     /// If set, its objects are compiled with this salt, past the cache.
     pub salt: Option<&'a str>,
 }
@@ -34,15 +35,21 @@ impl Repeat<'_> {
             files: self.files,
             target: self.target,
             tree: None,
-            may_differ: false,
+            apps_folders: match self.headers {
+                Headers::Shipped(folders) => Some(folders),
+                _ => None,
+            },
+            may_differ: matches!(self.headers, Headers::Newest | Headers::Shipped(_)),
             salt: self.salt,
         };
-        if self.headers != Headers::Copies {
+        if matches!(self.headers, Headers::Same | Headers::Newest) {
             // A recipe with absolute paths does not need its working folder.
             enter(Path::new(&self.recipe.working_dir)).or_else(|_| enter(&worker.scratch))?;
-            match replay.request(self.recipe) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                request => return compile(request?),
+            if *self.headers == Headers::Same || self.finds_headers(self.recipe) {
+                match replay.request(self.recipe) {
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    request => return compile(request?),
+                }
             }
         }
         let unwritable = |error| Error::io("write in", &worker.scratch, error);
@@ -55,6 +62,19 @@ impl Repeat<'_> {
         replay.tree = Some(&tree);
         let result = replay.request(self.recipe).and_then(compile);
         enter(&worker.scratch).and(result)
+    }
+
+    /// Whether `stored` and its objects each find some header on disk, if they had any there.
+    fn finds_headers(self, stored: &StoredRecipe) -> bool {
+        let is_file = |header: &Header| matches!(header.place, Place::File(_));
+        let finds = |recipe| {
+            scan(&recipe, self.target, None)
+                .headers()
+                .iter()
+                .any(is_file)
+        };
+        (stored.files.is_empty() || stored.load(self.files).is_ok_and(finds))
+            && stored.parts.iter().all(|part| self.finds_headers(part))
     }
 }
 

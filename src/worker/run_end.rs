@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use crate::common::digest::Key;
 use crate::engine::leftovers::{self, Blame};
 use crate::engine::{Engine, presence};
-use crate::queue::JobFile;
 use crate::queue::running::{AppFile, Line};
+use crate::queue::{JobFile, Task, Waiting};
 use crate::store::folder::{Store, children, read_own};
 use crate::store::remote_queue;
 use crate::store::settings::Settings;
@@ -69,6 +69,7 @@ impl RunEnd {
                     let app = own.after.and_then(|name| AppFile::named(store, &name));
                     own.job.surroundings.run.as_deref() == Some(self.folder.as_os_str())
                         && file.has_runner()
+                        && own.job.adds_code()
                         && !app.is_some_and(|app| app.is_alive())
                 })
             };
@@ -77,10 +78,13 @@ impl RunEnd {
             due.iter()
                 .all(|file| engine.queue.wait_for(file, Duration::MAX));
             let started = Instant::now();
-            let is_idle = || {
-                AppFile::all(store).is_empty()
-                    && !JobFile::all(store).iter().any(JobFile::has_runner)
+            // A pool ends with its apps.
+            let goes_on = |file: &JobFile| {
+                let is_pool = |own: Waiting| matches!(own.job.task, Task::Ahead(_));
+                file.has_runner() && !file.read().is_none_or(is_pool)
             };
+            let is_idle =
+                || AppFile::all(store).is_empty() && !JobFile::all(store).iter().any(goes_on);
             while engine.queue.has_runners() && is_idle() && started.elapsed() < TIME_TO_LEAVE {
                 std::thread::sleep(Duration::from_micros(500));
             }

@@ -1,19 +1,20 @@
 //! The runner: `clstash runner`. It loads no driver. It hands the jobs in a cache folder to
 //! workers, and collects for the apps that it serves if they are killed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
+use super::ahead;
 use crate::common::error::{Error, Result};
 use crate::engine::Engine;
 use crate::engine::leftovers::{self, Blame};
 use crate::event::{self, Event, Kind};
 use crate::host::{self, environment};
 use crate::queue::running::{AppFile, Line};
-use crate::queue::{Job, JobFile, Patience, SETTINGS_VARIABLE};
+use crate::queue::{Job, JobFile, Patience, SETTINGS_VARIABLE, Task};
 use crate::store::folder::Store;
 use crate::store::remote_queue;
 use crate::store::settings::Settings;
@@ -46,6 +47,8 @@ pub fn run_queue(id: &str) -> Result<()> {
             id,
             taken: BTreeSet::new(),
             busy: 0,
+            pools: 0,
+            apps: BTreeMap::new(),
         };
         thread::scope(|scope| runner.run(scope));
         engine.queue.workers.end_idle(Duration::ZERO);
@@ -67,7 +70,23 @@ struct Runner<'a> {
     taken: BTreeSet<JobFile>,
     /// How many workers are doing them.
     busy: usize,
+    /// How many records are being replayed.
+    pools: usize,
+    /// Each living process that uses the folder, by the name of its file.
+    apps: BTreeMap<String, App>,
 }
+
+#[derive(Default)]
+struct App {
+    /// How many bytes of its file have been read.
+    read: u64,
+    is_served: bool,
+    /// Whether `clstash run` will collect for it if it is killed.
+    is_under_run: bool,
+}
+
+/// The files of a job that has ended, and whether that was a pool's.
+type Ended = (Vec<JobFile>, bool);
 
 impl<'a> Runner<'a> {
     fn run<'s>(&mut self, scope: &'s Scope<'s, '_>)
@@ -76,29 +95,39 @@ impl<'a> Runner<'a> {
     {
         let ((sender, ended), mut last_busy) = (mpsc::channel(), Instant::now());
         loop {
-            let apps = self.clear_up_and_list_apps();
-            let is_waiting = self.start_jobs(scope, &sender, apps.is_empty());
+            self.clear_up_and_read_apps();
+            let served = || self.apps.values().filter(|app| app.is_served);
+            let (is_alone, guards) = (
+                served().next().is_none(),
+                served().any(|app| !app.is_under_run),
+            );
+            let is_waiting = self.start_jobs(scope, &sender, is_alone);
+            let has_workers = self.engine.queue.workers.end_idle(WORKER_IDLE_TIME);
+            let is_of_use =
+                !is_alone && (guards || has_workers) && last_busy.elapsed() < RUNNER_IDLE_TIME;
             if self.busy > 0 {
                 last_busy = Instant::now();
-            } else if !is_waiting && (apps.is_empty() || last_busy.elapsed() > RUNNER_IDLE_TIME) {
+            } else if !is_waiting && self.pools == 0 && !is_of_use {
                 return;
             }
-            self.engine.queue.workers.end_idle(WORKER_IDLE_TIME);
             let pause = (last_busy.elapsed() / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            for files in ended
+            for (files, is_pool) in ended
                 .recv_timeout(pause)
                 .into_iter()
                 .chain(ended.try_iter())
             {
                 self.taken.retain(|file| !files.contains(file));
-                self.busy -= 1;
+                *(if is_pool {
+                    &mut self.pools
+                } else {
+                    &mut self.busy
+                }) -= 1;
             }
         }
     }
 
-    /// The living apps that this runner serves.
-    fn clear_up_and_list_apps(&self) -> Vec<AppFile> {
-        let (mut alive, dead): (Vec<_>, Vec<_>) = AppFile::all(self.store)
+    fn clear_up_and_read_apps(&mut self) {
+        let (alive, dead): (Vec<_>, Vec<_>) = AppFile::all(self.store)
             .into_iter()
             .partition(AppFile::is_alive);
         if !dead.is_empty() {
@@ -109,9 +138,14 @@ impl<'a> Runner<'a> {
                 _ => Blame::Entries,
             });
         }
-        let is_ours = |line: &Line| matches!(line, Line::Served(id) if id == self.id);
-        alive.retain(|app| app.lines().iter().any(is_ours));
-        alive
+        (self.apps).retain(|name, _| alive.iter().any(|file| file.name == *name));
+        for file in alive {
+            let app = self.apps.entry(file.name.clone()).or_default();
+            for line in file.lines_from(&mut app.read) {
+                app.is_served |= matches!(&line, Line::Served(id) if id == self.id);
+                app.is_under_run |= matches!(line, Line::Started { run: Some(_), .. });
+            }
+        }
     }
 
     /// This runner's jobs that no worker has, each with whether it may start now.
@@ -131,7 +165,7 @@ impl<'a> Runner<'a> {
     fn start_jobs<'s>(
         &mut self,
         scope: &'s Scope<'s, '_>,
-        sender: &Sender<Vec<JobFile>>,
+        sender: &Sender<Ended>,
         is_alone: bool,
     ) -> bool
     where
@@ -142,10 +176,18 @@ impl<'a> Runner<'a> {
         let most = free_cpus
             .min(self.engine.settings.jobs.unwrap_or(usize::MAX))
             .max(1);
-        if self.busy >= most {
-            return true;
-        }
         let mut waiting = Vec::from_iter(self.jobs());
+        let is_pool = |(_, job, _): &mut (_, Job, _)| matches!(job.task, Task::Ahead(_));
+        for (file, job, _) in waiting.extract_if(.., is_pool) {
+            self.taken.insert(file.clone());
+            self.pools += 1;
+            let (engine, store, sender) = (self.engine, self.store, sender.clone());
+            scope.spawn(move || {
+                ahead::replay(engine, store, &file, &job);
+                file.close(store, None);
+                sender.send((vec![file], true))
+            });
+        }
         // An app may be waiting for the others.
         waiting.sort_by_key(|(_, job, _)| job.surroundings.yields_cpu);
         while self.busy < most {
@@ -166,7 +208,7 @@ impl<'a> Runner<'a> {
                 files
                     .iter()
                     .for_each(|file| file.close(store, error.as_ref()));
-                sender.send(files)
+                sender.send((files, false))
             });
         }
         !waiting.is_empty()

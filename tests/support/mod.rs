@@ -119,6 +119,8 @@ impl Lab {
         command
             .env("HOME", self.root().join("home"))
             .env("CLSTASH_DIR", self.cache());
+        // Workers that compile ahead would change what a test counts. Their own tests turn them on.
+        command.env("CLSTASH_JOBS", "0");
         system::set_up(&mut command, self.root(), self.runtime);
         command
     }

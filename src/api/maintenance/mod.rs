@@ -8,6 +8,7 @@ mod inspect;
 mod listing;
 mod pending;
 mod rebuild;
+mod records;
 mod verify;
 
 pub use collect::{Collected, DiskUsage, GcRules};
@@ -16,4 +17,5 @@ pub use inspect::{EntryDetails, Inspection};
 pub use listing::EntryInfo;
 pub use pending::PendingEntry;
 pub use rebuild::{Rebuilder, Rebuilt};
+pub use records::RecipeInfo;
 pub use verify::Comparison;

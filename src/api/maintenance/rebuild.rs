@@ -1,10 +1,11 @@
 //! Building stored recipes for other devices and drivers.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::EntryInfo;
+use super::{EntryInfo, RecipeInfo};
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::driver::{Needs, Target};
 use crate::engine::driver_file;
@@ -133,14 +134,44 @@ impl Rebuilder {
                 archive,
                 devices,
                 headers: Headers::Same,
+                is_predicted: false,
             },
             needs,
             surroundings,
         };
-        let done = engine
-            .queue
-            .workers
-            .run_on(&entry, job, Patience::default())?;
+        self.run(&entry, job)
+    }
+
+    /// Builds a recipe of a shipped record, from the copies that the record holds. No other file is
+    /// read for it.
+    ///
+    /// # Errors
+    /// As [`rebuild`](Self::rebuild).
+    pub fn rebuild_recipe(&self, info: &RecipeInfo) -> Result<Rebuilt> {
+        let job = |archive| Job {
+            name: info.name.clone(),
+            task: Task::Build {
+                archive,
+                devices: Devices::of(&self.target),
+                headers: Headers::Shipped(BTreeSet::new()),
+                is_predicted: false,
+            },
+            needs: Needs {
+                shapes: self.shapes.clone(),
+                variants: info.launches.clone(),
+                all_kernels: true,
+                native_code: self.cache.engine.settings.native_code,
+                ..Needs::default()
+            },
+            surroundings: Surroundings::here(Some(self.target.driver)),
+        };
+        let recipe = &info.record.programs[&info.id.0].recipe;
+        self.run(&info.record.archive_of(recipe)?, job)
+    }
+
+    fn run(&self, archive: &Entry, job: impl FnOnce(OsString) -> Job) -> Result<Rebuilt> {
+        let engine = &self.cache.engine;
+        let done = (engine.queue.workers).run_on(archive, job, Patience::default())?;
         remote_queue::send_waiting(&engine.tiers);
         let stored = done.key.zip(done.state);
         let (key, state) = stored.ok_or_else(|| Error::new(ErrorKind::Store, done.reason))?;

@@ -7,9 +7,8 @@ use tempfile::NamedTempFile;
 
 use super::report::EntryOutcome;
 use super::{Transfer, TransferReport};
-use crate::common::digest::Key;
 use crate::common::error::{Error, ErrorKind, Result};
-use crate::entry::Level;
+use crate::entry::{Entry, Level};
 use crate::store::bundle::{Bundle, Fault, Writer};
 use crate::store::folder::platform;
 use crate::store::signing::envelope::Opened;
@@ -27,7 +26,15 @@ impl Transfer<'_> {
         let path = path.as_ref();
         let unwritable = |error| Error::io("write", path, error);
         let signer = self.signer()?;
-        let (keys, pending) = self.local_keys()?;
+        let records = self
+            .has_only_recipes
+            .then(|| self.records_to_ship())
+            .transpose()?;
+        let (keys, pending) = match &records {
+            Some(records) => (records.keys().copied().collect(), 0),
+            None => self.local_keys()?,
+        };
+        let record = |key| records.as_ref().and_then(|own| own.get(&key));
         if keys.is_empty() {
             let why = match pending {
                 0 => "the cache holds no entries",
@@ -45,12 +52,19 @@ impl Transfer<'_> {
         let mut outcomes = Vec::new();
         for batch in keys.chunks(self.jobs.saturating_mul(2)) {
             for (key, archive) in self.for_each(batch, keys.len(), |key| {
-                Ok(self.repack(key, signer.as_ref()))
+                let entry = match record(key) {
+                    Some(record) => Ok(record.to_archive()?),
+                    None => self.read_local(key),
+                };
+                Ok(entry.and_then(|entry| self.repack(entry, signer.as_ref())))
             })? {
                 if let Ok(archive) = &archive {
                     writer.add(key, archive).map_err(unwritable)?;
                 }
-                let copied = |archive: Vec<u8>| EntryOutcome::Copied(archive.len() as u64);
+                let copied = |archive: Vec<u8>| match record(key) {
+                    Some(own) => EntryOutcome::Recorded(own.programs.len(), archive.len() as u64),
+                    None => EntryOutcome::Copied(archive.len() as u64),
+                };
                 outcomes.push((key, archive.map_or_else(|outcome| outcome, copied)));
             }
         }
@@ -65,13 +79,13 @@ impl Transfer<'_> {
         })
     }
 
-    fn repack(&self, key: Key, signer: Option<&SigningKey>) -> Result<Vec<u8>, EntryOutcome> {
+    fn repack(&self, entry: Entry, signer: Option<&SigningKey>) -> Result<Vec<u8>, EntryOutcome> {
         let level = if self.compresses {
             Level::Transport
         } else {
             Level::Local
         };
-        let (entry, trust) = (self.read_local(key)?, self.engine.settings.trust.as_ref());
+        let trust = self.engine.settings.trust.as_ref();
         if let Some(why) = signer.and_then(|own| objection(&entry, own.public_key(), trust)) {
             return Err(EntryOutcome::Rejected(why));
         }

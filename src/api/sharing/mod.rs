@@ -1,6 +1,7 @@
 //! Moving entries between machines: in a bundle, or through a remote.
 
 mod bundles;
+mod records;
 #[cfg(feature = "http")]
 mod remote;
 mod report;

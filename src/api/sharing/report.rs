@@ -11,7 +11,9 @@ use crate::store::signing::PublicKey;
 pub struct TransferReport {
     /// How many entries were written at the other end.
     pub copied: u64,
-    /// The size of those entries as they travelled.
+    /// How many programs the records hold that were written at the other end.
+    pub recipes: u64,
+    /// The size of those entries and records as they travelled.
     pub bytes: u64,
     /// How many were left, because the other end's are as good.
     pub unchanged: u64,
@@ -38,6 +40,9 @@ pub(super) enum EntryOutcome {
     /// With its size as it travelled.
     Copied(u64),
     Unchanged,
+    /// A record, with the number of its programs and its size.
+    Recorded(usize, u64),
+    KnownRecord,
     /// It was listed, but has been evicted or has expired since.
     Gone,
     Rejected(String),
@@ -52,7 +57,11 @@ impl TransferReport {
                     report.copied += 1;
                     report.bytes += size;
                 }
-                EntryOutcome::Unchanged => report.unchanged += 1,
+                EntryOutcome::Recorded(programs, size) => {
+                    report.recipes += programs as u64;
+                    report.bytes += size;
+                }
+                EntryOutcome::Unchanged | EntryOutcome::KnownRecord => report.unchanged += 1,
                 EntryOutcome::Gone => {}
                 EntryOutcome::Rejected(reason) => report.rejected.push(Rejected { key, reason }),
             }

@@ -12,6 +12,7 @@ use crate::common::pool;
 use crate::engine::Engine;
 use crate::entry::Entry;
 use crate::host::mutex::lock;
+use crate::record::Record;
 use crate::store::folder::{Kind, Store};
 use crate::store::signing::SigningKey;
 use crate::store::tiers::NO_FOLDER;
@@ -37,6 +38,7 @@ pub struct Transfer<'a> {
     pub(super) jobs: usize,
     pub(super) forces: bool,
     pub(super) compresses: bool,
+    pub(super) has_only_recipes: bool,
     prefixes: Vec<String>,
     on_progress: Box<dyn Fn(u64, u64) + Sync + 'a>,
     done: Mutex<u64>,
@@ -59,6 +61,7 @@ impl Cache {
             jobs: DEFAULT_JOBS,
             forces: false,
             compresses: true,
+            has_only_recipes: false,
             prefixes: Vec::new(),
             on_progress: Box::new(|_, _| {}),
             done: Mutex::new(0),
@@ -93,6 +96,13 @@ impl<'a> Transfer<'a> {
         self
     }
 
+    /// Whether an export writes records in place of entries. They hold each app's sources in the
+    /// order of their use and no code, and give its first start on any device a head start.
+    pub fn recipes_only(mut self, has_only_recipes: bool) -> Self {
+        self.has_only_recipes = has_only_recipes;
+        self
+    }
+
     /// Calls `callback` after each entry, with how many are done and how many there are.
     pub fn on_progress(mut self, callback: impl Fn(u64, u64) + Sync + 'a) -> Self {
         self.on_progress = Box::new(callback);
@@ -117,11 +127,16 @@ impl<'a> Transfer<'a> {
         }
     }
 
+    /// A program that has no key here is chosen only along with all others.
+    pub(super) fn is_all_or_chosen(&self, key: Option<&Key>) -> bool {
+        key.map_or(self.prefixes.is_empty(), |key| self.is_chosen(key))
+    }
+
     fn is_chosen(&self, key: &Key) -> bool {
         self.prefixes.is_empty() || self.prefixes.iter().any(|prefix| starts_with(key, prefix))
     }
 
-    fn local(&self) -> Result<&Store> {
+    pub(super) fn local(&self) -> Result<&Store> {
         let local = self.engine.tiers.local();
         local.ok_or_else(|| Error::new(ErrorKind::Store, NO_FOLDER))
     }
@@ -155,7 +170,13 @@ impl<'a> Transfer<'a> {
     /// Stores an entry that arrived as `size` bytes.
     pub(super) fn receive(&self, entry: &Entry, size: u64) -> Result<EntryOutcome> {
         let tiers = &self.engine.tiers;
-        if self.forces {
+        if entry.signature.is_record() {
+            let record = Record::read(entry.clone())?;
+            return Ok(match tiers.adopt_record(&record)? {
+                true => EntryOutcome::Recorded(record.programs.len(), size),
+                false => EntryOutcome::KnownRecord,
+            });
+        } else if self.forces {
             tiers.write(Kind::Entry, entry)?;
         } else if !tiers.adopt(entry)? {
             return Ok(EntryOutcome::Unchanged);

@@ -3,11 +3,11 @@
 
 use std::time::SystemTime;
 
-use super::{cache, jit};
+use super::{cache, jit, memory};
 use crate::common::error::{Error, Result};
 use crate::common::system::NATIVE_CODE_IS_CHECKED;
 use crate::driver::binaries::{bases, load_binaries};
-use crate::driver::code::{Code, Needs, Work, store_binaries};
+use crate::driver::code::{Code, FreeMemory, Needs, Work, store_binaries};
 use crate::driver::code_folder::{CodeFolder, DeviceBinary};
 use crate::entry::{Entry, EntryState, LaunchFile, Variants};
 use crate::opencl::{DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity, is_shortage};
@@ -69,6 +69,10 @@ impl Code for Cubins {
 
     fn folder(&self, binary: &DeviceBinary) -> Option<Box<dyn CodeFolder>> {
         cache::code_folder(binary)
+    }
+
+    fn free_memory(&self, uuid: [u8; 16]) -> Option<FreeMemory> {
+        memory::free_memory(uuid)
     }
 
     fn prepare_worker(&self, worker: &mut std::process::Command) {

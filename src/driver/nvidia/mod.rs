@@ -5,6 +5,7 @@
 mod cache;
 mod code;
 mod jit;
+mod memory;
 
 use super::description::{Binaries, Driver, OwnCache, Quirks, Support, Toolchain, Variables};
 

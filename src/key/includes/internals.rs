@@ -26,6 +26,7 @@ pub fn scan_includes(source: &[u8], options: &[String], embedded: &[(&str, &[u8]
         Ok(header.map(|&(_, bytes)| Arc::from(bytes)))
     };
     Scan(super::scan(&Inputs {
+        readable: None,
         typed: None,
         source,
         options: &options.iter().map(option).collect::<Vec<_>>(),
@@ -37,6 +38,7 @@ pub fn scan_includes(source: &[u8], options: &[String], embedded: &[(&str, &[u8]
 pub fn sign_source(source: &Arc<[u8]>, options: &str) -> Option<Key> {
     let options = options::parse(options);
     let includes = super::scan(&Inputs {
+        readable: None,
         typed: None,
         source,
         options: &options,

@@ -38,7 +38,7 @@ mod walk;
 mod watch;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use header::{Header, Place, digest_of};
@@ -63,6 +63,8 @@ pub(crate) struct Inputs<'a> {
     pub typed: Option<&'a str>,
     /// Searched as one more `-I` folder, before all the others.
     pub embedded: Option<Embedded<'a>>,
+    /// If set, no file outside these folders is looked at, and a need for one is a doubt.
+    pub readable: Option<&'a [PathBuf]>,
 }
 
 /// The headers of one build.

@@ -1,7 +1,7 @@
 //! Follows every include to every place where a driver may find it.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use super::files::{self, folder_of};
 use super::flags::Flags;
@@ -30,6 +30,7 @@ pub(super) fn walk(inputs: &Inputs, further: &[BuildOption]) -> Graph {
     let mut walker = Walker {
         loader: Loader::new(graph, inputs.embedded, flags.cplusplus),
         has_embedded: inputs.embedded.is_some(),
+        readable: inputs.readable,
         lookups: 0,
     };
     walker.loader.add_source(inputs.source);
@@ -37,7 +38,10 @@ pub(super) fn walk(inputs: &Inputs, further: &[BuildOption]) -> Graph {
         walker.loader.graph.doubt.get_or_insert(limit);
     }
     let mut graph = walker.loader.graph;
-    let mut searched = graph.folders.iter().filter(|_| walker.lookups > 0);
+    let mut searched = graph
+        .folders
+        .iter()
+        .filter(|_| walker.lookups > 0 && graph.doubt.is_none());
     if let Some(map) = searched.find(|folder| files::is_header_map(folder)) {
         let text = format!(
             "{} is a header map, which cannot be followed",
@@ -52,6 +56,7 @@ pub(super) fn walk(inputs: &Inputs, further: &[BuildOption]) -> Graph {
 struct Walker<'a> {
     loader: Loader<'a>,
     has_embedded: bool,
+    readable: Option<&'a [PathBuf]>,
     lookups: usize,
 }
 
@@ -163,6 +168,12 @@ impl Walker<'_> {
         }
         let mut found = Vec::new();
         for (role, place) in places {
+            if let (Place::File(path), Some(readable)) = (&place, self.readable)
+                && !lies_in(path, readable)
+            {
+                let path = path.display();
+                return Err(unsettled(format!("a shipped recipe may not read {path}")));
+            }
             // Once staged, `a/../x.h` is found only if some embedded header lies under `a`.
             let unsure = matches!(place, Place::Embedded(_)) && backtracks(&request.name);
             if let Some((node, header)) = self.loader.visit(place, request, depth + 1)? {
@@ -175,6 +186,22 @@ impl Walker<'_> {
         }
         Ok(found)
     }
+}
+
+/// Whether `path` is in one of `folders`, going by the names alone.
+fn lies_in(path: &Path, folders: &[PathBuf]) -> bool {
+    let plain = |path: &Path| {
+        let mut plain = PathBuf::new();
+        for part in std::path::absolute(path).ok()?.components() {
+            match part {
+                Component::ParentDir => _ = plain.pop(),
+                part => plain.push(part),
+            }
+        }
+        Some(plain)
+    };
+    let mut folders = folders.iter().filter_map(|folder| plain(folder));
+    plain(path).is_some_and(|path| folders.any(|folder| path.starts_with(folder)))
 }
 
 /// The embedded header at a relative path, unless the path leaves the embedded folder.

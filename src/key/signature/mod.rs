@@ -93,6 +93,22 @@ impl Signature {
         self.fields().filter(|field| !other(&field.tag)).collect()
     }
 
+    /// Equal for all programs that are built on one machine.
+    pub fn machine_digest(&self) -> Digest {
+        machine_digest(&self.machine())
+    }
+
+    /// The digest of the source or the module, in hex. A link has none.
+    pub fn source_digest(&self) -> Option<&str> {
+        let line = self.text.lines().find(|line| line.starts_with("source "))?;
+        line.rsplit(' ').next()
+    }
+
+    /// Whether it is that of a record, which is stored in an archive as an entry is.
+    pub fn is_record(&self) -> bool {
+        self.text.starts_with("record = ")
+    }
+
     /// The variables that went into the key, each with its value.
     pub fn variables(&self) -> impl Iterator<Item = (String, String)> {
         let fields = self.fields().filter(|field| field.tag == "variable");
@@ -110,6 +126,10 @@ impl Signature {
                 .collect::<String>(),
         )
     }
+}
+
+pub(crate) fn machine_digest(machine: &[Field]) -> Digest {
+    Digest::of(format!("{machine:?}"))
 }
 
 fn program_fields(recipe: &Recipe, parts: &[Key]) -> Vec<Field> {

@@ -14,6 +14,9 @@ const NOTE_LIFE: Duration = DAY.saturating_mul(180);
 /// one for each so many bytes of the cap.
 const CAP_PER_NOTE: u64 = 64 << 10;
 const FEWEST_NOTES: u64 = 64;
+/// Records may take a tenth of the cap on top of it, and no less than this.
+const LEAST_RECORD_BYTES: u64 = 32 << 20;
+const MOST_RECORDS: usize = 1024;
 
 /// Which entries and recipes to remove. Old recipes, hints and leftovers always go.
 #[derive(Clone, Copy, Default)]
@@ -51,7 +54,7 @@ impl Usage {
         match file.kind {
             Kind::Entry => self.entries += 1,
             Kind::Pending => self.pending += 1,
-            Kind::Note => return,
+            Kind::Record | Kind::Note => return,
         }
         self.size = self.size.saturating_add(file.size);
     }
@@ -74,12 +77,15 @@ impl Store {
         self.collect_sparing(rules, |_| false)
     }
 
-    /// Removes every entry, recipe and hint. The journal and the markers stay.
+    /// Removes every entry, recipe, record and hint. The journal and the markers stay.
     pub fn clear(&self) -> Result<Collected, StoreError> {
         let collected = self.collect(Rules {
             unwanted: Some(&|_| true),
             ..Rules::default()
         })?;
+        for record in self.list(Kind::Record)? {
+            self.remove(Kind::Record, &record.key)?;
+        }
         for note in self.list(Kind::Note)?.iter().filter(|note| is_hint(note)) {
             self.remove(Kind::Note, &note.key)?;
         }
@@ -140,6 +146,7 @@ impl Store {
         if !rules.dry_run {
             let _ = tally::correct(&self.layout.tally(), tally_before, collected.kept.size);
             self.trim_notes(now, spared);
+            self.trim_records(rules.max_age);
             self.sweep_leftovers(now);
         }
         Ok(collected)
@@ -166,6 +173,23 @@ impl Store {
             let _ = fs::remove_dir(self.layout.shard(&file.key));
         }
         Ok(true)
+    }
+
+    /// Removes the records that are past their limits, or unused for `max_age`.
+    pub fn trim_records(&self, max_age: Option<Duration>) {
+        let (mut records, now) = (
+            self.list(Kind::Record).unwrap_or_default(),
+            SystemTime::now(),
+        );
+        records.sort_unstable_by_key(|file| age(file.used, now));
+        let (mut size, most) = (0, (self.max_size() / 10).max(LEAST_RECORD_BYTES));
+        for (newer, file) in records.iter().enumerate() {
+            size += file.size;
+            let is_old = age(file.used, now) > max_age.unwrap_or(NOTE_LIFE).min(NOTE_LIFE);
+            if is_old || newer >= MOST_RECORDS || size > most {
+                let _ = self.evict(file);
+            }
+        }
     }
 
     fn trim_notes(&self, now: SystemTime, spared: impl Fn(&Listed) -> bool) {

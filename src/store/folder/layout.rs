@@ -4,6 +4,7 @@
 //! CACHEDIR.TAG
 //! v1/entries/<first two digits>/<key>.zip.gz
 //! v1/pending/<key>.zip.gz
+//! v1/records/<key>.zip.gz
 //! v1/notes/<key>.note
 //! v1/unsent/<remote>-<key>
 //! v1/locks/<key>.compile  <key>.finish  <key>.merge  sweep.lock
@@ -51,6 +52,7 @@ impl Layout {
         self.version.join(match kind {
             Kind::Entry => "entries",
             Kind::Pending => "pending",
+            Kind::Record => "records",
             Kind::Note => "notes",
         })
     }
@@ -62,7 +64,7 @@ impl Layout {
     pub fn file(&self, kind: Kind, key: &Key) -> PathBuf {
         let folder = match kind {
             Kind::Entry => self.shard(key),
-            Kind::Pending | Kind::Note => self.folder(kind),
+            Kind::Pending | Kind::Record | Kind::Note => self.folder(kind),
         };
         folder.join(format!("{key}{}", suffix(kind)))
     }
@@ -121,7 +123,7 @@ impl Layout {
 
 fn suffix(kind: Kind) -> &'static str {
     match kind {
-        Kind::Entry | Kind::Pending => ".zip.gz",
+        Kind::Entry | Kind::Pending | Kind::Record => ".zip.gz",
         Kind::Note => ".note",
     }
 }

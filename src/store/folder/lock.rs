@@ -1,5 +1,6 @@
 //! A lock for each key, among threads and processes, with a limit on every wait.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, Read as _, Write as _};
 use std::path::Path;
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::heartbeat::Heartbeat;
 use super::{At as _, Attempt, LockFile, Store, if_present, platform};
 use crate::Key;
+use crate::host::resources::Starvation;
 
 /// The locks of a key, which are independent of each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +24,8 @@ pub(crate) enum Purpose {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wait {
     No,
-    /// Wait as long as the holder has a heartbeat, and take the lock over if it has none.
+    /// Wait as long as the holder has a heartbeat, and take the lock over if it has none. It is
+    /// also taken from a worker of low priority that gets no CPU.
     WhileAlive,
 }
 
@@ -64,10 +67,10 @@ pub(super) const TIMEOUTS: Timeouts = Timeouts {
     longest: Duration::from_secs(600),
 };
 
-/// Waiters poll, since a blocking lock cannot be given up. They sleep for a fiftieth of the time
+/// Waiters poll, since a blocking lock cannot be given up. They sleep for a hundredth of the time
 /// waited so far, within these bounds.
 const SHORTEST_POLL: Duration = Duration::from_millis(1);
-const LONGEST_POLL: Duration = Duration::from_millis(25);
+const LONGEST_POLL: Duration = Duration::from_millis(10);
 
 impl Store {
     /// Locks a key. Whoever gets it should look again for the work's result before starting.
@@ -110,14 +113,24 @@ fn take_if_free(path: &Path, timeouts: Timeouts) -> io::Result<Option<LockFile>>
 fn wait_for(path: &Path, timeouts: Timeouts) -> io::Result<LockFile> {
     let start = Instant::now();
     let mut last_beat: Option<(_, Instant)> = None;
+    let (own, mut starvation) = (OnceCell::new(), Starvation::new());
     loop {
         // Opening afresh also makes NFS fetch the file's time again.
         let theirs = match LockFile::try_acquire(path)? {
             Attempt::Held(file) => return Ok(file),
             Attempt::Busy(theirs) => theirs,
         };
-        if last_beat.is_none() && is_held_by_this_thread(&theirs) {
+        let (holder, own) = (
+            holder_of(&theirs),
+            own.get_or_init(platform::thread_identity),
+        );
+        // An app that uses the library under the loader layer asks for one key twice on one stack.
+        if own.as_ref() == Some(&holder) {
             return Err(io::Error::other("this thread holds it already"));
+        }
+        let thread = own.as_ref().and_then(|own| thread_beside(own, &holder));
+        if thread.is_some_and(|thread| starvation.is_starved(thread)) {
+            take_over(&theirs, path)?;
         }
         if last_beat.is_none() && crate::host::holds_linker_lock() {
             return Err(io::Error::other(
@@ -141,11 +154,11 @@ fn wait_for(path: &Path, timeouts: Timeouts) -> io::Result<LockFile> {
             let message = format!("it is still held after {} s", waited.as_secs());
             return Err(io::Error::new(io::ErrorKind::TimedOut, message));
         }
-        thread::sleep((waited / 50).clamp(SHORTEST_POLL, LONGEST_POLL));
+        thread::sleep((waited / 100).clamp(SHORTEST_POLL, LONGEST_POLL));
     }
 }
 
-/// Takes a lock from a holder with no heartbeat, by deleting its file. The waiters then compete for
+/// Takes a lock from a holder that gets nowhere, by deleting its file. The waiters then compete for
 /// a new one. Two may both get here and both go on to hold: that costs one spare compile.
 fn take_over(theirs: &File, path: &Path) -> io::Result<()> {
     if platform::is_at(theirs, path) {
@@ -155,11 +168,14 @@ fn take_over(theirs: &File, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// An app that uses the library under the loader layer asks for one key twice on one stack.
-fn is_held_by_this_thread(theirs: &File) -> bool {
-    let mut holder = String::new();
-    theirs.take(1024).read_to_string(&mut holder).is_ok()
-        && platform::thread_identity() == Some(holder)
+fn holder_of(theirs: &File) -> String {
+    io::read_to_string(theirs.take(1024)).unwrap_or_default()
+}
+
+/// The thread that the identity `holder` names, if it is on the same machine as our `own`.
+fn thread_beside<'a>(own: &str, holder: &'a str) -> Option<&'a str> {
+    let (machine, thread) = holder.rsplit_once(' ')?;
+    (own.rsplit_once(' ')?.0 == machine).then(|| thread.trim().trim_matches('"'))
 }
 
 fn hold(lock: LockFile, timeouts: Timeouts) -> io::Result<Guard> {

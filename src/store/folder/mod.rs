@@ -67,6 +67,8 @@ pub(crate) enum Kind {
     Entry,
     /// The recipe of an entry that waits to be finished; an archive too.
     Pending,
+    /// What an app asked for. Records have limits of their own, so that they outlive eviction.
+    Record,
     /// A small hint, which may be evicted. An empty one is a marker, such as the one that says
     /// that a driver's cache may hold wrong code, and stays until it is removed by name.
     Note,
@@ -172,8 +174,10 @@ impl Store {
         let mut staged = self.stage(bytes).at("write", &path)?;
         // Eviction removes an empty shard, and may do so between our making it and the rename.
         for tries_left in (0..4).rev() {
-            if kind == Kind::Entry {
-                self.ensure_folder(&self.layout.shard(key))?;
+            match kind {
+                Kind::Entry => self.ensure_folder(&self.layout.shard(key))?,
+                Kind::Record => self.ensure_folder(&self.layout.folder(kind))?,
+                Kind::Pending | Kind::Note => {}
             }
             match platform::persist(&mut staged, &path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound && tries_left > 0 => {}
@@ -184,7 +188,9 @@ impl Store {
             }
         }
         drop(staged);
-        self.after_write(kind, key, bytes.len() as u64);
+        if kind != Kind::Record {
+            self.after_write(kind, key, bytes.len() as u64);
+        }
         Ok(())
     }
 

@@ -55,6 +55,17 @@ impl Store {
         }
     }
 
+    /// Removes the files of the locks whose holders were killed.
+    #[cfg(feature = "cli")]
+    pub fn remove_free_locks(&self) {
+        for (name, child) in children(&self.layout.locks()).unwrap_or_default() {
+            // An empty one is about to be locked by the process that has just made it.
+            if layout::is_lock(&name) && child.metadata().is_ok_and(|own| own.len() > 0) {
+                let _ = LockFile::try_acquire(&child.path());
+            }
+        }
+    }
+
     fn is_sweep_due(&self) -> bool {
         let swept = fs::metadata(self.layout.swept()).and_then(|stamp| stamp.modified());
         !swept.is_ok_and(|swept| age(swept, SystemTime::now()) < SWEEP_INTERVAL)

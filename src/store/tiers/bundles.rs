@@ -69,7 +69,20 @@ impl BundleTier {
         };
         let starts = bundle.starts(MOST_HEADS, HEAD_SIZE);
         let heads = starts.filter_map(|(key, start)| Entry::read_head(start.as_slice(), key).ok());
+        let heads = heads.filter(|(signature, _)| !signature.is_record());
         Vec::from_iter(heads.map(|(signature, summary)| (summary.name, signature)))
+    }
+
+    pub fn record_keys(&self) -> Vec<Key> {
+        let Ok(bundle) = self.open() else {
+            return Vec::new();
+        };
+        let is_record = |(key, start): &(Key, Vec<u8>)| {
+            Entry::read_signature(start.as_slice(), *key).is_ok_and(|own| own.is_record())
+        };
+        // A bundle holds only records or only entries.
+        let starts = bundle.starts(u64::MAX, HEAD_SIZE);
+        starts.take_while(is_record).map(|(key, _)| key).collect()
     }
 
     fn open(&self) -> Result<Bundle, Reason> {
@@ -109,12 +122,12 @@ impl BundleTier {
 }
 
 impl Tiers {
-    /// Each bundle's place, as [`Found`] names it, with its keys or what is wrong with it.
+    /// Each bundle's place, as [`Found`] names it, with its entries' keys or what is wrong with it.
     pub fn bundled_keys(&self) -> Vec<(String, Result<Vec<Key>, Reason>)> {
         let keys = |tier: &BundleTier| {
-            tier.open()?
-                .keys()
-                .map_err(|fault| tier.complain_of(&fault))
+            let mut keys = (tier.open()?.keys()).map_err(|fault| tier.complain_of(&fault))?;
+            keys.drain(..tier.record_keys().len().min(keys.len()));
+            Ok(keys)
         };
         self.bundles
             .iter()

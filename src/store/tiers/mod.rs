@@ -3,6 +3,7 @@
 mod bundles;
 mod hints;
 pub(crate) mod origins;
+mod records;
 #[cfg(feature = "http")]
 pub(crate) mod remote;
 

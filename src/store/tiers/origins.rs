@@ -19,7 +19,9 @@ pub(crate) fn unpack(opened: &Opened, key: Key, is_from_anyone: bool) -> Result<
     }]
     .into();
     match entry.summary.state {
-        EntryState::Pending => Err(Damage("it holds no binaries".into())),
+        EntryState::Pending if !entry.signature.is_record() => {
+            Err(Damage("it holds no binaries".into()))
+        }
         _ => Ok(entry),
     }
 }

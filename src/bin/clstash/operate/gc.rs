@@ -141,7 +141,12 @@ pub fn clear(args: ClearArgs, global: &Global) -> anyhow::Result<()> {
         output::table(&entries);
     }
     let keys = Vec::from_iter(entries.iter().map(|entry| entry.key));
-    tell(cache.remove_entries(&keys, args.dry_run)?, args.dry_run)
+    let collected = cache.remove_entries(&keys, args.dry_run)?;
+    // A driver's entries are cleared after an upgrade, which is when records are needed most.
+    if !args.dry_run && args.driver.is_none() {
+        cache.forget(&keys)?;
+    }
+    tell(collected, args.dry_run)
 }
 
 fn tell(collected: Collected, dry_run: bool) -> anyhow::Result<()> {

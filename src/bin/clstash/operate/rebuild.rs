@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use clstash::{DeviceInfo, EntryInfo, EntryState, ErrorKind, Key, Rebuilder, Rebuilt, Shape};
+use clstash::{
+    DeviceInfo, EntryInfo, EntryState, ErrorKind, Key, Rebuilder, Rebuilt, RecipeInfo, Shape,
+};
 use console::Style;
 use serde::Serialize;
 
-use super::words::{self, label, short, status};
+use super::words::{self, short, status};
 use super::workers::{self, Workers};
 use crate::args::{DeviceArgs, Global};
 use crate::output::{self, Report, clean};
@@ -17,6 +19,7 @@ use crate::output::{self, Report, clean};
 #[command(after_help = "Examples:
   clstash rebuild                              After a driver upgrade
   CLSTASH_READ_DIRS=kernels.clstash clstash rebuild --device gpu
+  clstash import recipes.clstash && clstash rebuild
   clstash rebuild 3f2a9c --shape 16x16
 
 Each new entry gets the shapes of the old one, which stays. Without --device, an entry whose \
@@ -68,9 +71,12 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
         earlier: entries.iter().map(|entry| entry.key).collect(),
         ..Progress::default()
     };
+    let mut recipes = cache.shipped_recipes()?;
     if !args.keys.is_empty() {
-        entries = workers::named(&cache, &args.keys)?;
+        (entries, recipes) = (workers::named(&cache, &args.keys)?, Vec::new());
     }
+    // With the longest first, no worker is left with one at the end.
+    recipes.sort_by_key(|recipe| Reverse(recipe.compile_time));
     workers::keep_nearest(&mut entries);
     // What was used last is the likeliest to be wanted next.
     entries.sort_by_key(|entry| Reverse(entry.used));
@@ -83,7 +89,22 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
         let work = |entry: &EntryInfo| rebuilder.rebuild(entry);
         args.workers
             .run("Rebuilding", &entries, work, |entry, rebuilt| {
-                tell(entry, &devices, progress.add(&rebuilt), &rebuilt)
+                tell(
+                    (entry.key, &entry.name),
+                    &devices,
+                    progress.add(&rebuilt),
+                    &rebuilt,
+                )
+            })?;
+        let work = |recipe: &RecipeInfo| rebuilder.rebuild_recipe(recipe);
+        args.workers
+            .run("Compiling", &recipes, work, |recipe, rebuilt| {
+                tell(
+                    (recipe.id, &recipe.name),
+                    &devices,
+                    progress.add(&rebuilt),
+                    &rebuilt,
+                )
             })?;
     }
     let counts = [
@@ -92,7 +113,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
         (progress.skipped, "skipped"),
         (progress.failed, "failed"),
     ];
-    match entries.is_empty() {
+    match entries.is_empty() && recipes.is_empty() {
         true => output::note("the cache has no entries to rebuild"),
         false => output::note(words::tally(&counts)),
     }
@@ -143,17 +164,21 @@ impl Progress {
 }
 
 fn tell(
-    entry: &EntryInfo,
+    (from, name): (Key, &str),
     devices: &[DeviceInfo],
     result: Ending,
     rebuilt: &clstash::Result<Rebuilt>,
 ) -> anyhow::Result<()> {
     if let (Ending::Failed, Err(error)) = (result, rebuilt) {
-        output::error(format_args!("{} cannot be rebuilt: {error}", label(entry)));
+        output::error(format_args!(
+            "{}  {} cannot be rebuilt: {error}",
+            short(from),
+            clean(name)
+        ));
     }
     output::report(&RebuiltEntry {
-        from: entry.key,
-        name: &entry.name,
+        from,
+        name,
         devices: devices.iter().map(|device| device.name.as_str()).collect(),
         result,
         key: rebuilt.as_ref().ok().map(|rebuilt| rebuilt.key),

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use clstash::plumbing::mutex::lock;
 use clstash::plumbing::pool;
-use clstash::{Cache, EntryInfo, ErrorKind};
+use clstash::{Cache, EntryInfo, ErrorKind, RecipeInfo};
 
 use crate::output::{self, Usage, clean};
 
@@ -29,6 +29,23 @@ pub fn keep_nearest(entries: &mut Vec<EntryInfo>) {
     entries.retain(|entry| seen.insert(entry.key));
 }
 
+/// What a progress bar can name.
+pub trait Named {
+    fn name(&self) -> &str;
+}
+
+impl Named for EntryInfo {
+    fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+impl Named for RecipeInfo {
+    fn name(&self) -> &str {
+        &self.name
+    }
+}
+
 #[derive(clap::Args)]
 pub struct Workers {
     /// How many entries to work on at once [default: the number of cores]
@@ -38,17 +55,17 @@ pub struct Workers {
 
 impl Workers {
     /// Does `work` for each entry under a progress bar, and reports each result as it comes.
-    pub fn run<T>(
+    pub fn run<E: Named + Sync, T>(
         &self,
         verb: &'static str,
-        entries: &[EntryInfo],
-        work: impl Fn(&EntryInfo) -> T + Sync,
-        report: impl FnMut(&EntryInfo, T) -> anyhow::Result<()> + Send,
+        entries: &[E],
+        work: impl Fn(&E) -> T + Sync,
+        report: impl FnMut(&E, T) -> anyhow::Result<()> + Send,
     ) -> anyhow::Result<()> {
         let bar = output::progress(entries.len() as u64, verb);
         let report = Mutex::new(report);
-        let each = |entry: &EntryInfo| {
-            bar.set_message(clean(&entry.name));
+        let each = |entry: &E| {
+            bar.set_message(clean(entry.name()));
             let result = work(entry);
             bar.inc(1);
             bar.suspend(|| lock(&report)(entry, result))

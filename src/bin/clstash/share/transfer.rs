@@ -14,6 +14,7 @@ use crate::output;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clstash export kernels.clstash
+  clstash export --recipes-only recipes.clstash
   clstash export kernels.clstash 3fa9 c01d --signing-key fleet.key")]
 pub struct Export {
     /// The bundle to write
@@ -21,6 +22,9 @@ pub struct Export {
     /// Leave the entries uncompressed: a larger bundle, but faster hits when it is read in place
     #[arg(long)]
     no_compress: bool,
+    /// Write what each app builds, and no code, so that its first start on any device compiles ahead
+    #[arg(long)]
+    recipes_only: bool,
     #[command(flatten)]
     signing: Signing,
     #[command(flatten)]
@@ -49,7 +53,7 @@ pub struct Import {
 
 An object that is damaged or unsigned is replaced. One that is signed by a key outside --trust is \
 left and reported, unless --force is given.
---json prints copied, bytes, unchanged, pending, rejected (each with key and reason) and signer,
+--json prints copied, recipes, bytes, unchanged, pending, rejected (each with key and reason) and signer,
 as pull, export and import do. The status is 1 if any entry was rejected; the rest still move.
 
 Push and pull bear 10 s of silence and a rate of 16 KiB/s, and try four times. Told to slow down \
@@ -128,7 +132,10 @@ impl Export {
         };
         self.common
             .run(global, flags, ["Exporting", "exported"], |transfer| {
-                transfer.compress(!self.no_compress).export(self.file)
+                transfer
+                    .compress(!self.no_compress)
+                    .recipes_only(self.recipes_only)
+                    .export(self.file)
             })
     }
 }
@@ -224,11 +231,11 @@ impl Common {
 }
 
 fn summary(verb: &str, report: &TransferReport) -> String {
-    let mut text = format!(
-        "{verb} {} ({})",
-        entries(report.copied),
-        ByteSize(report.bytes)
-    );
+    let what = match report.recipes {
+        0 => entries(report.copied),
+        recipes => output::count(recipes, "recipe"),
+    };
+    let mut text = format!("{verb} {what} ({})", ByteSize(report.bytes));
     for (count, state) in [
         (report.unchanged, "up to date"),
         (report.rejected.len() as u64, "rejected"),

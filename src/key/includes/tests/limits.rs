@@ -12,6 +12,7 @@ fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
 fn numbered(source: &str, header: impl Fn(usize) -> Option<String>) -> Includes {
     let get = |name: &str| Ok(header(name.parse().unwrap()).map(|text| Arc::from(text.as_bytes())));
     scan(&Inputs {
+        readable: None,
         typed: None,
         source: source.as_bytes(),
         options: &[],

@@ -46,6 +46,7 @@ impl Tree {
 
 fn scan_with(source: impl AsRef<[u8]>, options: &[BuildOption]) -> Includes {
     scan(&Inputs {
+        readable: None,
         typed: None,
         source: source.as_ref(),
         options,

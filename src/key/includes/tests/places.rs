@@ -151,6 +151,7 @@ fn embedded_headers_are_like_a_first_folder() {
     };
     let embedded = |source: &str| {
         scan(&Inputs {
+            readable: None,
             typed: None,
             source: source.as_bytes(),
             options: &[],

@@ -51,6 +51,9 @@ pub struct Summary {
     /// The keys of all programs that the app built or loaded.
     #[serde(skip)]
     pub keys: BTreeSet<Key>,
+    /// Why compiling ahead stopped early, if it did.
+    #[serde(skip)]
+    stopped: Option<String>,
     /// Why each job that failed did so.
     #[serde(skip)]
     failures: Vec<String>,
@@ -102,6 +105,7 @@ impl Summary {
                         .failures
                         .push(format!("{name} was not finished: {error}"));
                 }
+                Kind::StoppedAhead { .. } => summary.stopped = Some(output::clean(&event.kind)),
                 Kind::Replaced { .. } => {}
             }
         }
@@ -165,6 +169,7 @@ impl Summary {
             let unused = self.unused_predictions;
             remarks.push(format!("compiled {programs} ahead, {unused} unused"));
         }
+        remarks.extend(self.stopped.clone());
         if !self.waited.is_zero() {
             remarks.push(format!("waited {} for workers", human_time(self.waited)));
         }
