@@ -49,11 +49,11 @@ fn a_hit_answers_as_the_miss_did() {
         for field in ["source", "options", "logs", "kernels"] {
             assert_eq!(hit[field], miss[field], "{field} on {runtime:?}");
         }
-        // Rusticl 22 reports no warnings, even from source.
+        // Rusticl reports no warnings, even from source.
         let log = hit["logs"][0]["text"].as_str().unwrap();
-        match runtime {
-            Runtime::Rusticl => assert_eq!(log, ""),
-            _ => assert!(log.contains("mind the gap"), "{log}"),
+        match runtime.is_rusticl() {
+            true => assert_eq!(log, ""),
+            false => assert!(log.contains("mind the gap"), "{log}"),
         }
         let kernels = hit["kernels"].as_array().unwrap();
         let kernel = |name: &str| {

@@ -45,12 +45,20 @@ impl Runtime {
         *Self::each().last().unwrap()
     }
 
+    pub fn is_rusticl(self) -> bool {
+        self.vendor_file().ends_with("rusticl.icd")
+    }
+
     pub(super) fn select(self, command: &mut Command) {
         command.env("OCL_ICD_VENDORS", self.vendor_file());
         command.env("RUSTICL_ENABLE", "llvmpipe").env("LP_CL", "1");
         if self == Self::Rusticl {
             // Adding Mesa's machine code takes a child for each program. Its own tests turn it on.
             command.env("CLSTASH_NATIVE_CODE", "off");
+        }
+        if self == Self::Chosen && self.is_rusticl() {
+            // Other runtimes have doubles without being asked.
+            command.env("RUSTICL_FEATURES", "fp64");
         }
         if let Self::PoclWith(devices) = self {
             command.env("POCL_DEVICES", devices);
