@@ -186,7 +186,12 @@ fn compare_features(context: &Context, options: &str) -> bool {
         assert!(expected == found, "{name} differs with {options:?}");
     }
     assert_eq!(work_group_info(&hit), work_group_info(&source), "{options}");
-    assert_eq!(hit.entry_state(), Some(EntryState::Finished), "{options}");
+    // Rusticl's machine code takes a worker, and this process has no command to start.
+    let state = match Runtime::Chosen.is_rusticl() {
+        true => EntryState::Unfinished,
+        false => EntryState::Finished,
+    };
+    assert_eq!(hit.entry_state(), Some(state), "{options}");
     !hit.outcome().reason().contains("PTX")
 }
 

@@ -96,9 +96,12 @@ pub(super) unsafe fn argument_info(
             return Some(CL_INVALID_ARG_INDEX);
         }
         let arguments = described.arguments.as_ref();
-        // PoCL may know a part of the info, as for SPIR-V without names. Its binaries keep that.
-        let is_partial =
-            arguments.is_none() && hidden.target().driver.quirks.options_hide_arguments;
+        // PoCL may know a part of the info, and so may any driver for SPIR-V without names. Their
+        // binaries keep that part.
+        let request = &hidden.built().request;
+        let may_be_partial = request.target.driver.quirks.options_hide_arguments
+            || request.recipe.source().is_none();
+        let is_partial = arguments.is_none() && may_be_partial;
         if is_partial && !hidden.hides_arguments() {
             return None;
         }

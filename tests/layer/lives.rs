@@ -24,6 +24,10 @@ fn every_way_of_ending_leaves_a_finished_entry() {
             assert!(run.stdout.ends_with(") = 7\n"), "{scenario}: {run:#?}");
             assert_eq!(run.code, (scenario != "crashes").then_some(0), "{run:#?}");
             assert_eq!(counts(&run), wanted, "{scenario}");
+            // Rusticl's code takes a worker, which `run` does not start for an app that was killed.
+            if scenario == "crashes" && Runtime::Chosen.is_rusticl() {
+                lab.clstash("finish").run();
+            }
             assert_finished(&lab);
             lab.empty_driver_cache();
         };

@@ -101,6 +101,7 @@ impl Trial {
         let survives = |sequence: &[String]| !first.play(sequence).has_crashed();
         let (mut generator, mut faults) = (Generator::new(seed, pool_size, survives), 0);
         generator.has_spirv = self.has_spirv;
+        generator.binaries_lose_constants = Runtime::Chosen.is_rusticl();
         self.tally = Tally::default();
         for played in 1.. {
             let sequence = generator.sequence();

@@ -71,6 +71,8 @@ pub fn write_spirv(lab: &Lab) {
 pub struct Generator {
     /// Whether the driver takes SPIR-V, so that sequences may use it.
     pub has_spirv: bool,
+    /// Whether an app's saved binary lacks its constants with no clstash. With clstash it has them.
+    pub binaries_lose_constants: bool,
     random: Rng,
     /// Sources with their options.
     pool: Vec<(&'static str, String)>,
@@ -84,6 +86,7 @@ impl Generator {
     pub fn new(seed: u64, pool_size: usize, mut survives: impl FnMut(&[String]) -> bool) -> Self {
         let mut generator = Self {
             has_spirv: false,
+            binaries_lose_constants: false,
             random: Rng::with_seed(seed),
             pool: Vec::new(),
             lines: Vec::new(),
@@ -244,6 +247,10 @@ impl Generator {
     }
 
     /// The module's one constant has the id 7. Each call is the linked one or one by pointer.
+    fn has_set_a_constant(&self) -> bool {
+        self.lines.iter().any(|line| line.starts_with("constant "))
+    }
+
     fn set_constant(&mut self, program: usize) -> String {
         let (way, id) = (self.pick(&['l', 'p']), if self.rarely() { 8 } else { 7 });
         format!("constant {program} {way} {id} {}", self.number(1..4))
@@ -329,12 +336,13 @@ impl Generator {
             24 => format!("retain k {kernel}"),
             25 => format!("release p {program}"),
             26 => format!("release k {kernel}"),
-            27 => {
+            27 if !(self.binaries_lose_constants && self.has_set_a_constant()) => {
                 self.say(format!("reload {other} {program}"));
                 self.say(format!("build {other} - - -"));
                 self.say(format!("kernel {other} {other} probe"));
                 format!("launch {other} {device} 8")
             }
+            27 => format!("retain p {program}"),
             32 if self.has_spirv => self.set_constant(program),
             32..35 => format!("variable {program}"),
             choice => {
