@@ -86,7 +86,27 @@ pub(crate) trait Code: Sync + RefUnwindSafe {
     /// Puts the binaries of an executable that has just been compiled in `entry`, and sets its
     /// state.
     fn store(&self, work: &Work, program: &Handle, entry: &mut Entry) -> Result<()> {
-        store_binaries(work.target, program, entry)
+        self.store_binaries(work.target, program, entry)
+    }
+
+    /// Asks the driver for each device's binary.
+    fn binaries(&self, target: &DeviceSet, program: &Handle) -> Result<Vec<Vec<u8>>> {
+        program.binaries(&target.devices)
+    }
+
+    /// Puts the binaries in `entry` just as the driver gives them.
+    fn store_binaries(
+        &self,
+        target: &DeviceSet,
+        program: &Handle,
+        entry: &mut Entry,
+    ) -> Result<()> {
+        let binaries = target.by_kind(self.binaries(target, program)?);
+        for (name, binary) in target.archive_names().iter().zip(binaries) {
+            entry.set_binary(name, binary);
+        }
+        entry.summary.state = EntryState::Finished;
+        Ok(())
     }
 
     /// The code that `entry` lacks for `needs`. This is the only test of whether it needs work.
@@ -189,17 +209,3 @@ pub(crate) trait Code: Sync + RefUnwindSafe {
 pub(super) struct InBinary;
 
 impl Code for InBinary {}
-
-/// Puts the binaries in `entry` just as the driver gives them.
-pub(crate) fn store_binaries(
-    target: &DeviceSet,
-    program: &Handle,
-    entry: &mut Entry,
-) -> Result<()> {
-    let binaries = target.by_kind(program.binaries(&target.devices)?);
-    for (name, binary) in target.archive_names().iter().zip(binaries) {
-        entry.set_binary(name, binary);
-    }
-    entry.summary.state = EntryState::Finished;
-    Ok(())
-}

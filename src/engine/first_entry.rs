@@ -10,7 +10,7 @@ use super::stored_recipe::stored_recipe;
 use super::{driver_file, header_tree, risk};
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::common::outcome::Cause;
-use crate::driver::{Work, store_binaries};
+use crate::driver::Work;
 use crate::entry::{Entry, EntryState, Metadata, Summary};
 use crate::opencl::Handle;
 
@@ -68,7 +68,7 @@ pub(super) fn add_binaries(
     let (target, recipe) = (&request.target, &request.recipe);
     entry.metadata.built_ins = super::machine::built_ins(&engine.tiers, target);
     if !recipe.is_executable() {
-        return store_binaries(target, program, entry);
+        return target.code().store_binaries(target, program, entry);
     }
     let work = Work {
         recipe,

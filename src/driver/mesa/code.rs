@@ -12,7 +12,7 @@ use super::{cache, empty_launch, flavour};
 use crate::common::digest::Digest;
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::driver::binaries::{bases, load_binaries};
-use crate::driver::code::{Code, Needs, Work, store_binaries};
+use crate::driver::code::{Code, Needs, Work};
 use crate::driver::code_folder::{CodeFolder, DeviceBinary};
 use crate::entry::{Entry, EntryState, LaunchFile, Variants};
 use crate::host::wait_for_other_threads;
@@ -29,7 +29,7 @@ impl Code for ShaderCache {
     }
 
     fn store(&self, work: &Work, program: &Handle, entry: &mut Entry) -> Result<()> {
-        store_binaries(work.target, program, entry)?;
+        self.store_binaries(work.target, program, entry)?;
         if !entry.kernel_names().is_empty() {
             entry.summary.state = EntryState::Unfinished;
         }

@@ -7,7 +7,7 @@ use super::{cache, jit, memory};
 use crate::common::error::{Error, Result};
 use crate::common::system::NATIVE_CODE_IS_CHECKED;
 use crate::driver::binaries::{bases, load_binaries};
-use crate::driver::code::{Code, FreeMemory, Needs, Work, store_binaries};
+use crate::driver::code::{Code, FreeMemory, Needs, Work};
 use crate::driver::code_folder::{CodeFolder, DeviceBinary};
 use crate::entry::{Entry, EntryState, LaunchFile, Variants};
 use crate::opencl::{DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity, is_shortage};
@@ -27,7 +27,7 @@ impl Code for Cubins {
 
     fn store(&self, work: &Work, program: &Handle, entry: &mut Entry) -> Result<()> {
         let target = work.target;
-        store_binaries(target, program, entry)?;
+        self.store_binaries(target, program, entry)?;
         let devices = target.by_kind(target.devices.iter().copied()).into_iter();
         let limits = devices.map(|device| program.kernel_limits(device));
         entry.set_limits(&limits.collect::<Result<Vec<_>>>()?);

@@ -13,7 +13,9 @@
 
 use std::ops::Range;
 
+use crate::common::error::{Error, ErrorKind, Result};
 use crate::driver::code_folder::Files;
+use crate::opencl::{DeviceSet, Handle};
 
 const FOLDER_SIZE: usize = 41;
 const HAS_VARIABLES: u64 = 2;
@@ -176,6 +178,18 @@ pub(super) fn with_new_folder(mut binary: Vec<u8>, is_kept: bool) -> Vec<u8> {
     let field = folder_field(&binary);
     binary[field].copy_from_slice(format!("{folder:\0<FOLDER_SIZE$}").as_bytes());
     binary
+}
+
+/// PoCL allocates 256 MiB to measure a binary, and crashes if it cannot. The rest is a margin.
+const ROOM_FOR_BINARIES: usize = 272 << 20;
+
+/// Asks PoCL for each device's binary, if it has the room to answer.
+pub(super) fn ask_for(program: &Handle, target: &DeviceSet) -> Result<Vec<Vec<u8>>> {
+    crate::host::check_room(ROOM_FOR_BINARIES).map_err(|_| {
+        let why = "PoCL needs 256 MiB of addresses to give a binary, and too few are left";
+        Error::new(ErrorKind::OpenCl, why)
+    })?;
+    program.binaries(&target.devices)
 }
 
 #[cfg(test)]

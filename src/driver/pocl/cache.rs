@@ -77,9 +77,6 @@ pub(super) fn folder_at(root: &Path, base: &[u8]) -> Option<Box<dyn CodeFolder>>
     )))
 }
 
-/// PoCL allocates 256 MiB to measure a binary, and crashes if it cannot. The rest is a margin.
-const ROOM_FOR_BINARIES: usize = 272 << 20;
-
 /// The root of PoCL's cache in this process.
 pub(super) fn root(target: &DeviceSet) -> Option<PathBuf> {
     let internals = internals(target.platform, &target.platform_identity, &target.kinds[0])?;
@@ -139,10 +136,6 @@ fn get_binaries_compiling_only(
     let unknown = || Error::new(ErrorKind::OpenCl, "PoCL's cache has an unknown layout");
     let internals = internals(target.platform, &target.platform_identity, &target.kinds[0]);
     let internals = internals.ok_or_else(unknown)?;
-    crate::host::check_room(ROOM_FOR_BINARIES).map_err(|_| {
-        let why = "PoCL needs 256 MiB of addresses to give a binary, and too few are left";
-        Error::new(ErrorKind::OpenCl, why)
-    })?;
     let variants = Vec::from_iter(named.iter().map(String::as_str).chain([GENERIC]));
     let (mut planted, mut folders) = (Placeholders::default(), BTreeSet::new());
     let device_count = target.root_count();
@@ -168,7 +161,7 @@ fn get_binaries_compiling_only(
         }
         Ok(())
     })?;
-    let binaries = target.by_kind(program.binaries(&target.devices)?);
+    let binaries = target.by_kind(binary::ask_for(program, target)?);
     Ok((binaries, folders))
 }
 

@@ -12,7 +12,7 @@ use super::variables::{self, GENERIC};
 use super::{cache, linker};
 use crate::common::error::Result;
 use crate::driver::binaries::{bases, load_binaries};
-use crate::driver::code::{Code, Needs, Work, store_binaries};
+use crate::driver::code::{Code, Needs, Work};
 use crate::driver::code_folder::{CodeFolder, DeviceBinary, Files};
 use crate::entry::{Entry, EntryState, Launch, Variants};
 use crate::opencl::{DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity};
@@ -66,7 +66,7 @@ impl Code for LaunchCode {
                 false => EntryState::GenericOnly,
             };
         } else if work.has_time {
-            store_binaries(target, program, entry)?;
+            self.store_binaries(target, program, entry)?;
             for (device, name) in names.iter().enumerate() {
                 let launches = launches_in(entry.binary(name).unwrap_or_default());
                 launches
@@ -75,6 +75,10 @@ impl Code for LaunchCode {
             }
         }
         Ok(())
+    }
+
+    fn binaries(&self, target: &DeviceSet, program: &Handle) -> Result<Vec<Vec<u8>>> {
+        binary::ask_for(program, target)
     }
 
     fn lacking(&self, entry: &Entry, target: &DeviceSet, needs: &Needs) -> Variants {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::binary;
 use crate::common::error::Result;
 use crate::driver::code_folder::{CodeFolder, DeviceBinary};
 use crate::entry::Variants;
@@ -28,9 +29,9 @@ pub(super) fn root(_: &DeviceSet) -> Option<PathBuf> {
 }
 
 pub(super) fn take_bases(program: &Handle, target: &DeviceSet) -> Result<Vec<Vec<u8>>> {
-    Ok(target.by_kind(program.binaries(&target.devices)?))
+    Ok(target.by_kind(binary::ask_for(program, target)?))
 }
 
 pub(super) fn generate(program: &Handle, target: &DeviceSet, _: &Variants) -> Result<()> {
-    program.binaries(&target.devices).map(drop)
+    binary::ask_for(program, target).map(drop)
 }

@@ -207,7 +207,7 @@ impl Summary {
             ),
             (
                 EntryState::Unfinished,
-                "the driver will still compile at each load; run `clstash finish`",
+                "the driver will still compile at each load; run `clstash finish` with native code on",
             ),
             (
                 EntryState::Intermediate,
