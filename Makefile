@@ -1,6 +1,6 @@
 .PHONY: bench-fleet demo test test-s3 test-spirv test-mesa test-pocl7 test-cuda-loader test-differential
 .PHONY: differential-rusticl differential-pocl differential-pocl7 differential-intel differential-memory differential-packages
-.PHONY: test-sycl test-on test-gpu test-windows test-arm test-packages package wheel
+.PHONY: test-sycl test-pypi-pocl test-on test-gpu test-windows test-arm test-packages package wheel
 
 # Starts a kernel with no cache, from a plain binary and with clstash, side by side.
 demo:
@@ -44,6 +44,11 @@ test-pocl7:
 	scripts/install-packages build test
 	TEST_ICD=$$(scripts/fetch pocl7)/etc/OpenCL/vendors/pocl.icd \
 	  cargo test --locked --workspace --all-features --test growing -- --include-ignored
+
+# The PoCL 3.0 that `pip install "pyopencl[pocl]"` gives. It runs only on CPUs that its LLVM knows.
+test-pypi-pocl:
+	scripts/install-packages build test
+	cargo test --locked --workspace --all-features --test operating -- --ignored pip_installs
 
 # The tests under the CUDA toolkit's loader, which needs no GPU. Needs micromamba.
 test-cuda-loader:

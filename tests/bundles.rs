@@ -156,7 +156,8 @@ fn an_embedded_bundle_hits() {
         let bytes = fs::read("all").unwrap().leak();
         let program = build(&Cache::builder().dir("empty").bundle(bytes).build());
         assert_eq!(program.outcome().kind(), OutcomeKind::Hit);
-        assert_eq!(program.outcome().reason(), "found in the embedded bundle");
+        let place = program.outcome().reason().split(';').next();
+        assert_eq!(place, Some("found in the embedded bundle"));
         assert_eq!(program.binaries().unwrap(), built);
     });
 }

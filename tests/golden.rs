@@ -111,7 +111,10 @@ fn entries_with_launch_code_open_and_travel_whole() {
     };
     let stored = members(files_under(&golden.join("cache/v1/entries")));
     assert!(stored.iter().all(|[launch, _]| *launch > 0));
-    assert_eq!(members(lab.entries()), stored);
+    // Code from before a refresh is left behind, since it may be the very code that was wrong.
+    assert!(stored.iter().any(|[_, earlier]| *earlier > 0));
+    let kept = Vec::from_iter(stored.iter().map(|[launch, _]| [*launch, 0]));
+    assert_eq!(members(lab.entries()), kept);
 }
 
 /// The entries of the second release.

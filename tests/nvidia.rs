@@ -4,12 +4,13 @@ mod support;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Instant, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
+use clstash::Cache;
 use sha2::{Digest, Sha256};
-use support::{Finish, Lab, Runtime, files_under, probe};
+use support::{Finish, Lab, Runtime, files_under, probe, wait_until};
 
 fn lab() -> Lab {
     let lab = Lab::new(Runtime::Chosen);
@@ -96,7 +97,7 @@ fn a_restored_file_is_used_in_a_cache_that_has_other_programs() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
-fn code_that_the_build_leaves_nowhere_is_generated_behind_the_app() {
+fn code_that_the_build_leaves_nowhere_is_made_by_a_worker() {
     for (args, native_code, cache_is_off) in [
         ("k.cl --link", "on", "0"),
         ("k.cl --link", "off", "0"),
@@ -104,8 +105,12 @@ fn code_that_the_build_leaves_nowhere_is_generated_behind_the_app() {
     ] {
         let lab = lab();
         let mut first = app(&lab, &format!("{args} --never-drop"), native_code);
+        let folder = Path::new(env!("CARGO_BIN_EXE_clstash")).with_file_name("");
+        let first = first.env("PATH", folder);
         let first = first.env("CUDA_CACHE_DISABLE", cache_is_off).run();
         assert_eq!(first.is("miss").gives(11).text("state"), "unfinished");
+        let cache = Cache::builder().isolated().dir(lab.cache()).build();
+        wait_until("the job is done", || cache.pending().unwrap().is_empty());
         assert!(
             !hit_runs_jit(&lab, args, native_code),
             "{args} {native_code}"
@@ -115,7 +120,7 @@ fn code_that_the_build_leaves_nowhere_is_generated_behind_the_app() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
-fn run_generates_while_the_app_runs() {
+fn run_leaves_the_gpu_to_the_app_and_generates_once_that_has_ended() {
     let lab = lab();
     let mut run = lab.clstash("run --");
     run.arg(env!("CARGO_BIN_EXE_clstash-test-app"))
@@ -123,14 +128,13 @@ fn run_generates_while_the_app_runs() {
     let run = run
         .env("CLSTASH_LAYER", support::layer())
         .stdin(Stdio::piped());
-    let mut run = run.stdout(Stdio::null()).spawn().unwrap();
-    // The object has no native code, so this is the link's.
-    let (started, mut is_done) = (Instant::now(), false);
-    while !is_done && started.elapsed().as_secs() < 120 {
-        is_done = lab.clstash("ls").run().stdout.contains("linked")
-            && has_member(&lab, "clstash/native/");
-    }
-    assert!(run.wait().unwrap().success() && is_done);
+    let mut run = run.stdout(Stdio::piped()).spawn().unwrap();
+    let mut output = BufReader::new(run.stdout.take().unwrap());
+    output.read_line(&mut String::new()).unwrap();
+    // The object has no native code, so any would be the link's.
+    let was_early = has_member(&lab, "clstash/native/");
+    assert!(run.wait().unwrap().success() && !was_early);
+    assert!(has_member(&lab, "clstash/native/"));
     assert!(!hit_runs_jit(&lab, "k.cl --link", "on"));
 }
 

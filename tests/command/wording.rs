@@ -55,6 +55,7 @@ fn the_command_says_what_the_session_has() {
             .env("PATH", &path)
             .env("CLSTASH_LAYER", crate::support::layer())
             .env_remove("RUST_BACKTRACE")
+            .env_remove("CLSTASH_NATIVE_CODE")
             .attempt();
         let said = run.stdout.replace(&device.text("name"), "DEVICE");
         let said = said.replace(&device.text("driver_version"), "VERSION");

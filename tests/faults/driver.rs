@@ -108,14 +108,28 @@ fn creation_gets_three_tries_while_memory_is_short() {
 }
 
 #[test]
-fn hits_return_after_a_long_shortage_of_memory() {
-    let lab = lab_with_kernel(Runtime::quick());
-    lab.app("k.cl").run();
-    for call in ["create-binary", "build-binary"] {
-        let run = lab.app("k.cl").failing(&lab, call, -6, ALWAYS).run();
-        run.because("CL_OUT_OF_HOST_MEMORY").gives(7);
+fn a_shortage_of_memory_costs_the_entry_nothing() {
+    for runtime in Runtime::each() {
+        let lab = lab_with_kernel(runtime);
+        let entry = lab.app("k.cl --local 8,16").run().entry();
+        let before = std::fs::read(&entry).unwrap();
+        for (call, times) in [
+            ("create-binary", ALWAYS),
+            ("build-binary", ALWAYS),
+            ("build-binary", 1),
+        ] {
+            let run = lab.app("k.cl").failing(&lab, call, -6, times).run();
+            let run = run.gives(7);
+            if times == ALWAYS {
+                run.because("CL_OUT_OF_HOST_MEMORY");
+            }
+            assert!(std::fs::read(&entry).unwrap() == before, "{call}");
+        }
+        lab.empty_driver_cache();
+        let mut app = lab.app("k.cl --local 8,16");
+        let run = app.env("POCL_DEBUG", "general").run();
+        assert_eq!(run.is("hit").gives(7).code_generations(), 0);
     }
-    lab.app("k.cl").run().is("hit").gives(7);
 }
 
 #[test]

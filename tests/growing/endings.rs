@@ -6,36 +6,16 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::*;
 
-/// The C app under the layer, set by hand.
-fn by_hand(lab: &Lab, scenario: &str) -> Command {
-    let mut command = lab.command(runs::app("lives"));
-    command.args([scenario, "k.cl"]);
-    command.env("OPENCL_LAYERS", support::layer());
-    command
-}
-
-fn under_run(lab: &Lab, scenario: &str) -> Command {
-    let mut command = runs::through(lab, "--json", runs::app("lives"));
-    command.args([scenario, "k.cl"]);
-    command
-}
-
-#[track_caller]
-fn compiles(lab: &Lab, command: &mut Command) -> usize {
-    let run = fresh(lab, command).attempt();
-    assert!(run.stdout.ends_with(" = 9\n"), "{run:#?}");
-    run.code_generations()
-}
-
 #[test]
 fn a_program_that_is_never_released_is_learned() {
     let lab = lab();
     start(&lab, "k.cl --never-drop", "miss", 1);
     start(&lab, "k.cl --never-drop", "hit", 0);
-    for scenario in ["keeps", "lingers", "hurries", "forks"] {
+    // The binary that `lingers` asks for holds generic code too.
+    for (scenario, first) in [("keeps", 1), ("lingers", 2), ("hurries", 1), ("forks", 1)] {
         std::fs::remove_dir_all(lab.cache()).unwrap();
         let both = [(); 2].map(|()| compiles(&lab, &mut by_hand(&lab, scenario)));
-        assert_eq!(both, [1, 0], "{scenario}");
+        assert_eq!(both, [first, 0], "{scenario}");
     }
 }
 
@@ -84,11 +64,7 @@ fn a_signal_ends_run_with_the_app_and_the_rest_is_picked_up_later() {
     let lab = lab();
     let mut run = runs::through(&lab, "", env!("CARGO_BIN_EXE_clstash-test-app"));
     // With its lock held, the shape is never made: `run` would hang if it waited for that.
-    let key = lab.clstash("why k.cl --json").run().text("key");
-    let locks = lab.cache().join("v1/locks");
-    std::fs::create_dir_all(&locks).unwrap();
-    let held = std::fs::File::create(locks.join(format!("{key}.finish"))).unwrap();
-    held.lock().unwrap();
+    let held = hold_finishing(&lab);
     let mut run = Server::start(run.args(["k.cl", "--hold", "--shape", "16"]));
     kill_process(Pid::from_child(&run.0), Signal::TERM).unwrap();
     wait_until("run ends", || {
@@ -130,11 +106,12 @@ fn a_kill_at_any_step_of_collecting_loses_only_the_new_shape() {
     let lab = lab();
     let entry = start(&lab, "k.cl", "miss", 1).entry();
     let before = std::fs::read(&entry).unwrap();
-    // One driver's cache, so that the new shape is compiled once. The soak tries every step.
+    // The soak tries every step.
     for step in (1..).step_by(3) {
         std::fs::write(&entry, &before).unwrap();
         let mut app = lab.app("k.cl --local 16");
-        let run = app.on_bad_disk(&lab, "FAKE_KILL_AT", step).attempt();
+        let app = fresh(&lab, &mut app).on_bad_disk(&lab, "FAKE_KILL_AT", step);
+        let run = app.attempt();
         assert_sound(&lab);
         assert!(["8", "8,16"].contains(&&*shapes(&lab)[0]), "step {step}");
         if run.code == Some(0) {

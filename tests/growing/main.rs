@@ -10,6 +10,7 @@ mod fake_driver;
 mod generating;
 mod merging;
 mod own_binaries;
+mod refreshing;
 mod reports;
 #[path = "../layer/runs.rs"]
 #[allow(dead_code, reason = "the layer's tests use the rest")]
@@ -17,8 +18,11 @@ mod runs;
 mod sources;
 #[path = "../support/mod.rs"]
 mod support;
+mod surroundings;
+mod trust;
 
 use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use fake_driver::wait_until;
@@ -59,6 +63,36 @@ fn check(lab: &Lab, app: &mut Command, outcome: &str, compiles: usize) -> Run {
     assert_eq!(run.code_generations(), compiles, "{}", run.text("reason"));
     assert!(run.warnings().is_empty(), "{:?}", run.warnings());
     run
+}
+
+/// Puts the `clstash` command on the `PATH` of `app`, which then has workers.
+fn with_workers(mut app: Command) -> Command {
+    let folder = Path::new(env!("CARGO_BIN_EXE_clstash")).with_file_name("");
+    let usual = std::env::var("PATH").unwrap();
+    app.env("PATH", format!("{}:{usual}", folder.display()));
+    app
+}
+
+/// The C app under the layer, set by hand.
+fn by_hand(lab: &Lab, scenario: &str) -> Command {
+    let mut command = lab.command(runs::app("lives"));
+    command.args([scenario, "k.cl"]);
+    command.env("OPENCL_LAYERS", support::layer());
+    command
+}
+
+fn under_run(lab: &Lab, scenario: &str) -> Command {
+    let mut command = runs::through(lab, "--json", runs::app("lives"));
+    command.args([scenario, "k.cl"]);
+    command
+}
+
+/// Runs the C app in a fresh container, checks its result, and counts its compiles.
+#[track_caller]
+fn compiles(lab: &Lab, command: &mut Command) -> usize {
+    let run = fresh(lab, command).attempt();
+    assert!(run.stdout.ends_with(" = 9\n"), "{run:#?}");
+    run.code_generations()
 }
 
 /// An app that has printed its first line, and lives until its input closes or it is dropped.
@@ -103,8 +137,25 @@ fn shapes(lab: &Lab) -> Vec<String> {
 }
 
 /// The launch code in the drivers' caches.
-fn code_files(lab: &Lab) -> Vec<std::path::PathBuf> {
+fn code_files(lab: &Lab) -> Vec<PathBuf> {
     let mut files = files_under(&lab.driver_cache());
     files.retain(|file| file.extension().is_some_and(|own| own == "so"));
     files
+}
+
+/// PoCL writes each file elsewhere, and moves it into its folder.
+fn write_as_driver(path: &Path, bytes: &[u8]) {
+    let draft = path.with_file_name("draft.temp");
+    std::fs::write(&draft, bytes).unwrap();
+    std::fs::rename(draft, path).unwrap();
+}
+
+/// No worker adds code to the entry of `k.cl` until this file is closed.
+fn hold_finishing(lab: &Lab) -> std::fs::File {
+    let key = lab.clstash("why k.cl --json").run().text("key");
+    let locks = lab.cache().join("v1/locks");
+    std::fs::create_dir_all(&locks).unwrap();
+    let held = std::fs::File::create(locks.join(format!("{key}.finish"))).unwrap();
+    held.lock().unwrap();
+    held
 }

@@ -14,7 +14,8 @@ fn keeper(lab: &Lab, value: i32) -> ([u64; 3], usize) {
 #[test]
 fn a_saved_binary_gets_the_code_that_its_source_launched() {
     let lab = lab();
-    assert_eq!(keeper(&lab, 9), ([0, 1, 0], 1));
+    // One compile is for the launch, and one for the generic code in the binary.
+    assert_eq!(keeper(&lab, 9), ([0, 1, 0], 2));
     assert_eq!(keeper(&lab, 9), ([1, 0, 0], 0));
     // From now on it has an entry of its own, which travels.
     lab.clstash("export bundle").run();
@@ -57,4 +58,32 @@ fn it_is_learned_with_the_drivers_cache_off_and_compiled_again_by_a_refresh() {
         ["on", "refresh", "on"].map(|mode| compiles("CLSTASH_MODE", mode)),
         [0, 1, 0]
     );
+}
+
+#[test]
+fn a_binary_saved_on_a_miss_or_a_hit_runs_without_clstash_and_with_no_compile() {
+    let lab = lab();
+    for counts in [[0, 1, 0], [1, 0, 0]] {
+        assert_eq!(keeper(&lab, 9).0, counts);
+        let mut bare = lab.command(runs::app("keeper"));
+        bare.args(["keeps", "k.cl", "saved"]);
+        bare.env("POCL_WORK_GROUP_SPECIALIZATION", "0");
+        assert_eq!(compiles(&lab, &mut bare), 0);
+        std::fs::remove_file(lab.path("saved")).unwrap();
+    }
+}
+
+#[test]
+fn rebuild_prepares_the_apps_binary_for_a_changed_driver() {
+    let lab = lab();
+    let args = ["keeps", "k.cl", "saved"];
+    lab.command(runs::app("keeper")).args(args).run();
+    keeper(&lab, 9);
+    let change = [("POCL_EXTRA_BUILD_FLAGS", "-DUPGRADE")];
+    let rebuilt = lab.clstash("rebuild --json").envs(change).run();
+    assert_eq!(rebuilt.text("result"), "rebuilt");
+    let mut app = runs::through(&lab, "--json", runs::app("keeper"));
+    let run = fresh(&lab, app.args(args).envs(change)).run();
+    assert_eq!(run.stdout, "value_of(program) = 9\n");
+    assert_eq!((runs::counts(&run), run.code_generations()), ([1, 0, 0], 0));
 }

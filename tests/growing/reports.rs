@@ -47,12 +47,14 @@ fn a_hit_that_compiled_says_so_everywhere() {
 }
 
 #[test]
-fn code_from_a_warm_drivers_cache_is_collected_and_not_called_a_compile() {
+fn code_from_a_warm_drivers_cache_is_made_anew_and_not_called_a_compile() {
     let lab = lab();
     lab.app("k.cl --local 0").run();
     lab.app("k.cl").env("CLSTASH_MODE", "read-only").run();
     lab.app("k.cl").run().is("hit").gives(9);
-    assert_eq!(shapes(&lab), ["8"]);
+    assert_eq!(shapes(&lab), [""]);
+    lab.clstash("finish").run();
+    start(&lab, "k.cl", "hit", 0);
     assert_eq!(
         lab.clstash("stats --json").run().json()["hits_that_compiled"],
         0

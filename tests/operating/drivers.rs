@@ -90,3 +90,20 @@ fn the_self_check_fails_on_a_hit_that_is_wrong_or_crashes() {
         assert_has(checked(&run)["problem"].as_str().unwrap(), &[problem]);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs PyPI's PoCL: make test-pypi-pocl"]
+fn the_pocl_that_pip_installs_compiles_nothing_on_the_second_run() {
+    let (lab, folder) = (Lab::new(Runtime::Pocl), support::fetch("pypi-pocl"));
+    lab.write("k.cl", probe("3"));
+    let library = fs::read_to_string(folder.join("pocl.icd")).unwrap();
+    let mut app = lab.app("k.cl");
+    app.env("OCL_ICD_VENDORS", folder.join(library.trim()));
+    for (outcome, compiles) in [("miss", 1), ("hit", 0)] {
+        lab.empty_driver_cache();
+        let run = app.env("POCL_DEBUG", "general").run().is(outcome).gives(3);
+        assert!(run.warnings().is_empty(), "{run:#?}");
+        assert_eq!(run.code_generations(), compiles);
+    }
+}

@@ -13,7 +13,7 @@ fn ls_filters_and_sorts_and_shows_damage() {
         entry.last_used(days * 3);
     }
     let ls = |args: &str| lab.clstash(&format!("ls {args}")).run();
-    let expected = ["sharpen.cl", "Unblur.cl", "blur.cl"].map(|name| format!("{name} finished"));
+    let expected = ["sharpen.cl", "Unblur.cl", "blur.cl"].map(|name| format!("{name} {STATE}"));
     assert_eq!(rows(&ls("--json"), &["name", "state"])[..3], expected);
     assert_eq!(rows(&ls("--json"), &["damage"])[3], "it is cut short");
     assert_eq!(
@@ -30,7 +30,7 @@ fn ls_filters_and_sorts_and_shows_damage() {
         lines[3],
         &[&blur.key[..12], "KiB", "9 days ago", &device(&lab)],
     );
-    assert_eq!(lines[0].find("State"), lines[1].find("finished"));
+    assert_eq!(lines[0].find("State"), lines[1].find(STATE));
     assert_eq!(lines[0].find("State"), lines[4].find("damaged"));
 }
 

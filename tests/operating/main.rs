@@ -26,6 +26,10 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 use support::{Finish, Lab, Run, Runtime, probe};
 
+/// The state of a new entry in a lab of Rusticl, which keeps no machine code. On Windows, every lab
+/// has Intel's runtime.
+const STATE: &str = support::either("unfinished", "finished");
+
 /// A lab whose `k.cl` computes 40, from `inc/common.h`, plus the macro `N`.
 fn project(runtime: Runtime) -> Lab {
     let lab = Lab::new(runtime);

@@ -1,4 +1,4 @@
-//! Mesa's machine code: made in a child, kept for each program alone, and restored on a hit.
+//! Mesa's machine code: made in a worker, kept for each program alone, and restored on a hit.
 //!
 //! The evidence is Mesa's own cache. A file there that has the earliest time was restored, and any
 //! other was compiled.
@@ -126,12 +126,7 @@ fn a_hit_restores_only_its_own_flavour_and_says_when_it_has_none() {
     app.env("MESA_DISK_CACHE_MULTI_FILE", "1");
     app.run().is("miss").gives(6);
     app.run().is("hit").because("no machine code").gives(6);
-    assert!(
-        !lab.cache()
-            .join("v1/pending")
-            .read_dir()
-            .is_ok_and(|mut all| all.next().is_some())
-    );
+    assert!(files_under(&lab.cache().join("v1/pending")).is_empty());
 
     app.env("CLSTASH_FINISH", "later").run().is("hit");
     native(lab.clstash("finish")).run();
@@ -166,4 +161,44 @@ fn a_cache_that_cannot_take_the_code_costs_a_warning_at_most() {
     let off = app.env("MESA_SHADER_CACHE_DISABLE", "true").run();
     let off = off.is("hit").because("Mesa's cache is off").gives(7);
     assert!(off.warnings().is_empty() && files_under(&lab.driver_cache()).is_empty());
+}
+
+#[test]
+fn entries_are_complete_when_run_returns_though_a_script_moves_the_cache_folder() {
+    let lab = lab_with(1);
+    lab.write("two.cl", probe("2"));
+    let app = lab.compile_c("operating/programs.c", &["-lOpenCL"]);
+    let mut run = native(lab.clstash("run -- env"));
+    run.env_remove("CLSTASH_DIR");
+    run.arg(format!("XDG_CACHE_HOME={}", lab.path("rank").display()));
+    run.arg(app).args(["k.cl", "probe", "two.cl", "probe"]);
+    assert!(run.run().warnings().is_empty());
+    let listed = lab.clstash("ls --json --dir rank/clstash").run();
+    assert_eq!(rows(&listed, &["state"]), ["finished"; 2]);
+
+    lab.empty_driver_cache();
+    assert_eq!(run.run().stdout, "1 2 ");
+    assert_nothing_compiled(&lab);
+}
+
+#[test]
+fn the_layer_set_by_hand_keeps_machine_code_and_ls_says_whether_it_has() {
+    let lab = lab_with(8);
+    let mut app = native(lab.command(lab.compile_c("operating/programs.c", &["-lOpenCL"])));
+    app.args(["k.cl", "probe"]);
+    app.env("MESA_DISK_CACHE_MULTI_FILE", "1");
+    let state = || lab.clstash("ls --json").run().text("state");
+    app.env("OPENCL_LAYERS", support::layer()).run();
+    assert_eq!(state(), "unfinished");
+
+    // As a package installs them.
+    let layer = lab.path("lib/clstash/libclstash_layer.so");
+    lab.write(&layer, fs::read(support::layer()).unwrap());
+    fs::create_dir(lab.path("bin")).unwrap();
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_clstash"), lab.path("bin/clstash")).unwrap();
+    app.env("OPENCL_LAYERS", layer).run();
+    support::wait_until("a worker has finished it", || state() == "finished");
+    lab.empty_driver_cache();
+    assert_eq!(app.run().stdout, "8 ");
+    assert_nothing_compiled(&lab);
 }

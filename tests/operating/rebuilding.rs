@@ -62,7 +62,7 @@ fn a_bundle_from_a_build_machine_prepares_a_host_with_another_driver() {
     let run = rebuild.env("CLSTASH_READ_DIRS", &bundle).run();
     assert_has(
         &run.stdout,
-        &["rebuilt", &format!("k.cl  ({driver}, finished)")],
+        &["rebuilt", &format!("k.cl  ({driver}, {STATE})")],
     );
     write_project(&host);
     app(&host, 4).run().is("hit").gives(44);
@@ -130,4 +130,17 @@ fn a_program_that_the_new_compiler_refuses_is_shown_with_its_log() {
     let run = lab.clstash("rebuild --json").on(Runtime::Pocl).attempt();
     assert_eq!((run.code, run.text("result")), (Some(1), "failed".into()));
     run.because("not for PoCL");
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "needs PoCL")]
+fn an_entry_is_kept_current_for_its_own_driver_though_the_loader_hides_that() {
+    let lab = project(Runtime::Pocl);
+    app(&lab, 4).run().is("miss");
+    let change = [("POCL_EXTRA_BUILD_FLAGS", "-DUPGRADE")];
+    let rebuild = |args| lab.clstash(args).envs(change).on(Runtime::Rusticl).run();
+    rebuild("rebuild --device cpu");
+    assert_eq!(lab.entries().len(), 2);
+    rebuild("rebuild");
+    assert_hits_with_nothing_to_compile(&lab, app(&lab, 4).envs(change), 44);
 }

@@ -126,8 +126,8 @@ fn a_cache_that_cannot_store_is_a_failure() {
         assert_fails(&homeless, &["set CLSTASH_DIR"]);
     }
     let on_a_file = lab.clstash("prewarm --dir a.cl -j2").attempt();
-    assert_fails(&on_a_file, &["2 of 2 programs failed"]);
-    assert_eq!(on_a_file.warnings().len(), 1, "{on_a_file:#?}");
+    assert_fails(&on_a_file, &["cannot create", "a.cl"]);
+    assert_eq!(on_a_file.stderr.lines().count(), 1, "{on_a_file:#?}");
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn a_program_that_was_built_but_not_finished_is_a_failure() {
     );
     assert_fails(
         &with_faults(&lab, "prewarm").attempt(),
-        &["a: it was built, but", "SIGKILL"],
+        &["a: PoCL's compiler ended with", "SIGKILL"],
     );
     assert_fails(
         &lab.clstash("prewarm --check").attempt(),

@@ -10,25 +10,42 @@
 #include <string.h>
 #include <unistd.h>
 
+static int hangs_late, crashes_late;
+
+static void hang(void) {
+  FILE *hung = fopen(getenv("HUNG"), "a");
+  fprintf(hung, "%d\n", getpid());
+  fclose(hung);
+  /* Not for ever, so that a test that fails leaves nothing behind. */
+  for (int seconds = 0; seconds < 400; seconds++)
+    sleep(1);
+  _exit(1);
+}
+
 static cl_int build(cl_program program, cl_uint count, const cl_device_id *devices,
                     const char *options, void (*notify)(cl_program, void *), void *data) {
-  const int is_finishing = getenv("POCL_BINARY_SPECIALIZE_WG") != NULL;
-#ifdef SIGKILL
-  if (is_finishing && strstr(options, "-DCRASH_LATE"))
-    raise(SIGKILL);
-#endif
-  if (strstr(options, "-DHANG") && (is_finishing || !strstr(options, "_LATE"))) {
-    FILE *hung = fopen(getenv("HUNG"), "a");
-    fprintf(hung, "%d\n", getpid());
-    fclose(hung);
-    /* Not for ever, so that a test that fails leaves nothing behind. */
-    for (int seconds = 0; seconds < 120; seconds++)
-      sleep(1);
-    _exit(1);
-  }
+  hangs_late = strstr(options, "-DHANG_LATE") != NULL;
+  crashes_late = strstr(options, "-DCRASH_LATE") != NULL;
+  if (strstr(options, "-DHANG") && !hangs_late)
+    hang();
   return next.clBuildProgram(program, count, devices, options, notify, data);
+}
+
+/* PoCL makes the shapes in its variable when it is asked for a binary. */
+static cl_int program_info(cl_program program, cl_program_info what, size_t size, void *value,
+                           size_t *written) {
+  if (what == CL_PROGRAM_BINARY_SIZES && getenv("POCL_BINARY_SPECIALIZE_WG")) {
+#ifdef SIGKILL
+    if (crashes_late)
+      raise(SIGKILL);
+#endif
+    if (hangs_late)
+      hang();
+  }
+  return next.clGetProgramInfo(program, what, size, value, written);
 }
 
 static void intercept(struct _cl_icd_dispatch *ours) {
   ours->clBuildProgram = build;
+  ours->clGetProgramInfo = program_info;
 }
