@@ -151,7 +151,7 @@ impl BuiltProgram {
         let (target, entry) = (&self.request.target, self.source_of_answers());
         let bases = entry.as_ref().and_then(|own| bases(own, target).ok());
         let (Some(entry), Some(bases)) = (&entry, bases) else {
-            return self.handle()?.binaries(&target.devices);
+            return target.code().binaries(target, self.handle()?);
         };
         let (code, watch) = (target.code(), self.watch_handle.as_ref());
         let files = |index: usize| load::files(entry, code, index, bases[index]);
@@ -163,7 +163,7 @@ impl BuiltProgram {
         if self.request.recipe.is_executable() && binaries.iter().any(|own| code.is_partial(own)) {
             watch.and_then(|own| own.with(|watch| watch.restore_all(files)));
             // The answer is the binary that was loaded, but the driver compiles for it.
-            self.handle()?.binaries(&target.devices)?;
+            code.binaries(target, self.handle()?)?;
             binaries = pack();
         }
         let by_device = target.by_device(&binaries);

@@ -5,10 +5,11 @@ use std::time::SystemTime;
 
 use super::compile::{CompilerOutput, compile};
 use super::engine::Engine;
+use super::replay::Unrepeated;
 use super::request::{Keyed, Request};
 use super::stored_recipe::stored_recipe;
 use super::{driver_file, header_tree, risk};
-use crate::common::error::{Error, ErrorKind, Result};
+use crate::common::error::Result;
 use crate::common::outcome::Cause;
 use crate::driver::Work;
 use crate::entry::{Entry, EntryState, Metadata, Summary};
@@ -82,13 +83,17 @@ pub(super) fn add_binaries(
 }
 
 /// The entry of a compile with this `salt`. Nothing is looked up or stored.
-pub(crate) fn fresh_entry(engine: &Engine, request: &Request, salt: &str) -> Result<Entry> {
+pub(crate) fn fresh_entry(
+    engine: &Engine,
+    request: &Request,
+    salt: &str,
+) -> Result<Entry, Unrepeated> {
     let (began, keyed) = (SystemTime::now(), engine.key_maker.make_key(request));
-    let keyed = keyed.map_err(|reason| Error::new(ErrorKind::NotFound, reason.text))?;
+    let keyed = keyed.map_err(|reason| Unrepeated::OtherHeaders(reason.text))?;
     let compiled = compile(&engine.tiers, request, Some(salt))?;
     if !engine.key_maker.has_same_key(request, &keyed) {
         let why = "a header changed during the compile";
-        return Err(Error::new(ErrorKind::NotFound, why));
+        return Err(Unrepeated::OtherHeaders(why.into()));
     }
     let mut entry = describe(request, &keyed, &compiled, salt)?;
     add_binaries(engine, request, &compiled.handle, &mut entry, began, true)?;

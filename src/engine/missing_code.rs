@@ -82,7 +82,10 @@ pub(super) fn add(
         // A plain binary should hold all the app's launches, and a GPU's memory is the app's.
         let after_app = is_recipe_only || target.kinds.iter().any(|kind| !kind.is_cpu());
         start_behind(engine, entry, job, after_app)?;
-    } else if promised.is_some() || finishing == Finishing::Later {
+    } else if promised.is_some()
+        || finishing == Finishing::Later
+        || !entry.metadata.wanted.is_empty()
+    {
         engine.queue.add(key, job, Start::OnRequest)?;
     }
     match promised {
@@ -100,14 +103,19 @@ pub(super) fn add(
 
 /// Has a worker make the launches that `entry` lists as wanted. It calls no driver.
 pub(super) fn add_wanted(engine: &Arc<Engine>, driver: &Driver, entry: &Entry) {
-    let is_due = !entry.metadata.wanted.is_empty() && engine.settings.finishing != Finishing::Later;
-    if is_due && engine.queue.has_command() {
-        let needs = Needs {
-            variants: entry.metadata.wanted.clone(),
-            native_code: engine.settings.native_code,
-            ..Needs::default()
-        };
-        let _ = start_behind(engine, entry, job_for(driver, entry, needs), false);
+    if entry.metadata.wanted.is_empty() {
+        return;
+    }
+    let needs = Needs {
+        variants: entry.metadata.wanted.clone(),
+        native_code: engine.settings.native_code,
+        ..Needs::default()
+    };
+    let job = job_for(driver, entry, needs);
+    if engine.settings.finishing != Finishing::Later && engine.queue.has_command() {
+        let _ = start_behind(engine, entry, job, false);
+    } else {
+        let _ = engine.queue.add(entry.key(), job, Start::OnRequest);
     }
 }
 

@@ -46,6 +46,6 @@ pub(crate) use flow::obtain;
 pub(crate) use key_maker::scan;
 pub use ledger::Counters;
 pub(crate) use recorder::launches_of;
-pub(crate) use replay::Replay;
+pub(crate) use replay::{Replay, Unrepeated};
 pub(crate) use request::{Part, Request};
 pub(crate) use warm_up::wake_driver;

@@ -37,14 +37,39 @@ pub(crate) struct Replay<'a> {
     pub salt: Option<&'a str>,
 }
 
+/// Why a stored recipe was not repeated.
+pub(crate) enum Unrepeated {
+    /// The headers that were read are not the recipe's, or did not hold still. Others may do.
+    OtherHeaders(String),
+    Failed(Error),
+}
+
+impl From<Error> for Unrepeated {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<Unrepeated> for Error {
+    fn from(unrepeated: Unrepeated) -> Self {
+        match unrepeated {
+            Unrepeated::OtherHeaders(why) => Self::new(ErrorKind::NotFound, why),
+            Unrepeated::Failed(error) => error,
+        }
+    }
+}
+
 impl Replay<'_> {
     /// The request that `stored` describes, with its objects built.
-    pub fn request(self, stored: &StoredRecipe) -> Result<Request> {
+    pub fn request(self, stored: &StoredRecipe) -> Result<Request, Unrepeated> {
         self.signed(stored).map(|(request, _)| request)
     }
 
-    fn signed(self, stored: &StoredRecipe) -> Result<(Request, Keyed)> {
-        let (name, recipe) = (stored.name.clone(), stored.load(self.files)?);
+    fn signed(self, stored: &StoredRecipe) -> Result<(Request, Keyed), Unrepeated> {
+        let (name, recipe) = (
+            stored.name.clone(),
+            stored.load(self.files).map_err(Error::from)?,
+        );
         let mut request = Request::new(name, recipe, self.target.clone());
         request.header_tree = self.tree.map(Into::into);
         if let Some(tree) = self.tree {
@@ -63,14 +88,13 @@ impl Replay<'_> {
         for part in &stored.parts {
             request.parts.push(self.part(part)?);
         }
-        let differs = |why: String| Error::new(ErrorKind::NotFound, why);
         let sign = |request: &Request| {
             let keyed = self.engine.key_maker.make_key(request);
-            keyed.map_err(|reason| differs(reason.text))
+            keyed.map_err(|reason| Unrepeated::OtherHeaders(reason.text))
         };
         let keyed = sign(&request)?;
         if !self.may_differ && !is_same_program(stored, &request, &keyed) {
-            return Err(differs(match self.tree {
+            return Err(Unrepeated::OtherHeaders(match self.tree {
                 Some(_) => why_copies_differ(stored, self.files, &keyed),
                 None => "its headers have changed since".into(),
             }));
@@ -84,7 +108,7 @@ impl Replay<'_> {
         sign(&request).map(|keyed| (request, keyed))
     }
 
-    fn part(self, stored: &StoredRecipe) -> Result<Arc<BuiltProgram>> {
+    fn part(self, stored: &StoredRecipe) -> Result<Arc<BuiltProgram>, Unrepeated> {
         let (request, keyed) = self.signed(stored)?;
         let request = Arc::new(request);
         if self.salt.is_none() {

@@ -10,9 +10,9 @@ use super::worker::Worker;
 use super::{compare, deliver};
 use crate::common::digest::Key;
 use crate::common::error::{Error, ErrorKind, Result};
-use crate::common::outcome::OutcomeKind;
+use crate::common::outcome::{Cause, OutcomeKind};
 use crate::driver::{Needs, Target};
-use crate::engine::{Engine, obtain, own_binaries};
+use crate::engine::{Engine, Unrepeated, obtain, own_binaries};
 use crate::entry::{Entry, EntryState};
 use crate::event::{self, Event};
 use crate::host;
@@ -141,9 +141,11 @@ fn build(
         if is_predicted && let (_, key, Some(_)) = engine.predict(&request) {
             return Ok(Err(key));
         }
-        obtain(engine, &Arc::new(request))
-            .map(Ok)
-            .map_err(|failed| failed.error)
+        let build = obtain(engine, &Arc::new(request)).map_err(|failed| failed.error)?;
+        match build.outcome.cause() {
+            Some(Cause::Unsettled) => Err(Unrepeated::OtherHeaders(build.outcome.reason().into())),
+            _ => Ok(Ok(build)),
+        }
     })?;
     let build = match build {
         Ok(build) => build,

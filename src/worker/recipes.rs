@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::worker::Worker;
-use crate::common::error::{Error, ErrorKind, Result};
+use crate::common::error::{Error, Result};
 use crate::common::system;
 use crate::driver::Target;
-use crate::engine::{Replay, Request, header_tree, scan};
+use crate::engine::{Replay, Request, Unrepeated, header_tree, scan};
 use crate::entry::{Entry, StoredRecipe};
 use crate::key::includes::{Header, Place};
 use crate::queue::Headers;
@@ -25,10 +25,11 @@ pub(super) struct Repeat<'a> {
 
 impl Repeat<'_> {
     /// Calls `compile` with the recipe's request, in the working folder that the request needs.
+    /// If the headers on disk prove not to be the recipe's, it is called again for their copies.
     pub fn with_request<T>(
         self,
         worker: &Worker,
-        compile: impl FnOnce(Request) -> Result<T>,
+        compile: impl Fn(Request) -> Result<T, Unrepeated>,
     ) -> Result<T> {
         let mut replay = Replay {
             engine: &worker.engine,
@@ -46,9 +47,9 @@ impl Repeat<'_> {
             // A recipe with absolute paths does not need its working folder.
             enter(Path::new(&self.recipe.working_dir)).or_else(|_| enter(&worker.scratch))?;
             if *self.headers == Headers::Same || self.finds_headers(self.recipe) {
-                match replay.request(self.recipe) {
-                    Err(error) if error.kind() == ErrorKind::NotFound => {}
-                    request => return compile(request?),
+                match replay.request(self.recipe).and_then(&compile) {
+                    Err(Unrepeated::OtherHeaders(_)) => {}
+                    result => return Ok(result?),
                 }
             }
         }
@@ -61,7 +62,7 @@ impl Repeat<'_> {
         enter(&header_tree::write(self.recipe, self.files, &tree)?)?;
         replay.tree = Some(&tree);
         let result = replay.request(self.recipe).and_then(compile);
-        enter(&worker.scratch).and(result)
+        enter(&worker.scratch).and(result.map_err(Error::from))
     }
 
     /// Whether `stored` and its objects each find some header on disk, if they had any there.

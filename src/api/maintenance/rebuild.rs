@@ -83,6 +83,13 @@ impl Rebuilder {
         self
     }
 
+    /// Whether this would build a listed entry with a [hidden driver](Self::keep_hidden_drivers).
+    #[must_use]
+    pub fn uses_hidden_driver(&self, info: &EntryInfo) -> bool {
+        let entry = self.cache.read_entry(info);
+        entry.is_ok_and(|own| self.hidden_driver_of(&own).is_some())
+    }
+
     /// Builds the recipe of a listed entry from the copies that it holds, in the
     /// [helper](crate::CacheBuilder::helper), and stores the result in the writable folder.
     /// Several threads may do so at once.

@@ -24,7 +24,7 @@ use crate::output::{self, Report, clean};
 
 Each new entry gets the shapes of the old one, which stays. Without --device, an entry whose \
 driver is installed where this loader does not look, as in a conda environment, is rebuilt with \
-that driver. An app's own binary for another driver is skipped. A damaged entry, one that the \
+that driver, and for the one that OCL_ICD_VENDORS names too, if that is set. An app's own binary for another driver is skipped. A damaged entry, one that the \
 compiler refuses, and one that needs a header which has changed at its absolute path are reported \
 as failed, and the rest are still rebuilt.
 
@@ -80,11 +80,26 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
     workers::keep_nearest(&mut entries);
     // What was used last is the likeliest to be wanted next.
     entries.sort_by_key(|entry| Reverse(entry.used));
-    for devices in DeviceInfo::by_platform(&args.devices.select()?) {
+    let keeps_drivers = args.devices.selector()?.is_none();
+    let has_chosen_driver = ["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some_and(|own| !own.is_empty()));
+    let platforms = DeviceInfo::by_platform(&args.devices.select()?);
+    for (index, devices) in platforms.into_iter().enumerate() {
         let shapes = args.shapes.iter().copied();
         let mut rebuilder = shapes.fold(cache.rebuilder(&devices)?, Rebuilder::shape);
-        if args.devices.selector()?.is_none() {
+        if keeps_drivers && !has_chosen_driver {
             rebuilder = rebuilder.keep_hidden_drivers();
+        } else if keeps_drivers && index == 0 {
+            let own_drivers = rebuilder.clone().keep_hidden_drivers();
+            keep_current(&own_drivers, &entries, &args.workers, |entry, rebuilt| {
+                tell(
+                    (entry.key, &entry.name),
+                    &devices,
+                    progress.add(rebuilt),
+                    rebuilt,
+                )
+            })?;
         }
         let work = |entry: &EntryInfo| rebuilder.rebuild(entry);
         args.workers
@@ -123,6 +138,29 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<bool> {
         );
     }
     Ok(progress.failed == 0)
+}
+
+/// Rebuilds for their own drivers the entries that the user's choice of a driver passes over. Those
+/// that need nothing are not told of, since each gets its turn on the chosen driver too.
+fn keep_current(
+    rebuilder: &Rebuilder,
+    entries: &[EntryInfo],
+    workers: &Workers,
+    mut tell: impl FnMut(&EntryInfo, &clstash::Result<Rebuilt>) -> anyhow::Result<()> + Send,
+) -> anyhow::Result<()> {
+    let mut hidden = entries.to_vec();
+    hidden.retain(|entry| rebuilder.uses_hidden_driver(entry));
+    let work = |entry: &EntryInfo| rebuilder.rebuild(entry);
+    workers.run(
+        "Rebuilding",
+        &hidden,
+        work,
+        |entry, rebuilt| match &rebuilt {
+            Ok(made) if !made.compiled => Ok(()),
+            Err(error) if error.kind() == ErrorKind::NoDevice => Ok(()),
+            _ => tell(entry, &rebuilt),
+        },
+    )
 }
 
 /// Counts by the new keys, since the entries of several drivers may hold one recipe.
