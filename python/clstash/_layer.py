@@ -78,14 +78,17 @@ def _remove(folder: str, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _end_worker() -> None:
+def _end_process() -> None:
     if attached() and multiprocessing.parent_process():
         ctypes.CDLL(_path()).clDeinitLayer()
+    elif attached() and "multiprocessing.popen_fork" in sys.modules:
+        # A pool kills its workers as soon as it has their results.
+        ctypes.CDLL(_path()).clstash_collect_for_killed()
 
 
 def _watch_worker(_: object) -> None:
     """A forked worker ends by `os._exit`, and would skip its last look for launch code."""
-    multiprocessing.util.Finalize(None, _end_worker, exitpriority=-100)
+    multiprocessing.util.Finalize(None, _end_process, exitpriority=-100)
 
 
 _watch_worker(None)

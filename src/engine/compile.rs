@@ -50,6 +50,11 @@ fn compile_staged(
         Input::Source { text, embedded } => {
             let options = source_options(request, embedded, salt, staging)?;
             let handle = Handle::from_source(context, text)?;
+            // PoCL asks the dynamic linker under its compiler's lock, so it deadlocks with a
+            // constructor that builds. One that began during our look-up must finish first.
+            if salt.is_some() {
+                crate::host::wait_for_plugins();
+            }
             let result = run_step(request, &handle, &options, embedded);
             (Some(handle), result)
         }

@@ -53,6 +53,12 @@ pub(crate) fn holds_linker_lock() -> bool {
     walk.is_inside_a_call
 }
 
+/// Returns once no other thread is loading or closing a plugin.
+pub(crate) fn wait_for_plugins() {
+    // SAFETY: the address is only looked up, which takes the linker's lock.
+    unsafe { libc::dladdr(wait_for_plugins as *const c_void, &mut std::mem::zeroed()) };
+}
+
 fn is_in_a_library(address: usize) -> bool {
     extent_around(address).is_some()
 }

@@ -32,7 +32,7 @@ pub(crate) use kept_file::KeptFile;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub(crate) use libraries::each_library;
 #[cfg(all(target_os = "linux", not(target_arch = "arm")))]
-pub(crate) use linker_lock::holds_linker_lock;
+pub(crate) use linker_lock::{holds_linker_lock, wait_for_plugins};
 #[cfg(feature = "http")]
 pub(crate) use linux::leave_all_descriptors;
 pub use linux::name_by_number;
@@ -54,6 +54,9 @@ const STACK_SIZE: usize = 8 << 20;
 pub(crate) fn holds_linker_lock() -> bool {
     false
 }
+
+#[cfg(not(all(target_os = "linux", not(target_arch = "arm"))))]
+pub(crate) fn wait_for_plugins() {}
 
 /// Has `handler` run at exit, or when a library that has started no thread is unloaded. It runs
 /// before every handler that was registered earlier. In a DLL on Windows it never runs.

@@ -1,4 +1,4 @@
-//! What the layer's library exports on Linux alone: its state, for the Python package, and the
+//! What the layer's library exports on Linux alone: two functions for the Python package, and the
 //! intercepted calls under their own names, for the forwarding loader.
 
 use std::ffi::{CString, c_char};
@@ -9,7 +9,8 @@ use opencl_sys::*;
 use super::exports::intercept;
 use super::forwarding_loader::{self, Tables};
 use super::table::{self, Missing};
-use super::{guarded, state};
+use super::{ENGINE, guarded, state};
+use crate::engine::leftovers;
 
 #[doc(hidden)]
 #[macro_export]
@@ -21,6 +22,10 @@ macro_rules! export_for_linux {
         ) -> cl_int {
             // SAFETY: this is the caller's own argument.
             unsafe { $crate::linux_exports::tell_state(listener) }
+        }
+        #[unsafe(no_mangle)]
+        extern "C" fn clstash_collect_for_killed() {
+            $crate::linux_exports::collect_for_killed();
         }
         $crate::intercepted_calls!($crate::export_for_linux);
     };
@@ -44,6 +49,12 @@ pub unsafe fn tell_state(listener: unsafe extern "C" fn(*const c_char)) -> cl_in
     // SAFETY: the string outlives the call.
     unsafe { listener(state.as_ptr()) };
     CL_SUCCESS
+}
+
+/// Collects the launch code of processes that were killed. The Python package calls this as its
+/// script ends, since a container's driver cache ends with the script.
+pub fn collect_for_killed() {
+    guarded(|| Some(leftovers::clear_up(&ENGINE, |_| leftovers::Blame::Entries)));
 }
 
 /// Makes a call that came to the forwarding loader. `call` gives `None` if its function is missing.

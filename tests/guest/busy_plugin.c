@@ -1,4 +1,4 @@
-/* Builds as it is loaded and releases as it is closed, in the context of `busy_host.c`. */
+/* Builds as it is loaded and releases as it is closed, through `busy_host.c`. */
 
 void *host_build(void), host_release(void *), *program;
 

@@ -62,16 +62,18 @@ fn a_plugin_and_another_thread_build_one_source() {
         &["-rdynamic", "-pthread", "-lOpenCL", "-ldl"],
     );
     let plugin = lab.compile_c("guest/busy_plugin.c", &["-shared", "-fPIC"]);
-    // The first run misses, and the second finds the entries of the first.
-    for _ in 0..2 {
-        let mut app = lab.command(&host);
-        let run = app
-            .env("CLSTASH_RUN_COMMAND", env!("CARGO_BIN_EXE_clstash"))
-            .arg(&plugin)
-            .arg("6")
-            .env("OPENCL_LAYERS", layer())
-            .run();
-        assert_eq!((run.stdout.as_str(), run.warnings()), ("done\n", vec![]));
+    let beneath = lab.compile_c("guest/busy_layer.c", &["-shared", "-fPIC"]);
+    let mut app = lab.command(host);
+    app.env(
+        "OPENCL_LAYERS",
+        std::env::join_paths([beneath, layer()]).unwrap(),
+    );
+    app.env("CLSTASH_RUN_COMMAND", env!("CARGO_BIN_EXE_clstash"));
+    app.arg(plugin).env("CLSTASH_LOG", "info");
+    for outcome in [": miss", ": hit"] {
+        let run = app.run();
+        assert_eq!((run.stdout.as_str(), run.warnings()), ("7 7\n", vec![]));
+        assert_eq!(run.stderr.matches(outcome).count(), 2, "{}", run.stderr);
         lab.empty_driver_cache();
     }
 }

@@ -73,7 +73,7 @@ fn workers_use_the_cache_however_they_are_started() {
 }
 
 #[test]
-fn a_loader_without_layers_is_stood_in_for_in_the_script_and_its_workers() {
+fn a_loader_without_layers_is_forwarded_to_in_the_script_and_its_workers() {
     let lab = lab_with_probe(Runtime::Rusticl);
     let (toolkit, temporary) = (lab.loader_without_layers(), lab.path("temporary"));
     std::fs::create_dir(&temporary).unwrap();
