@@ -2,7 +2,8 @@
 .PHONY: differential-rusticl differential-pocl differential-pocl7 differential-intel differential-memory differential-packages
 .PHONY: test-sycl test-pypi-pocl test-on test-gpu test-windows test-arm test-packages package wheel
 
-# Starts a kernel with no cache, from a plain binary and with clstash, side by side.
+# Starts a kernel with no cache, from a plain binary and with clstash, side by side, and then an app
+# after an upgrade of its driver.
 demo:
 	scripts/install-packages build
 	scripts/demo
@@ -25,6 +26,8 @@ bench-fleet:
 # The SPIR-V tests, on PoCL 7. Needs micromamba.
 test-spirv:
 	scripts/test-on pocl7 --ignored spirv
+	TEST_ICD=$$(scripts/fetch pocl7)/etc/OpenCL/vendors/pocl.icd \
+	  cargo test --locked --workspace --all-features --test ahead -- --ignored spirv
 
 # A SYCL program and Intel's extension functions, on Intel's CPU runtime. Needs micromamba.
 test-sycl:

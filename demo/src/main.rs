@@ -1,5 +1,5 @@
-//! Starts one kernel in three ways, twice each. Every start is a new process that finds the
-//! driver's own cache empty, as in a fresh container.
+//! Starts one kernel in three ways, twice each, and then an app after an upgrade of its driver.
+//! Every start is a new process that finds the driver's own cache empty, as in a fresh container.
 
 mod start;
 
@@ -7,7 +7,7 @@ use std::error::Error;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clstash::{DeviceInfo, DeviceSelector};
 
@@ -19,6 +19,9 @@ const WAYS: [(&str, &str); 3] = [
     ("clstash", "clstash"),
 ];
 
+/// How many programs the app of the second part has.
+const PROGRAMS: u32 = 10;
+
 const NEXT: &str = "\
 Try it on your own work:
   cargo install --locked --path . && clstash install-layer
@@ -27,11 +30,19 @@ Try it on your own work:
 
 fn main() -> Result<()> {
     let device = DeviceSelector::default().select()?.remove(0);
-    if let [_, way, folder] = &Vec::from_iter(std::env::args_os())[..] {
-        let time = start::first_result(&way.to_string_lossy(), folder.as_ref(), &device)?;
+    if let [_, way, programs, folder] = &Vec::from_iter(std::env::args_os())[..] {
+        let programs = programs.to_string_lossy().parse()?;
+        let time = start::run(&way.to_string_lossy(), programs, folder.as_ref(), &device)?;
         println!("{}", time.as_secs_f64());
         return Ok(());
     }
+    show_later_starts(&device)?;
+    show_upgrade(&device)?;
+    println!("\nEvery result was right.\n\n{NEXT}");
+    Ok(())
+}
+
+fn show_later_starts(device: &DeviceInfo) -> Result<()> {
     println!(
         "Time to the first result of fixtures/heavy.cl on {}.",
         device.name
@@ -43,18 +54,45 @@ fn main() -> Result<()> {
     let (kept, mut later) = (tempfile::tempdir()?, Vec::new());
     for (way, label) in WAYS {
         show(format!("{label:20}"))?;
-        let first = start_anew(way, kept.path(), &device)?;
+        let first = start_anew(way, 1, kept.path(), device)?;
         show(format!("{first:>14.1?}"))?;
-        let second = start_anew(way, kept.path(), &device)?;
+        let second = start_anew(way, 1, kept.path(), device)?;
         show(format!("{second:>14.1?}\n"))?;
         later.push(second.as_secs_f64());
     }
     let [source, plain] = [0, 1].map(|way| later[way] / later[2]);
     println!(
-        "\nEvery result was right. Later starts with clstash are {source:.1}× as fast as with no"
+        "\nLater starts with clstash are {source:.1}× as fast as with no cache, and {plain:.1}× as"
+    );
+    println!("fast as with the binary that hand-made caches keep.");
+    Ok(())
+}
+
+fn show_upgrade(device: &DeviceInfo) -> Result<()> {
+    println!(
+        "\nAn app with {PROGRAMS} programs runs once. Then its driver is upgraded, so that no entry"
+    );
+    println!("serves any more. These are whole starts after that, to the exit.\n");
+    let kept = tempfile::tempdir()?;
+    start_anew("clstash", PROGRAMS, kept.path(), device)?;
+    let cache = start::cache_in(kept.path())?;
+    for entry in cache.entries()? {
+        cache.remove_entry(entry.key)?;
+    }
+    let mut times = Vec::new();
+    for (way, label) in [WAYS[0], WAYS[2]] {
+        show(format!("{label:20}"))?;
+        let started = Instant::now();
+        start_anew(way, PROGRAMS, kept.path(), device)?;
+        times.push(started.elapsed());
+        show(format!("{:>14.1?}\n", started.elapsed()))?;
+    }
+    let (gain, cores) = (
+        times[0].div_duration_f64(times[1]),
+        std::thread::available_parallelism()?,
     );
     println!(
-        "cache, and {plain:.1}× as fast as with the binary that hand-made caches keep.\n\n{NEXT}"
+        "\nclstash knew what would come, and compiled it ahead on {cores} cores: {gain:.1}× as fast."
     );
     Ok(())
 }
@@ -65,10 +103,13 @@ fn show(text: String) -> std::io::Result<()> {
 }
 
 /// Only the folder `kept` outlasts the process.
-fn start_anew(way: &str, kept: &Path, device: &DeviceInfo) -> Result<Duration> {
+fn start_anew(way: &str, programs: u32, kept: &Path, device: &DeviceInfo) -> Result<Duration> {
     let empty = tempfile::tempdir()?;
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg(way).arg(kept).stderr(Stdio::inherit());
+    command
+        .args([way, &programs.to_string()])
+        .arg(kept)
+        .stderr(Stdio::inherit());
     command.envs(device.cache_variable.map(|name| (name, empty.path())));
     let output = command.output()?;
     if !output.status.success() {

@@ -1,4 +1,4 @@
-//! One start: build the kernel, launch it, and check what it computed.
+//! One start: build each program, launch it, and check what it computed.
 
 use std::fs;
 use std::path::Path;
@@ -19,14 +19,16 @@ const SOURCE: &str = include_str!("../../fixtures/heavy.cl");
 const ITEMS: usize = 256;
 const GROUP: usize = 64;
 
-/// The time from asking for the program to having the kernel's result.
-pub fn first_result(way: &str, kept: &Path, device: &DeviceInfo) -> Result<Duration> {
+/// The time from asking for the first program to having the last one's result. One program has
+/// all 16 stages of the kernel, and each of several has four.
+pub fn run(way: &str, programs: u32, kept: &Path, device: &DeviceInfo) -> Result<Duration> {
+    let stages = if programs == 1 { 16 } else { 4 };
     let context = Context::from_device(&device.device())?;
     let queue = CommandQueue::create_default(&context, 0)?;
     // SAFETY: no memory of the host is given.
     let buffer = unsafe { Buffer::<u32>::create(&context, CL_MEM_WRITE_ONLY, ITEMS, null_mut()) }?;
 
-    let started = Instant::now();
+    let (expected, started) = (on_the_host(stages), Instant::now());
     let launch = |kernel: &Kernel| {
         let mut values = vec![0; ITEMS];
         // SAFETY: the kernel takes one buffer, and writes a `uint` for each item. The read blocks.
@@ -38,36 +40,47 @@ pub fn first_result(way: &str, kept: &Path, device: &DeviceInfo) -> Result<Durat
                 .enqueue_nd_range(&queue)?;
             queue.enqueue_read_buffer(&buffer, CL_BLOCKING, 0, &mut values, &[])?;
         }
-        let time = started.elapsed();
-        match values == on_the_host() {
-            true => Ok(time),
+        match values == expected {
+            true => Result::Ok(()),
             false => Err("the kernel's result is wrong".into()),
         }
     };
-    if way == "clstash" {
-        let cache = Cache::builder().isolated().dir(kept.join("cache")).build();
-        let program = cache.program(&context).source(SOURCE).build()?;
-        let kernel = program.kernel("heavy")?;
-        return launch(&kernel);
-    }
-    let saved = kept.join("binary");
-    let program = if way == "plain" && saved.exists() {
-        Program::create_and_build_from_binary(&context, &[&fs::read(saved)?], "")?
-    } else {
-        let program = Program::create_and_build_from_source(&context, SOURCE, "")?;
-        if way == "plain" {
-            fs::write(saved, &program.get_binaries()?[0])?;
+    let (cache, saved) = (cache_in(kept)?, kept.join("binary"));
+    for number in 0..programs {
+        let body = SOURCE.replace("STAGES_16(0)", &format!("STAGES_{stages}(0)"));
+        let source = format!("// Program {number}.\n{body}");
+        if way == "clstash" {
+            let program = cache.program(&context).source(source).build()?;
+            launch(&*program.kernel("heavy")?)?;
+            continue;
         }
-        program
-    };
-    launch(&Kernel::create(&program, "heavy")?)
+        let program = if way == "plain" && saved.exists() {
+            Program::create_and_build_from_binary(&context, &[&fs::read(&saved)?], "")?
+        } else {
+            let program = Program::create_and_build_from_source(&context, &source, "")?;
+            if way == "plain" {
+                fs::write(&saved, &program.get_binaries()?[0])?;
+            }
+            program
+        };
+        launch(&Kernel::create(&program, "heavy")?)?;
+    }
+    Ok(started.elapsed())
+}
+
+/// Its workers are the `clstash` command that was built beside the demo.
+pub fn cache_in(kept: &Path) -> Result<Cache> {
+    let command = format!("clstash{}", std::env::consts::EXE_SUFFIX);
+    let command = std::env::current_exe()?.with_file_name(command);
+    let cache = Cache::builder().isolated().dir(kept.join("cache"));
+    Ok(cache.helper(command).build())
 }
 
 /// What the kernel computes.
-fn on_the_host() -> Vec<u32> {
+fn on_the_host(stages: u32) -> Vec<u32> {
     let mut items = Vec::from_iter((0..ITEMS as u32).map(|id| [id, 1, 2, 3]));
     for group in items.chunks_mut(GROUP) {
-        for stage in 0..16 {
+        for stage in 0..stages {
             for item in group.iter_mut() {
                 *item = (16 * stage..16 * (stage + 1)).fold(*item, round);
             }
