@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
+use super::definition::Definition;
 use super::limits::{self, Budget, MAX_DEPTH, MAX_NAME};
-use super::macros::{Definition, Macros};
+use super::macros::Macros;
 use super::outline::{Computed, Request, quoted_name};
 use super::tokens::{Token, Tokens, stringify};
 use super::unsettled;

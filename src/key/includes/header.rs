@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::files::{self, Stamp};
-use super::stub;
 use crate::common::digest::Digest;
 
 /// A file that a directive may lead to.
@@ -54,5 +53,17 @@ pub(crate) fn read_unchanged(path: &std::path::Path, digest: Digest) -> io::Resu
 
 /// The digest that a header goes by in a signature.
 pub(crate) fn digest_of(text: &[u8]) -> Digest {
-    stub::stands_for(text).unwrap_or_else(|| Digest::of(text))
+    stands_for(text).unwrap_or_else(|| Digest::of(text))
+}
+
+/// How the stub of a header starts. The digest of that header follows.
+pub(super) const STUB_START: &[u8] =
+    b"#error clstash did not store this header, because the first compiler did \
+    not read it. Its SHA-256 is ";
+
+/// The digest of the header that `text` is the stub of.
+fn stands_for(text: &[u8]) -> Option<Digest> {
+    let mut digest = [0; 32];
+    hex::decode_to_slice(text.strip_prefix(STUB_START)?.get(..64)?, &mut digest).ok()?;
+    Some(Digest(digest))
 }

@@ -14,6 +14,7 @@ mod assembled;
 mod assembly;
 mod builtins;
 mod code;
+mod definition;
 mod describe;
 mod expand;
 mod files;

@@ -11,8 +11,8 @@ use std::mem;
 use memchr::memchr_iter;
 
 use super::code::Code;
+use super::definition::Definition;
 use super::limits::Budget;
-use super::macros::Definition;
 use super::tokens::{Token, Tokens, is_ascii_word_byte, split_word};
 use crate::common::outcome::Reason;
 

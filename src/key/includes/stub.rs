@@ -5,21 +5,12 @@
 //! The stub starts with `#error`, so no compile that reads it can put code under that key.
 
 use super::graph::Graph;
+use super::header::STUB_START;
 use super::outline::Request;
 use crate::common::digest::Digest;
 
-const START: &[u8] = b"#error clstash did not store this header, because the first compiler did \
-    not read it. Its SHA-256 is ";
-
-/// The digest of the header that `text` is the stub of.
-pub(crate) fn stands_for(text: &[u8]) -> Option<Digest> {
-    let mut digest = [0; 32];
-    hex::decode_to_slice(text.strip_prefix(START)?.get(..64)?, &mut digest).ok()?;
-    Some(Digest(digest))
-}
-
 pub(super) fn of(graph: &Graph, digest: Digest) -> Vec<u8> {
-    let mut stub = [START, digest.to_string().as_bytes(), b"\n"].concat();
+    let mut stub = [STUB_START, digest.to_string().as_bytes(), b"\n"].concat();
     let is_its = |header: usize| graph.headers[header].digest == digest;
     let Some(text) = (graph.texts.iter()).find(|text| text.header.is_some_and(is_its)) else {
         return stub;

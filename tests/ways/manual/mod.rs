@@ -15,10 +15,11 @@ use crate::support::{Lab, Runtime, fixture, probe};
 const RUN: [&str; 7] = ["sh", "toml", "rust", "c", "cmake", "python", "nginx"];
 
 /// The other blocks, each by its first line, with the reason.
-const NOT_RUN: [(&str, &str); 10] = [
+const NOT_RUN: [(&str, &str); 11] = [
     ("FROM debian:12", "it needs a container engine"),
     ("apiVersion: v1", "it needs a cluster"),
     ("permissions: { id-token", "it needs a CI service"),
+    ("[profile kernels]", "it needs an AWS account"),
     ("[dependencies]", "the demo has the same line, with a path"),
     ("first build ", "a picture"),
     ("clstash: 35 hits", "an example of a summary"),
