@@ -6,6 +6,10 @@
 //! hot calls are not intercepted.
 
 #![cfg(any(target_os = "linux", windows))]
+#![allow(
+    clippy::too_many_arguments,
+    reason = "the functions have OpenCL's own arguments"
+)]
 
 /// Calls the next layer, or the driver. A function that the loader's table lacks fails.
 macro_rules! next {

@@ -59,7 +59,6 @@ macro_rules! define_relays {
 
         const RELAYS: &[Relay] = &[$(relay::<$slot>),*];
 
-        #[allow(clippy::too_many_arguments, reason = "it takes those of any function")]
         unsafe extern "C" fn relay<const SLOT: usize>(
             $($word: cl_program,)* $($float: f64),*
         ) -> u64 {

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import termios
 import time
+from pathlib import Path
 
 MARK = signal.SIGRTMAX
 CATCHABLE = sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, MARK})
@@ -21,7 +22,9 @@ libc = ctypes.CDLL(None)
 
 def job():
     """Prints each signal's number and value. With `stops`, SIGTSTP keeps its default action."""
-    wanted = set(CATCHABLE) - ({signal.SIGTSTP} if "stops" in sys.argv else set()) | {MARK}
+    wanted = set(CATCHABLE) - ({signal.SIGTSTP} if "stops" in sys.argv else set()) | {
+        MARK
+    }
     signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
     if "leads" in sys.argv and os.getpgrp() != os.getpid():
         os.setpgid(0, 0)
@@ -37,7 +40,13 @@ def job():
 
 class Job:
     def __init__(self, *words, **how):
-        self.process = subprocess.Popen([*JOB, *words], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0, **how)
+        self.process = subprocess.Popen(
+            [*JOB, *words],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            **how,
+        )
         self.id, self.output = self.process.pid, self.process.stdout
         atexit.register(self.process.kill)
         self.app = int(self.line())
@@ -56,7 +65,11 @@ class Job:
 
     def change(self):
         status = os.waitpid(self.id, os.WUNTRACED)[1]
-        return f"stopped by {os.WSTOPSIG(status)}" if os.WIFSTOPPED(status) else f"ended by {os.WTERMSIG(status)}"
+        return (
+            f"stopped by {os.WSTOPSIG(status)}"
+            if os.WIFSTOPPED(status)
+            else f"ended by {os.WTERMSIG(status)}"
+        )
 
     def end(self):
         os.kill(self.id, signal.SIGKILL)
@@ -64,7 +77,7 @@ class Job:
 
 
 def wait_for_stop(process):
-    while open(f"/proc/{process}/stat").read().rpartition(") ")[2][0] != "T":
+    while Path(f"/proc/{process}/stat").read_text().rpartition(") ")[2][0] != "T":
         time.sleep(0.01)
 
 
@@ -93,7 +106,11 @@ def stops():
     job = Job("stops", process_group=0)
     for number in signal.SIGTSTP, signal.SIGSTOP:
         for stop in os.kill, os.killpg:
-            for resume, target in (os.kill, job.id), (os.killpg, job.id), (os.kill, job.app):
+            for resume, target in (
+                (os.kill, job.id),
+                (os.killpg, job.id),
+                (os.kill, job.app),
+            ):
                 # A SIGSTOP for the group stops the witness too, which then cannot continue `run`.
                 if (number, stop, resume) == (signal.SIGSTOP, os.killpg, os.kill):
                     target = job.id
@@ -109,7 +126,12 @@ def terminal():
     """The job reads its terminal, which then sends its keys' signals, a new size and a hang-up."""
     outer, inner = pty.openpty()
     os.write(outer, b"line\n")
-    job = Job("reads", stdin=inner, start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    job = Job(
+        "reads",
+        stdin=inner,
+        start_new_session=True,
+        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+    )
     for key in b"\x03", b"\x1c", b"\x1a":
         os.write(outer, key)
         print(key, job.seen())
@@ -124,7 +146,11 @@ def parent():
     """The app tells its parent that it is ready, and is then ended by a real-time signal."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
     script = "kill -USR1 $PPID; read line; kill -40 $$"
-    process = subprocess.Popen([*sys.argv[2:], "sh", "-c", script], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [*sys.argv[2:], "sh", "-c", script],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    )
     print(signal.sigtimedwait([signal.SIGUSR1], 60).si_signo)
     process.communicate(b"\n")
     print("ended by", -process.returncode)

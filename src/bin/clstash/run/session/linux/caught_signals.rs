@@ -27,10 +27,10 @@ impl Caught {
 
     /// The id of the process that sent it, or 0 if the kernel did.
     pub fn sender(&self) -> pid_t {
-        // SAFETY: a signal that a process sent has this field.
         if self.is_from_kernel() {
             0
         } else {
+            // SAFETY: a signal that a process sent has this field.
             unsafe { self.0.si_pid() }
         }
     }
