@@ -17,7 +17,10 @@ pub fn app(name: &'static str) -> PathBuf {
     let mut compiled = COMPILED.lock().unwrap();
     if compiled.insert(name) {
         Command::new("cc")
-            .arg(format!("tests/layer/apps/{name}.c"))
+            .arg(format!(
+                "{}/tests/layer/apps/{name}.c",
+                env!("CARGO_MANIFEST_DIR")
+            ))
             .args(["-pthread", "-Wl,--as-needed", "-lOpenCL", "-ldl", "-o"])
             .arg(&built)
             .run();
