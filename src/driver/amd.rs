@@ -33,7 +33,7 @@ pub(super) const AMD: Driver = Driver {
         ..Variables::DEFAULT
     },
     toolchain: Toolchain {
-        system_folders: system_folders,
+        system_folders,
         late_libraries: &["libamd_comgr.so.*", "libamdocl12cl*"],
         ..Toolchain::DEFAULT
     },

@@ -26,7 +26,7 @@ pub(super) const CLVK: Driver = Driver {
         ..Variables::DEFAULT
     },
     toolchain: Toolchain {
-        system_folders: system_folders,
+        system_folders,
         add_files: describe_compiler,
         ..Toolchain::DEFAULT
     },

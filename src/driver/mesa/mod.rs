@@ -44,7 +44,6 @@ pub(super) const RUSTICL: Driver = Driver {
         ..Quirks::DEFAULT
     },
     code: &code::ShaderCache,
-    ..Driver::DEFAULT
 };
 
 pub(super) const CLOVER: Driver = Driver {

@@ -39,5 +39,4 @@ pub(super) const NVIDIA: Driver = Driver {
         ..Quirks::DEFAULT
     },
     code: &code::Cubins,
-    ..Driver::DEFAULT
 };

@@ -55,5 +55,4 @@ pub(super) const POCL: Driver = Driver {
         ..Quirks::DEFAULT
     },
     code: &code::LaunchCode,
-    ..Driver::DEFAULT
 };

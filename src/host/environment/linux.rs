@@ -169,19 +169,18 @@ impl Memory {
 }
 
 fn read_memory(ranges: &[Range<usize>]) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::<u8>::new();
+    let (mut bytes, mut start) = (vec![0_u8; ranges.iter().map(Range::len).sum()], 0);
     for ranges in ranges.chunks(MOST_RANGES) {
         let from = Vec::from_iter(ranges.iter().map(|range| libc::iovec {
             iov_base: std::ptr::without_provenance_mut(range.start),
             iov_len: range.len(),
         }));
-        let (start, length) = (bytes.len(), ranges.iter().map(Range::len).sum());
-        bytes.resize(start + length, 0);
+        let length = ranges.iter().map(Range::len).sum();
         let to = libc::iovec {
             iov_base: bytes[start..].as_mut_ptr().cast(),
             iov_len: length,
         };
-        // SAFETY: the kernel checks what it reads, and writes only the `length` bytes just added.
+        // SAFETY: the kernel checks what it reads, and writes only `length` bytes, which are there.
         let count = unsafe {
             // A thread is named, since the process's first one may have ended.
             let thread = libc::syscall(libc::SYS_gettid) as libc::pid_t;
@@ -190,7 +189,7 @@ fn read_memory(ranges: &[Range<usize>]) -> io::Result<Vec<u8>> {
         match usize::try_from(count) {
             Err(_) => return Err(io::Error::last_os_error()),
             Ok(count) if count < length => return Err(fault()),
-            Ok(_) => {}
+            Ok(_) => start += length,
         }
     }
     Ok(bytes)
