@@ -1,6 +1,6 @@
 .PHONY: bench-fleet demo test test-s3 test-spirv test-mesa test-pocl7 test-cuda-loader test-differential
 .PHONY: differential-rusticl differential-pocl differential-pocl7 differential-intel differential-memory differential-packages
-.PHONY: test-sycl test-pypi-pocl test-on test-gpu test-windows test-arm test-packages package wheel
+.PHONY: test-sycl test-pypi-pocl test-on test-gpu test-windows test-arm test-packages test-root package wheel
 
 # Starts a kernel with no cache, from a plain binary and with clstash, side by side, and then an app
 # after an upgrade of its driver.
@@ -42,11 +42,17 @@ test-mesa: differential-packages
 	TMPDIR=/dev/shm cargo test --config "target.'cfg(unix)'.runner='$(CURDIR)/scripts/with-mesa'" \
 	  --locked --workspace --all-features --test guest -- --ignored --nocapture differential::as_installed
 
-# The tests of entries that grow, on PoCL 7. Needs micromamba.
+# The tests of entries that grow on PoCL 7, and of the layer folder of its newer loader. Needs micromamba.
 test-pocl7:
 	scripts/install-packages build test
 	TEST_ICD=$$(scripts/fetch pocl7)/etc/OpenCL/vendors/pocl.icd \
 	  cargo test --locked --workspace --all-features --test growing -- --include-ignored
+	cargo test --locked --workspace --all-features --test layer -- --ignored uses_the_folder
+
+# The test of setuid programs and of other users' homes. Needs root, and changes only a private /etc.
+test-root:
+	scripts/install-packages build test
+	cargo test --locked --workspace --all-features --test layer -- --ignored setuid
 
 # The PoCL 3.0 that `pip install "pyopencl[pocl]"` gives. It runs only on CPUs that its LLVM knows.
 test-pypi-pocl:

@@ -69,8 +69,8 @@ mod worker;
 #[cfg(feature = "http")]
 pub use api::HttpResolver;
 pub use api::maintenance::{
-    Collected, Comparison, Diagnosis, DiskUsage, EntryDetails, EntryInfo, Finding, GcRules,
-    Inspection, PendingEntry, Rebuilder, Rebuilt, RecipeInfo, Severity,
+    AppInfo, Collected, Comparison, Diagnosis, DiskUsage, EntryDetails, EntryInfo, Finding,
+    GcRules, Inspection, PendingEntry, Rebuilder, Rebuilt, RecipeInfo, Severity,
 };
 pub use api::manifest::{Manifest, ManifestProgram};
 pub use api::sharing::{Rejected, Transfer, TransferReport};
@@ -111,11 +111,15 @@ pub use store::signing::SigningKey;
 pub mod plumbing {
     pub use crate::common::report::printable;
     pub use crate::common::{duration, json, pool};
+    pub use crate::engine::own_binaries::NAMELESS_BINARY;
     #[cfg(target_os = "linux")]
     pub use crate::host::empty_library;
     pub use crate::host::mutex;
     pub use crate::host::{name_by_number, wait_for_other_threads};
+    pub use crate::key::signature::ONLY_NUMBERS;
     pub use crate::queue::{Done, Patience, child};
+    #[cfg(target_os = "linux")]
+    pub use crate::store::settings::{MACHINE_CONFIG_FOLDER, exclusion_marker, user_config_folder};
     pub use crate::store::settings::{absolute_path_variables, parse_size};
     pub use crate::worker::{RunEnd, run_queue, serve as serve_jobs};
 

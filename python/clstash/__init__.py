@@ -1,7 +1,8 @@
 """ccache for OpenCL: compile a program once, then start with nothing left to compile.
 
 Call `enable` before the first OpenCL call, of PyOpenCL or of anything else. `counters` and
-`last_miss` then say what the cache did.
+`last_miss` then say what the cache did. `apps` lists the apps that have used the cache, and
+`stats`, `why`, `clear` and others look after one of them.
 """
 
 from __future__ import annotations
@@ -12,15 +13,41 @@ from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
 from . import _layer
+from ._apps import (
+    CommandError,
+    apps,
+    clear,
+    export,
+    gc,
+    log,
+    ls,
+    pull,
+    push,
+    rebuild,
+    stats,
+    why,
+)
 
 __all__ = [
+    "CommandError",
     "Counters",
     "Miss",
     "Mode",
     "TooLateError",
+    "apps",
+    "clear",
     "counters",
     "enable",
+    "export",
+    "gc",
     "last_miss",
+    "log",
+    "ls",
+    "pull",
+    "push",
+    "rebuild",
+    "stats",
+    "why",
 ]
 
 Mode = Literal["on", "off", "read-only", "refresh"]
@@ -64,17 +91,23 @@ _enabling = threading.Lock()
 
 
 def enable(
-    *, dir: str | os.PathLike[str] | None = None, mode: Mode | None = None
+    *,
+    dir: str | os.PathLike[str] | None = None,
+    mode: Mode | None = None,
+    app: str | None = None,
 ) -> None:
     """Puts the cache under all OpenCL in this process, and in those that it starts from now on.
 
-    `dir` and `mode` take the place of `CLSTASH_DIR` and `CLSTASH_MODE`. The other variables and
-    the config file apply as usual. Calling it again, or under `clstash run`, is harmless.
+    `dir`, `mode` and `app` take the place of `CLSTASH_DIR`, `CLSTASH_MODE` and `CLSTASH_APP`, the
+    name under which `apps` lists this script. The other variables and the config file apply as
+    usual. Calling it again, or under `clstash run`, is harmless.
 
     Raises `TooLateError` if OpenCL has started without the cache, or with other settings than
     these, and `ValueError` for a wrong argument. Nothing is changed then.
     """
     settings: dict[str, str] = {}
+    if app:
+        settings["CLSTASH_APP"] = app
     if dir is not None:
         if not os.fspath(dir):
             raise ValueError("dir is empty")

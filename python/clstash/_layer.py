@@ -14,8 +14,10 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+_FILE = "libclstash_layer.so"
 
-def _installed(relative: str) -> str:
+
+def installed(relative: str) -> str:
     # The prefix is at most `lib/python3.X/site-packages` above the package.
     for prefix in Path(os.path.abspath(__file__)).parents[1:5]:
         if (prefix / relative).is_file():
@@ -28,8 +30,17 @@ def attached() -> str | None:
     return os.environ.get("CLSTASH_RUN_LAYERS", "").split(os.pathsep)[0] or None
 
 
+def _always_on() -> str | None:
+    """The layer of `clstash enable`, which serves this process unless `attach` names another."""
+    first = os.environ.get("OPENCL_LAYERS", "").split(os.pathsep)[0]
+    for path in (first, f"/etc/clstash/{_FILE}"):
+        if os.path.basename(path) == _FILE and os.path.isfile(path):
+            return path
+    return None
+
+
 def _path() -> str:
-    return attached() or _installed("lib/clstash/libclstash_layer.so")
+    return attached() or _always_on() or installed(f"lib/clstash/{_FILE}")
 
 
 def state() -> dict[str, Any]:
@@ -45,7 +56,7 @@ def attach() -> None:
     if attached():
         return
     asked = subprocess.run(
-        [_installed("bin/clstash"), "attach", "--", sys.executable or "python3"],
+        [installed("bin/clstash"), "attach", "--", sys.executable or "python3"],
         env={**os.environ, "CLSTASH_LAYER": _path()},
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -19,7 +19,7 @@ use crate::queue::running::Line;
 use crate::store::folder::Kind;
 use crate::store::remote_queue;
 use crate::store::settings::Mode;
-use crate::store::tiers::{Found, Reach};
+use crate::store::tiers::{Found, Reach, Texts};
 
 pub(super) enum Lookup {
     /// A hit, or a miss that has only named shapes to add.
@@ -148,9 +148,11 @@ pub(super) fn reason_for_miss(
                 "an earlier build has not been finished yet; `clstash finish` does that",
             ),
             false => {
-                engine
-                    .tiers
-                    .explain_miss(&request.name, &keyed.signature, request.recipe.source())
+                let texts = Texts {
+                    source: request.recipe.source(),
+                    headers: keyed.includes.headers(),
+                };
+                (engine.tiers).explain_miss(&request.name, &keyed.signature, &texts)
             }
         });
     }

@@ -32,6 +32,9 @@ use crate::store::remote_queue;
 use crate::store::settings::Mode;
 use crate::store::tiers::{Found, Reach};
 
+/// The name of a program whose binary came from no source that the cache has seen.
+pub const NAMELESS_BINARY: &str = "binary";
+
 /// A build of the app's binaries that the driver is about to make, with its code restored.
 pub(crate) struct Prepared {
     attempt: Attempt,

@@ -15,6 +15,7 @@ pub struct EventFilter {
     since: Option<SystemTime>,
     until: Option<SystemTime>,
     app: Option<String>,
+    whole_app: Option<String>,
     outcome: Option<OutcomeKind>,
     program: Option<String>,
     device: Option<String>,
@@ -36,6 +37,12 @@ impl EventFilter {
     /// Only events of an app whose name contains `part`.
     pub fn app(mut self, part: impl AsRef<str>) -> Self {
         self.app = Some(part.as_ref().to_lowercase());
+        self
+    }
+
+    /// Only events of the app that has just this name.
+    pub fn app_called(mut self, name: impl Into<String>) -> Self {
+        self.whole_app = Some(name.into());
         self
     }
 
@@ -63,6 +70,10 @@ impl EventFilter {
         self.since.is_none_or(|since| time >= since_1970(since))
             && self.until.is_none_or(|until| time <= since_1970(until))
             && self.outcome.is_none_or(has_outcome)
+            && self
+                .whole_app
+                .as_ref()
+                .is_none_or(|name| *name == event.app)
             && is_in_any(self.app.as_deref(), [&event.app])
             && is_in_any(self.program.as_deref(), [&event.program])
             && is_in_any(self.device.as_deref(), &event.devices)

@@ -69,6 +69,8 @@ pub enum Kind {
     },
     /// An app waited for a worker.
     Waited,
+    /// The app that the event names was cleared, so its earlier builds no longer make entries its own.
+    AppCleared,
     /// A process loaded the layer.
     LayerLoaded {
         /// The layer's release.
@@ -136,7 +138,6 @@ impl Event {
     }
 
     /// When it ended.
-    #[cfg(feature = "cli")]
     pub fn end(&self) -> SystemTime {
         self.time.checked_add(self.duration).unwrap_or(self.time)
     }
@@ -182,6 +183,7 @@ impl fmt::Display for Kind {
             Self::Replaced { why } => write!(f, "replaced, because {why}"),
             Self::JobFailed { error } => write!(f, "a worker's job failed: {error}"),
             Self::StoppedAhead { why } => write!(f, "stopped compiling ahead, because {why}"),
+            Self::AppCleared => f.write_str("cleared"),
             Self::Waited => f.write_str("waited for a worker"),
             Self::LayerLoaded { version } => write!(f, "layer {version} loaded"),
             Self::LoaderUnreached { why } => f.write_str(why),

@@ -93,7 +93,8 @@ pub(crate) fn of_workers(store: &Store, filter: &EventFilter) -> io::Result<Vec<
     Ok(events)
 }
 
-fn all(store: &Store) -> io::Result<Vec<Event>> {
+/// The events that the journal still holds, oldest first.
+pub(crate) fn all(store: &Store) -> io::Result<Vec<Event>> {
     let Some(journal) = Journal::of(store, LIMITS)? else {
         return Ok(Vec::new());
     };
@@ -113,6 +114,16 @@ pub(crate) fn stats(store: &Store) -> io::Result<Stats> {
     // Read first: a baseline that is set meanwhile could be ahead of our count.
     let baseline: Counts = totals::load(&journal.baseline_path())?;
     Ok(journal.count()?.since(&baseline).into())
+}
+
+/// As [`stats`], for those events of `app` that the journal still holds.
+pub(crate) fn stats_of_app(store: &Store, app: &str) -> io::Result<Stats> {
+    let zeroed = |own: Journal| own.baseline_path().metadata().ok()?.modified().ok();
+    let zeroed = Journal::of(store, LIMITS)?.and_then(zeroed);
+    let mut counts = Counts::default();
+    let is_counted = |event: &Event| event.app == app && Some(event.time) >= zeroed;
+    counts.add(all(store)?.into_iter().filter(is_counted));
+    Ok(counts.into())
 }
 
 /// Starts the statistics afresh. The log keeps its events.

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::format::{Kind, parse_lines};
+use super::format::{Event, Kind, parse_lines};
 use crate::OutcomeKind;
 use crate::store::folder::platform::{self, Access};
 use crate::store::folder::{At as _, Store, if_present};
@@ -39,8 +39,12 @@ pub(super) struct Totals {
 
 impl Counts {
     pub fn add_lines(&mut self, bytes: &[u8]) {
+        self.add(parse_lines(bytes).flatten());
+    }
+
+    pub fn add(&mut self, events: impl Iterator<Item = Event>) {
         let add_one = |count: &mut u64| *count = count.saturating_add(1);
-        for event in parse_lines(bytes).flatten() {
+        for event in events {
             match event.kind {
                 Kind::Build(build) => {
                     let cause = || build.cause.unwrap_or_else(|| "unknown".into());

@@ -21,6 +21,8 @@ type Headers<'a> = (&'a [cl_program], &'a [*const c_char]);
 
 enum Verdict {
     Served,
+    /// The compiler has refused the source, and the driver need not find that out again.
+    Failed(cl_int),
     /// The program has kernels, so the driver would refuse.
     InUse(Arc<HiddenProgram>),
     /// Another thread is building it, and this one must not wait for that.
@@ -161,6 +163,7 @@ unsafe fn run(
     // SAFETY: the caller vouches for the headers.
     match guarded(|| unsafe { decide(program, &call, headers) }) {
         Some(Verdict::Served) => notify(CL_SUCCESS),
+        Some(Verdict::Failed(status)) => notify(status),
         Some(Verdict::Busy) => CL_INVALID_OPERATION,
         Some(Verdict::InUse(hidden)) => {
             // We hold a kernel, so the driver refuses even if the app releases its own meanwhile.
@@ -218,6 +221,7 @@ unsafe fn decide(program: cl_program, call: &BuildCall, headers: Headers) -> Opt
     let Some(_turn) = lock_unless_in_dlopen(&turn) else {
         return Some(Verdict::Busy);
     };
+    registry::update(program, |tracked| tracked.failure = None);
     let tracked = registry::program(program)?;
     if call.is_from_library() && tracked.hidden.is_none() {
         return Some(Verdict::Direct);
@@ -243,7 +247,7 @@ unsafe fn decide(program: cl_program, call: &BuildCall, headers: Headers) -> Opt
             true => (earlier.built().request.recipe.step != call.step)
                 .then_some("the program is both compiled and built"),
         });
-    let hidden = guarded(|| {
+    let served = guarded(|| {
         if let Some(why) = obstacle {
             return decline(&request, why);
         }
@@ -251,6 +255,15 @@ unsafe fn decide(program: cl_program, call: &BuildCall, headers: Headers) -> Opt
         let request = unsafe { complete(request, program, &tracked, headers) }?;
         call.serve(request)
     });
+    let hidden = match served {
+        // Drivers differ on what a failure leaves of an earlier build.
+        Some(Err(failure)) if earlier.is_none() => {
+            let verdict = Verdict::Failed(failure.status);
+            registry::update(program, |tracked| tracked.failure = Some(failure.into()));
+            return Some(verdict);
+        }
+        served => served.and_then(Result::ok),
+    };
     if let Some(earlier) = earlier.filter(|_| hidden.is_none()) {
         hand_over::repeat_build(program, &earlier);
     }

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use opencl_sys::*;
 
+use super::failure::Failure;
 use super::hidden::HiddenProgram;
 use super::{ENGINE, table};
 use crate::common::outcome::{Cause, Reason};
@@ -123,9 +124,9 @@ impl<'a> BuildCall<'a> {
         Some(())
     }
 
-    /// Builds through the cache. After a failure the driver repeats the call on the app's own
+    /// Builds through the cache. With `None`, the driver is to make the call on the app's own
     /// program, so that status, log and callback are exactly the driver's.
-    pub fn serve(&self, request: Request) -> Option<Arc<HiddenProgram>> {
+    pub fn serve(&self, request: Request) -> Option<Result<Arc<HiddenProgram>, Failure>> {
         if self.options.is_some_and(|text| text.to_str().is_err()) {
             return decline(&request, "the options are not UTF-8");
         }
@@ -135,7 +136,10 @@ impl<'a> BuildCall<'a> {
             return None;
         }
         let _waking = wake_driver(&request.target.context);
-        let build = ENGINE.build(request, self.started).ok()?;
-        Some(HiddenProgram::new(build.built, self.options))
+        let target = request.target.clone();
+        match ENGINE.build(request, self.started) {
+            Ok(build) => Some(Ok(HiddenProgram::new(build.built, self.options))),
+            Err(error) => Failure::of(&error, &target, self.options).map(Err),
+        }
     }
 }

@@ -130,6 +130,10 @@ pub unsafe fn stop_layer() -> cl_int {
 /// `target` with our functions in place of those that concern programs, unless the cache is off.
 pub(super) fn intercept(target: cl_icd_dispatch) -> Option<cl_icd_dispatch> {
     guarded(|| {
+        #[cfg(target_os = "linux")]
+        if super::standing_aside::is_due() {
+            return None;
+        }
         let version = env!("CARGO_PKG_VERSION").into();
         event::write(None, Event::new(Kind::LayerLoaded { version }));
         note_start();

@@ -97,7 +97,7 @@ fn serve(
         );
     };
     request.parts = parts;
-    let hidden = call.serve(request)?;
+    let hidden = call.serve(request)?.ok()?;
     // SAFETY: the one string ends in a NUL.
     let program = unsafe {
         let mut texts = [c"\n".as_ptr()];

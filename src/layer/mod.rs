@@ -29,6 +29,7 @@ mod context;
 mod entry_points;
 pub mod exports;
 mod extensions;
+mod failure;
 #[cfg(target_os = "linux")]
 mod forwarding_loader;
 mod hand_over;
@@ -50,6 +51,8 @@ mod pyopencl;
 mod registry;
 mod relay;
 mod reply;
+#[cfg(target_os = "linux")]
+mod standing_aside;
 #[cfg(target_os = "linux")]
 mod state;
 mod table;

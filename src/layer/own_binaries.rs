@@ -58,7 +58,7 @@ pub(super) fn build(
         let context = program_info::context_of(program).filter(|_| !call.is_from_library())?;
         // SAFETY: the program keeps its context alive.
         let mut request = unsafe { call.request(context, Input::Parts) }?;
-        request.name = "binary".into();
+        request.name = own_binaries::NAMELESS_BINARY.into();
         let listed = request.target.context.devices().ok()?;
         let member = |device| request.target.context.member(&listed, device);
         let of = |device: &Device| match &binaries {

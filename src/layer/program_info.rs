@@ -72,6 +72,9 @@ pub(super) unsafe fn build_info(
     let reply = unsafe { Reply::new(size, value, size_out) };
     let answer = guarded(|| {
         let tracked = registry::program(program)?;
+        if let Some(failure) = &tracked.failure {
+            return failure.answer(device, name, reply);
+        }
         let hidden = tracked.hidden.as_deref()?;
         if let Some(rebuilt) = hidden.rebuilt() {
             return Some(ask(rebuilt.raw()));

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use opencl_sys::{cl_context, cl_kernel, cl_program};
 
+use super::failure::Failure;
 use super::hidden::HiddenProgram;
 use crate::engine::BuiltProgram;
 use crate::opencl::Device;
@@ -44,6 +45,8 @@ pub(super) struct Program {
     pub references: u32,
     pub kernels: u32,
     pub hidden: Option<Arc<HiddenProgram>>,
+    /// What the compiler said, if the last build failed and the driver did not repeat it.
+    pub failure: Option<Arc<Failure>>,
     /// Whether the driver has built the app's own program, which then stays the driver's.
     pub is_direct: bool,
     /// It is locked for the length of a build, so that two builds of one program take turns.
@@ -182,6 +185,7 @@ impl Program {
             references: 1,
             kernels: 0,
             hidden,
+            failure: None,
             is_direct: false,
             turn: Arc::default(),
         }

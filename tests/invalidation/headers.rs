@@ -19,7 +19,7 @@ fn an_edit_to_a_nested_header_that_keeps_its_size_and_time_is_noticed() {
         fs::write(&header, define(2)).unwrap();
         crate::support::set_time(&header, time);
         let miss = misses_then_hits(&mut app, 2);
-        assert_eq!(miss.text("reason"), "header deep/inner.h changed");
+        miss.because("header deep/inner.h changed, line 1: ");
 
         fs::write(&header, define(1)).unwrap();
         app.run().is("hit").gives(1);

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod always_on;
 mod answers;
 mod command;
 mod edited_loaders;
@@ -9,6 +10,7 @@ mod extensions;
 mod lives;
 mod loaders;
 mod piglit;
+mod proving;
 mod pyopencl;
 mod runs;
 mod sharing;

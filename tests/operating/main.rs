@@ -2,6 +2,7 @@
 
 #![cfg(any(target_os = "linux", windows))]
 
+mod apps;
 mod collecting;
 mod doctor;
 mod drivers;

@@ -17,7 +17,10 @@ fn it_gives_the_reason_that_the_app_got_for_its_last_miss() {
     app(&lab, 8).run().is("hit");
     assert_has(&why("").stdout, &["header common.h changed", "it has hit"]);
     let told = why("--json");
-    assert_eq!(told.text("reason"), "header common.h changed");
+    assert_has(
+        &told.text("reason"),
+        &["common.h changed, line 1", "BASE 50"],
+    );
     for field in ["outcome", "cause", "reason", "key"] {
         assert_eq!(told.text(field), missed.text(field));
     }
@@ -91,7 +94,7 @@ fn a_changed_source_is_quoted_beside_the_entry_that_is_most_like_it() {
     };
     let key = build(216, "ATOMS").text("key");
     build(500, "7");
-    let change = r##"line 1: "#define ATOMS 216" → "#define ATOMS 180""##;
+    let change = r##"line 1: "#define ATOMS 216" → "#define ATOMS 180" (only numbers differ)"##;
     let reason = format!("source changed since entry {}, {change}", &key[..12]);
     assert_eq!(build(180, "ATOMS").text("reason"), reason);
 }

@@ -356,3 +356,20 @@ fn an_unmodified_apps_warm_up_run_serves_the_fleet() {
         assert!(hit.stderr.contains("1 hit, 0 misses"), "{}", hit.stderr);
     }
 }
+
+#[test]
+fn a_node_that_has_never_run_an_app_pulls_just_its_entries() {
+    let ((fleet, _), nginx) = (Fleet::prewarmed(), Nginx::start());
+    let (url, node) = (nginx.url("dav"), fleet.node());
+    let mut app = fleet.publisher.app("2.cl");
+    app.env("CLSTASH_APP", "two").run().is("hit");
+    assert_eq!(
+        counts(fleet.push(&url).args(["--app", "two"]).run()),
+        [1, 0, 0]
+    );
+    fleet.push(&url).run();
+    let pull = |app| fleet.reading(&url, node.clstash(&format!("pull --json --app {app}")));
+    assert_eq!(pull("three").attempt().code, Some(1));
+    assert_eq!(counts(pull("two").run()), [1, 0, 0]);
+    node.app("2.cl").run().is("hit").gives(2);
+}

@@ -207,3 +207,29 @@ fn pypi_pyvkfft_hits_beside_the_loader_in_pyopencls_wheel() {
         assert_eq!(fourier("enable"), ([programs, 0], 0));
     }
 }
+
+#[test]
+fn a_script_is_listed_and_cleared_by_its_name() {
+    let lab = lab_with_probe(Runtime::Rusticl);
+    lab.write(
+        "blur.py",
+        format!("import clstash; clstash.enable(); {LAUNCH}"),
+    );
+    python(&lab).arg("blur.py").run();
+    script(
+        &lab,
+        &format!("import clstash; clstash.enable(app='cell'); {LAUNCH}"),
+    )
+    .run();
+    let text = "import clstash
+assert sorted(app['name'] for app in clstash.apps()) == ['blur.py', 'cell']
+assert clstash.stats('cell')['hits'] == 1 and clstash.why('cell') is None
+assert clstash.export('-a b', 'cell')['copied'] == 1
+assert not clstash.clear('cell')['removed'] and len(clstash.ls('blur.py')) == 1
+clstash.gc('blur')";
+    let run = script(&lab, text).attempt();
+    assert!(
+        run.stderr.contains("the nearest names are blur.py"),
+        "{run:#?}"
+    );
+}

@@ -29,6 +29,7 @@ pub struct GcRules {
     max_size: Option<u64>,
     max_age: Option<Duration>,
     absent_drivers: bool,
+    app: Option<String>,
     dry_run: bool,
 }
 
@@ -50,6 +51,13 @@ impl GcRules {
     /// environment, on another machine that shares the folder, or at a place that it did not note.
     pub fn absent_drivers(mut self, remove: bool) -> Self {
         self.absent_drivers = remove;
+        self
+    }
+
+    /// Removes only entries that no [app](Cache::app) but this one uses. A
+    /// [`max_size`](Self::max_size) is then for this app's entries.
+    pub fn app(mut self, name: impl Into<String>) -> Self {
+        self.app = Some(name.into());
         self
     }
 
@@ -108,12 +116,21 @@ impl Cache {
         };
         // Whoever asks for one rule has not asked to lose entries to another.
         let has_rule = rules.absent_drivers || rules.max_age.is_some();
-        self.report(store.collect(Rules {
-            max_size: (rules.max_size).or_else(|| (!has_rule).then(|| store.max_size())),
+        let app = rules.app.as_ref().map(|name| self.app_and_own_keys(name));
+        let app = app.transpose()?;
+        let of_others = match &app {
+            Some((app, _)) => store.usage()?.size.saturating_sub(app.size),
+            None => 0,
+        };
+        let max_size = rules.max_size.map(|max| max.saturating_add(of_others));
+        let spared = |file: &Listed| app.as_ref().is_some_and(|own| !own.1.contains(&file.key));
+        let rules = Rules {
+            max_size: max_size.or_else(|| (!has_rule).then(|| store.max_size())),
             max_age: rules.max_age,
             unwanted: Some(&unwanted),
             dry_run: rules.dry_run,
-        })?)
+        };
+        self.report(store.collect_sparing(rules, spared)?)
     }
 
     /// Removes every entry and recipe from the writable folder. The statistics and the event log

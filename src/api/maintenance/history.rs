@@ -17,6 +17,16 @@ impl Cache {
         self.read_journal(event::stats)
     }
 
+    /// As [`stats`](Self::stats), for those builds of one [app](Self::app) that the event log still
+    /// holds.
+    ///
+    /// # Errors
+    /// As [`app`](Self::app).
+    pub fn app_stats(&self, name: &str) -> Result<Stats> {
+        self.app(name)?;
+        self.read_journal(|store| event::stats_of_app(store, name))
+    }
+
     /// Starts the statistics afresh. The event log keeps its events.
     ///
     /// # Errors
@@ -40,7 +50,10 @@ impl Cache {
         self.read_journal(|store| event::of_workers(store, filter))
     }
 
-    fn read_journal<T: Default>(&self, read: impl FnOnce(&Store) -> io::Result<T>) -> Result<T> {
+    pub(super) fn read_journal<T: Default>(
+        &self,
+        read: impl FnOnce(&Store) -> io::Result<T>,
+    ) -> Result<T> {
         let store = self.engine.tiers.local();
         store
             .map_or_else(|| Ok(T::default()), read)

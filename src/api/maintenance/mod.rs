@@ -1,6 +1,7 @@
 //! Looking after a cache: what it holds, what it did, and putting it right.
 
 mod absent_drivers;
+mod apps;
 mod collect;
 mod doctor;
 mod history;
@@ -11,6 +12,7 @@ mod rebuild;
 mod records;
 mod verify;
 
+pub use apps::AppInfo;
 pub use collect::{Collected, DiskUsage, GcRules};
 pub use doctor::{Diagnosis, Finding, Severity};
 pub use inspect::{EntryDetails, Inspection};

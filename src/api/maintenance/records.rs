@@ -8,7 +8,6 @@ use crate::common::digest::Digest;
 use crate::common::error::Result;
 use crate::entry::Variants;
 use crate::record::Record;
-use crate::store::folder::Wait;
 use crate::{Cache, Key};
 
 /// A program in a shipped record, which [`Rebuilder::rebuild_recipe`](crate::Rebuilder::rebuild_recipe)
@@ -22,6 +21,8 @@ pub struct RecipeInfo {
     pub name: String,
     /// How long it took to compile where it was recorded.
     pub compile_time: Duration,
+    /// The names of the apps that build it.
+    pub apps: BTreeSet<String>,
     pub(super) record: Arc<Record>,
     pub(super) launches: Variants,
 }
@@ -39,7 +40,10 @@ impl Cache {
         let mut recipes = BTreeMap::<Digest, RecipeInfo>::new();
         for (record, is_all_shipped) in local.chain(others) {
             let record = Arc::new(record);
-            for compile in record.runs.iter().flat_map(|run| &run.compiles) {
+            let runs = record.runs.iter();
+            for (run, compile) in
+                runs.flat_map(|run| run.compiles.iter().map(move |own| (run, own)))
+            {
                 let program = &record.programs[&compile.program];
                 if !is_all_shipped && !(program.is_shipped && program.key.is_none()) {
                     continue;
@@ -50,9 +54,11 @@ impl Cache {
                         id: Key(compile.program),
                         name: program.recipe.name.clone(),
                         compile_time: Duration::from_millis(compile.ms.unwrap_or(0).into()),
+                        apps: BTreeSet::new(),
                         record: record.clone(),
                         launches: Variants::new(),
                     });
+                recipe.apps.insert(run.app.clone());
                 if let Some(launch) = &compile.launch {
                     let kernels = recipe.launches.entry(launch.variant.clone()).or_default();
                     kernels.insert(launch.kernel.clone());
@@ -68,21 +74,15 @@ impl Cache {
     /// # Errors
     /// If the folder may not be written.
     pub fn forget(&self, keys: &[Key]) -> Result<()> {
-        let (tiers, keys) = (&self.engine.tiers, BTreeSet::from_iter(keys));
-        let without = |mut record: Record| {
+        let keys = BTreeSet::from_iter(keys);
+        self.edit_records(|record| {
             let count = record.programs.len();
             (record.programs).retain(|_, own| !own.key.is_some_and(|key| keys.contains(&key)));
             for run in &mut record.runs {
                 (run.compiles).retain(|own| record.programs.contains_key(&own.program));
             }
-            (record.programs.len() < count).then_some(record)
-        };
-        for record in tiers.local_records()?.filter_map(without) {
-            tiers.update_record(record.key(), Wait::WhileAlive, |now| {
-                Ok(now.and_then(without))
-            })?;
-        }
-        Ok(())
+            record.programs.len() < count
+        })
     }
 }
 

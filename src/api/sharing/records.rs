@@ -15,7 +15,8 @@ impl Transfer<'_> {
     pub(super) fn records_to_ship(&self) -> Result<BTreeMap<Key, Record>> {
         let (mut shipped, mut recorded) = (BTreeMap::new(), BTreeSet::new());
         for record in self.engine.tiers.local_records()? {
-            for run in record.runs.iter().rev() {
+            let is_chosen = |run: &&Run| self.app.as_ref().is_none_or(|app| app.name == run.app);
+            for run in record.runs.iter().rev().filter(is_chosen) {
                 let mut run = run.clone();
                 run.compiles.retain(|own| {
                     let key = record.programs[&own.program].key;

@@ -95,6 +95,9 @@ impl Transfer<'_> {
             let text = "its index does not keep what is written to it";
             return Err(failed(Failure::new(FailureKind::Passing, text)));
         }
+        if let Some(app) = &self.app {
+            remote.add_keys_of_app(&app.name, &keys).map_err(failed)?;
+        }
         for (&key, step) in &steps {
             if let Step::Done(EntryOutcome::Copied(_) | EntryOutcome::Unchanged) = step {
                 self.engine.tiers.mark_pushed(key);
@@ -160,7 +163,15 @@ impl Transfer<'_> {
     /// # Errors
     /// [`ErrorKind::Setting`] with no remote or no trust. [`ErrorKind::Remote`] if the server
     /// refuses, or still fails after several tries. Also if the local folder cannot be written.
-    pub fn pull(self) -> Result<TransferReport> {
+    pub fn pull(mut self) -> Result<TransferReport> {
+        if let (Some(app), Some(remote)) = (&mut self.app, self.engine.tiers.remote()) {
+            let listed = remote.keys_of_app(&app.name);
+            let mut listed = listed.map_err(|failure| failed("pull from", remote, failure))?;
+            if !listed.is_empty() {
+                listed.extend(app.keys.iter().flatten());
+                app.keys = Ok(listed);
+            }
+        }
         self.with_remote(Self::pull_from)
     }
 

@@ -1,5 +1,6 @@
 //! What export, import, push and pull have in common.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
@@ -34,6 +35,8 @@ const DEFAULT_JOBS: usize = 8;
 /// ```
 #[must_use]
 pub struct Transfer<'a> {
+    cache: &'a Cache,
+    pub(super) app: Option<ChosenApp>,
     pub(super) engine: &'a Engine,
     pub(super) jobs: usize,
     pub(super) forces: bool,
@@ -42,6 +45,12 @@ pub struct Transfer<'a> {
     prefixes: Vec<String>,
     on_progress: Box<dyn Fn(u64, u64) + Sync + 'a>,
     done: Mutex<u64>,
+}
+
+pub(super) struct ChosenApp {
+    pub name: String,
+    /// The error says which names there are.
+    pub keys: Result<BTreeSet<Key>>,
 }
 
 impl Cache {
@@ -57,6 +66,8 @@ impl Cache {
     /// Starts an export, import, push or pull.
     pub fn transfer(&self) -> Transfer<'_> {
         Transfer {
+            cache: self,
+            app: None,
             engine: &self.engine,
             jobs: DEFAULT_JOBS,
             forces: false,
@@ -74,6 +85,16 @@ impl<'a> Transfer<'a> {
     /// The transfer fails with [`ErrorKind::NotFound`] if there is none.
     pub fn only(mut self, prefix: impl fmt::Display) -> Self {
         self.prefixes.push(prefix.to_string().to_ascii_lowercase());
+        self
+    }
+
+    /// Moves only the entries of this [app](Cache::app). A push also leaves a list of them on the
+    /// remote, so that a pull can take this name where the app has never run. The transfer fails
+    /// with [`ErrorKind::NotFound`] if there is no such app.
+    pub fn app(mut self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        let keys = self.cache.app(&name).map(|app| app.keys);
+        self.app = Some(ChosenApp { name, keys });
         self
     }
 
@@ -116,6 +137,9 @@ impl<'a> Transfer<'a> {
 
     /// Those of `keys` that were asked for.
     pub(super) fn choose(&self, mut keys: Vec<Key>) -> Result<Vec<Key>> {
+        if let Some(Err(error)) = self.app.as_ref().map(|app| &app.keys) {
+            return Err(Error::new(error.kind(), error.message()));
+        }
         keys.retain(|key| self.is_chosen(key));
         let is_unmatched = |prefix: &&String| !keys.iter().any(|key| starts_with(key, prefix));
         match self.prefixes.iter().find(is_unmatched) {
@@ -133,7 +157,9 @@ impl<'a> Transfer<'a> {
     }
 
     fn is_chosen(&self, key: &Key) -> bool {
-        self.prefixes.is_empty() || self.prefixes.iter().any(|prefix| starts_with(key, prefix))
+        let has_key = |app: &ChosenApp| app.keys.as_ref().is_ok_and(|own| own.contains(key));
+        let has_prefix = self.prefixes.iter().any(|prefix| starts_with(key, prefix));
+        (self.prefixes.is_empty() || has_prefix) && self.app.as_ref().is_none_or(has_key)
     }
 
     pub(super) fn local(&self) -> Result<&Store> {

@@ -35,6 +35,8 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   clstash run -- ./my-app         Run any OpenCL app through the cache
+  clstash enable                  Put the cache under every app of this user
+  clstash apps                    See what each app gains
   clstash build kernels/*.cl      Compile files into the cache
   clstash prewarm                 Build all that clstash.toml lists
   clstash why                     Explain the last miss

@@ -3,10 +3,12 @@
 use clap::error::{ContextKind, ContextValue};
 
 /// Words that other tools use, and the commands here that do their job.
-const SYNONYMS: [(&[&str], &[&str]); 3] = [
+const SYNONYMS: [(&[&str], &[&str]); 5] = [
     (&["rm", "remove", "delete", "purge"], &["clear", "gc"]),
     (&["clean", "prune"], &["gc", "clear"]),
     (&["list"], &["ls"]),
+    (&["on", "activate"], &["enable"]),
+    (&["off", "deactivate", "uninstall"], &["disable"]),
 ];
 
 /// clap goes by spelling alone, and would also suggest the hidden commands of `command`.

@@ -23,11 +23,12 @@ const MOST_SOURCES: usize = 4;
 const SOURCE_CHANGED: &str = "source changed";
 
 /// The differences from whichever of `stored` is most like `wanted`. Ties go to the one whose
-/// source differs least, and then to the first. `compare` tells how the source of an entry differs.
+/// source differs least, and then to the first. `compare` tells how the source of an entry differs,
+/// or its header of some name.
 pub(crate) fn nearest(
     wanted: &Signature,
     stored: &[Signature],
-    compare: impl Fn(Key) -> Option<SourceChange>,
+    compare: impl Fn(Key, Option<&str>) -> Option<SourceChange>,
 ) -> Option<Reason> {
     let mut ranked = Vec::new();
     for old in stored {
@@ -40,11 +41,18 @@ pub(crate) fn nearest(
         .into_iter()
         .filter(|(distance, ..)| *distance == least);
     let with_lines = ties.take(MOST_SOURCES).map(|(_, mut found, key)| {
+        for reason in found.iter_mut().take(MOST_SHOWN) {
+            let header =
+                (reason.text.strip_prefix("header ")).and_then(|own| own.strip_suffix(" changed"));
+            if let Some(change) = header.and_then(|name| compare(key, Some(name))) {
+                reason.text += &format!(", {change}");
+            }
+        }
         let Some(reason) = found.iter_mut().find(|own| own.text == SOURCE_CHANGED) else {
             return (0, found);
         };
         reason.text += &format!(" since entry {key:.12}");
-        let Some(change) = compare(key) else {
+        let Some(change) = compare(key, None) else {
             return (usize::MAX, found);
         };
         reason.text += &format!(", {change}");
@@ -211,7 +219,7 @@ mod tests {
             .iter()
             .fold(BASE.to_owned(), |text, (a, b)| text.replace(a, b));
         let stored = [Signature::from_text(BASE.into())];
-        let reason = nearest(&Signature::from_text(edited), &stored, |_| None).unwrap();
+        let reason = nearest(&Signature::from_text(edited), &stored, |_, _| None).unwrap();
         (reason.cause, reason.text)
     }
 
@@ -255,7 +263,7 @@ mod tests {
         let stored = [far, BASE.into()].map(Signature::from_text);
         let wanted = Signature::from_text(BASE.replace("22", "23"));
         assert_eq!(
-            nearest(&wanted, &stored, |_| None).unwrap().text,
+            nearest(&wanted, &stored, |_, _| None).unwrap().text,
             "header common.h changed"
         );
     }

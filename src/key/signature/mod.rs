@@ -20,6 +20,8 @@ pub(crate) use explain::{machine_change, nearest};
 pub(crate) use field::Field;
 pub(crate) use host::cpu_features;
 pub(crate) use machine::machine_fields;
+#[cfg(feature = "cli")]
+pub use source_change::ONLY_NUMBERS;
 pub(crate) use source_change::SourceChange;
 
 use crate::common::digest::{Digest, Key};

@@ -7,10 +7,15 @@ use std::fmt;
 const QUOTED: usize = 64;
 const BEFORE: usize = 24;
 
+/// What a reason says of a change in numbers alone.
+pub const ONLY_NUMBERS: &str = "only numbers differ";
+
 /// It prints as `line 3: "#define N 4" → "#define N 8", and 2 more lines`.
 pub(crate) struct SourceChange {
     /// How many lines differ.
     pub lines: usize,
+    /// Whether only numbers differ, as when an app writes its input's size into its source.
+    is_of_numbers: bool,
     first_line: usize,
     old: String,
     new: String,
@@ -20,6 +25,8 @@ impl SourceChange {
     /// `None` if the two have the same lines.
     pub fn between(old: &[u8], new: &[u8]) -> Option<Self> {
         let texts = [old, new].map(String::from_utf8_lossy);
+        let [old_words, new_words] = texts.each_ref().map(|text| without_numbers(text));
+        let is_of_numbers = old_words.eq(new_words);
         let [old, new] = texts
             .each_ref()
             .map(|text| Vec::from_iter(text.split('\n')));
@@ -38,11 +45,22 @@ impl SourceChange {
         };
         Some(Self {
             lines: only_in(&old, &new).max(only_in(&new, &old)).max(1),
+            is_of_numbers,
             first_line: first + 1,
             old: excerpt(old_line, start),
             new: excerpt(new_line, start),
         })
     }
+}
+
+/// The words and signs of `text`, with `None` for each word that starts with a digit.
+fn without_numbers(text: &str) -> impl Iterator<Item = (Option<&str>, &str)> {
+    let ends_word = |c: char| !c.is_alphanumeric() && c != '_' && c != '.';
+    text.split_inclusive(ends_word).map(move |piece| {
+        let (word, sign) = piece.split_at(piece.trim_end_matches(ends_word).len());
+        let is_number = word.starts_with(|c: char| c.is_ascii_digit());
+        ((!is_number).then_some(word), sign)
+    })
 }
 
 fn excerpt(line: &str, start: usize) -> String {
@@ -61,9 +79,13 @@ impl fmt::Display for SourceChange {
             self.first_line, self.old, self.new
         )?;
         match self.lines - 1 {
-            0 => Ok(()),
-            1 => write!(f, ", and 1 more line"),
-            more => write!(f, ", and {more} more lines"),
+            0 => {}
+            1 => write!(f, ", and 1 more line")?,
+            more => write!(f, ", and {more} more lines")?,
+        }
+        match self.is_of_numbers {
+            true => write!(f, " ({ONLY_NUMBERS})"),
+            false => Ok(()),
         }
     }
 }
@@ -78,7 +100,17 @@ mod tests {
         let cut = |middle| format!("…{}{middle}{}…", "é".repeat(24), "z".repeat(39));
         let both_cut = format!("line 1: {:?} → {:?}", cut("4"), cut("8"));
         for (old, new, words) in [
-            ("a\nN 4\nb", "a\nN 8\nb", r#"line 2: "N 4" → "N 8""#),
+            (
+                "a\nN 4\nb",
+                "a\nN 8\nb",
+                r#"line 2: "N 4" → "N 8" (only numbers differ)"#,
+            ),
+            (
+                "x*0.5f;",
+                "x*12.25f;",
+                r#"line 1: "x*0.5f;" → "x*12.25f;" (only numbers differ)"#,
+            ),
+            ("float4 x", "float8 x", r#"line 1: "float4 x" → "float8 x""#),
             (
                 "a\nb\nc",
                 "x\nb\ny\nz",

@@ -102,7 +102,8 @@ impl Store {
         })
     }
 
-    pub(super) fn collect_sparing(
+    /// As [`collect`](Self::collect), but what `spared` accepts stays.
+    pub fn collect_sparing(
         &self,
         rules: Rules,
         spared: impl Fn(&Listed) -> bool,

@@ -1,6 +1,7 @@
-//! Settings, from the builder, the variables and the config file, in that order of rank.
+//! Settings, from the builder, the variables, the user's config file and the machine's, in that
+//! order of rank.
 //!
-//! Each source only gives names and text. `values` reads that text, in one way for all three.
+//! Each source only gives names and text. `values` reads that text, in one way for all.
 
 mod paths;
 mod serialized;
@@ -25,6 +26,20 @@ use crate::store::folder::Ownership;
 use crate::store::signing::Trust;
 
 const DEFAULT_MAX_SIZE: u64 = 2 << 30;
+
+/// It is read only on Unix. On Windows any user could make a folder of such a name.
+pub const MACHINE_CONFIG_FOLDER: &str = "/etc/clstash";
+
+/// The folder of this user's config file.
+pub fn user_config_folder() -> Option<PathBuf> {
+    crate::host::environment::user_folders().config
+}
+
+/// The file in a config folder that leaves `app` out of `clstash enable`.
+#[cfg(all(target_os = "linux", any(feature = "cli", feature = "layer")))]
+pub fn exclusion_marker(config_folder: &std::path::Path, app: &str) -> PathBuf {
+    config_folder.join("left-out").join(app)
+}
 
 /// One setting's value and where it came from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -131,13 +146,16 @@ impl Settings {
     /// A wrong value is passed over, and described in the second result.
     pub fn resolve(given: &[Given], isolated: bool) -> (Self, Vec<String>) {
         let (mut settings, mut problems) = (Self::default(), Vec::new());
-        let folders = crate::host::environment::user_folders();
-        let mut outside = Vec::new();
+        let mut outside = Vec::<Given>::new();
         if !isolated {
-            let config = sources::config_file(folders.config.as_deref());
-            config.lost.iter().for_each(|name| settings.play_safe(name));
-            problems = config.problems;
-            outside = [config.given, sources::variables()].concat();
+            let of_user = sources::user_config(user_config_folder().as_deref());
+            for config in [sources::machine_config(), of_user] {
+                config.lost.iter().for_each(|name| settings.play_safe(name));
+                outside.retain(|earlier| !config.lost.contains(&&*earlier.name));
+                outside.extend(config.given);
+                problems.extend(config.problems);
+            }
+            outside.extend(sources::variables());
         }
         for given in outside.iter().chain(given) {
             let Given { name, origin, .. } = given;
@@ -153,7 +171,7 @@ impl Settings {
             }
         }
         if settings.dir.is_none() {
-            let usual = folders.cache;
+            let usual = crate::host::environment::user_folders().cache;
             settings.dir = crate::store::folder::platform::moved_cache_folder().or(usual);
             settings.ownership = Ownership::Private;
         }

@@ -9,9 +9,11 @@ use toml::Spanned;
 
 use super::paths::expand;
 use super::values::NAMES;
-use super::{Given, Value};
+use super::{Given, MACHINE_CONFIG_FOLDER, Value};
 use crate::common::user_file::{line_number, syntax_help, user_file_text};
 use crate::host::environment;
+
+const CONFIG_FILE: &str = "config.toml";
 
 const PATHS: [&str; 3] = ["dir", "read_dirs", "signing_key"];
 
@@ -76,23 +78,33 @@ impl Config {
     }
 }
 
-pub(super) fn config_file(folder: Option<&Path>) -> Config {
+pub(super) fn machine_config() -> Config {
+    match cfg!(unix) {
+        true => read_config(&Path::new(MACHINE_CONFIG_FOLDER).join(CONFIG_FILE), false),
+        false => Config::default(),
+    }
+}
+
+pub(super) fn user_config(folder: Option<&Path>) -> Config {
     let named = variable("config").map(|(_, text)| expand(&text, Path::new("")));
-    let path = match (&named, folder) {
-        (Some(Ok(path)), _) => path.clone(),
-        (Some(Err(why)), _) => return Config::unreadable(format!("CLSTASH_CONFIG: {why}")),
-        (None, Some(folder)) => folder.join("config.toml"),
-        (None, None) => return Config::default(),
-    };
+    match (named, folder) {
+        (Some(Ok(path)), _) => read_config(&path, true),
+        (Some(Err(why)), _) => Config::unreadable(format!("CLSTASH_CONFIG: {why}")),
+        (None, Some(folder)) => read_config(&folder.join(CONFIG_FILE), false),
+        (None, None) => Config::default(),
+    }
+}
+
+fn read_config(path: &Path, must_exist: bool) -> Config {
     // Another user's home, as after `su`, has no config file of ours.
     use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
     let is_absent = |error: &io::Error| match error.kind() {
         PermissionDenied => !path.exists(),
         kind => matches!(kind, NotFound | NotADirectory),
     };
-    match user_file_text(&path) {
-        Ok(text) => parse_config(&path, &text),
-        Err(error) if named.is_none() && is_absent(&error) => Config::default(),
+    match user_file_text(path) {
+        Ok(text) => parse_config(path, &text),
+        Err(error) if !must_exist && is_absent(&error) => Config::default(),
         Err(error) => Config::unreadable(format!("cannot read {}: {error}", path.display())),
     }
 }

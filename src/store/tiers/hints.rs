@@ -6,9 +6,10 @@
 
 use super::Tiers;
 use super::bundles::BundleTier;
-use crate::common::digest::Key;
+use crate::common::digest::{Digest, Key};
 use crate::common::outcome::{Cause, Reason};
 use crate::entry::Entry;
+use crate::key::includes::Header;
 use crate::key::signature::{Signature, SourceChange, nearest};
 use crate::recipe::Recipe;
 use crate::store::folder::{Kind, Store};
@@ -16,10 +17,16 @@ use crate::store::folder::{Kind, Store};
 const KEYS_KEPT: usize = 12;
 const MOST_SIGNATURES: usize = 256;
 
+/// What a build that missed was to be compiled from.
+pub(crate) struct Texts<'a> {
+    pub source: Option<&'a [u8]>,
+    pub headers: &'a [Header],
+}
+
 impl Tiers {
     /// Why there is no entry for `wanted`, the signature of the program called `name`.
-    pub fn explain_miss(&self, name: &str, wanted: &Signature, source: Option<&[u8]>) -> Reason {
-        let mut reason = self.compare_with_similar(name, wanted, source);
+    pub fn explain_miss(&self, name: &str, wanted: &Signature, texts: &Texts) -> Reason {
+        let mut reason = self.compare_with_similar(name, wanted, texts);
         for absent in self
             .read_only
             .iter()
@@ -51,12 +58,7 @@ impl Tiers {
         signatures
     }
 
-    fn compare_with_similar(
-        &self,
-        name: &str,
-        wanted: &Signature,
-        source: Option<&[u8]>,
-    ) -> Reason {
+    fn compare_with_similar(&self, name: &str, wanted: &Signature, texts: &Texts) -> Reason {
         let mut similar = Vec::new();
         for store in self.folders() {
             let keys: Vec<_> = notes(name, wanted)
@@ -74,10 +76,38 @@ impl Tiers {
                 similar.push(signature);
             }
         }
-        let compare = |key| SourceChange::between(self.nearby(key)?.source()?, source?);
+        let compare = |key, header: Option<&str>| {
+            let entry = self.nearby(key)?;
+            match header {
+                Some(name) => header_change(&entry, wanted, texts, name),
+                None => SourceChange::between(entry.source()?, texts.source?),
+            }
+        };
         nearest(wanted, &similar, compare)
             .unwrap_or_else(|| Reason::new(Cause::New, "first build of this program"))
     }
+}
+
+/// How the header that is included as `name` differs from the one in `entry`.
+fn header_change(
+    entry: &Entry,
+    wanted: &Signature,
+    texts: &Texts,
+    name: &str,
+) -> Option<SourceChange> {
+    let is_in = |signature: &Signature, digest: Digest| {
+        let mut fields = signature.fields().filter(|own| own.subject == name);
+        fields.any(|own| own.value.contains(&digest.to_string()))
+    };
+    let is_new = |digest| is_in(wanted, digest) && !is_in(&entry.signature, digest);
+    let new = texts.headers.iter().find(|own| is_new(own.digest))?;
+    // The stub of a header that the compiler did not read has another digest, and is passed over.
+    let is_old = |digest| is_in(&entry.signature, digest) && !is_in(wanted, digest);
+    let recipe = entry.recipe().ok()?;
+    let members = recipe.files.values().chain(recipe.embedded.values());
+    let mut stored = members.filter_map(|member| entry.file(member).ok());
+    let old = stored.find(|text| is_old(Digest::of(text)))?;
+    SourceChange::between(old, &new.text().ok()?)
 }
 
 pub(super) fn remember(store: &Store, entry: &Entry) {

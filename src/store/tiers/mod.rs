@@ -10,6 +10,7 @@ pub(crate) mod remote;
 use std::path::PathBuf;
 
 use self::bundles::BundleTier;
+pub(crate) use self::hints::Texts;
 use crate::common::digest::Key;
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::common::outcome::{Cause, Reason};

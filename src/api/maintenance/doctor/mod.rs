@@ -43,7 +43,7 @@ impl Diagnosis {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// What it is about: `settings`, `loader`, `driver`, `folder`, `entries`, `remote` or `signing`.
+    /// What it is about: `settings`, `loader`, `driver`, `folder`, `entries`, `apps`, `remote` or `signing`.
     pub topic: &'static str,
     /// How much it matters.
     pub severity: Severity,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use clap::builder::NonEmptyStringValueParser;
-use clstash::{Collected, EntryInfo, GcRules};
+use clstash::{Cache, Collected, EntryInfo, GcRules};
 use serde::Serialize;
 
 use super::words::{self, label, size};
@@ -32,6 +32,9 @@ pub struct Args {
     /// Remove what was built on this machine by a driver that has since been removed or upgraded
     #[arg(long)]
     absent_drivers: bool,
+    /// Remove only entries that no app but this one uses; --max-size is then for this app's
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
     /// List what would go, and remove nothing
     #[arg(long, short = 'n')]
     dry_run: bool,
@@ -42,6 +45,7 @@ pub struct Args {
 #[command(after_help = "Examples:
   clstash clear 3f2a9c
   clstash clear --name blur --dry-run
+  clstash clear --app blur.py
   clstash clear --all
 
 --json prints the fields of `clstash gc`.")]
@@ -55,6 +59,9 @@ pub struct ClearArgs {
     /// Remove what was built by a driver whose platform or version contains this
     #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     driver: Option<String>,
+    /// Remove this app's record, and its entries that no other app uses
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["keys", "name", "driver", "all"])]
+    app: Option<String>,
     /// Remove every entry
     #[arg(long, conflicts_with_all = ["keys", "name", "driver"])]
     all: bool,
@@ -106,20 +113,36 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let rules = GcRules::default()
         .absent_drivers(args.absent_drivers)
         .dry_run(args.dry_run);
+    let rules = args.app.into_iter().fold(rules, GcRules::app);
     let rules = args.max_size.into_iter().fold(rules, GcRules::max_size);
     let collected = cache.gc(&args.older_than.into_iter().fold(rules, GcRules::max_age))?;
-    if args.dry_run && !global.json {
+    list_and_tell(&cache, collected, args.dry_run, global)
+}
+
+fn list_and_tell(
+    cache: &Cache,
+    collected: Collected,
+    dry_run: bool,
+    global: &Global,
+) -> anyhow::Result<()> {
+    if dry_run && !global.json {
         let mut entries = cache.entries()?;
         entries.retain(|entry| collected.removed.binary_search(&entry.key).is_ok());
         output::table(&entries);
     }
-    tell(collected, args.dry_run)
+    tell(collected, dry_run)
 }
 
 pub fn clear(args: ClearArgs, global: &Global) -> anyhow::Result<()> {
+    if let Some(app) = &args.app {
+        let cache = global.cache()?;
+        let collected = cache.clear_app(app, args.dry_run)?;
+        return list_and_tell(&cache, collected, args.dry_run, global);
+    }
     // A list of keys that a script left empty must not mean every key.
     if args.keys.is_empty() && args.name.is_none() && args.driver.is_none() && !args.all {
-        let help = "say what to remove: keys, --name, --driver or --all; nothing was removed";
+        let help =
+            "say what to remove: keys, --app, --name, --driver or --all; nothing was removed";
         return Err(output::Usage(help.into()).into());
     }
     let cache = global.cache()?;

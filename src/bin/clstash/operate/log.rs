@@ -27,8 +27,8 @@ pub struct Args {
     /// Up to this long ago, or up to this local time or the end of this date
     #[arg(long, value_name = "WHEN", value_parser = times::parse_last_moment)]
     until: Option<SystemTime>,
-    /// Builds by an app whose name contains TEXT
-    #[arg(long, value_name = "TEXT")]
+    /// Builds by this app, or else by those whose names contain NAME
+    #[arg(long, value_name = "NAME")]
     app: Option<String>,
     /// Builds with this outcome
     #[arg(long, value_enum, ignore_case = true)]
@@ -55,18 +55,15 @@ enum OutcomeFlag {
 }
 
 impl Args {
-    fn filter(&self) -> EventFilter {
+    fn filter(&self, of_app: EventFilter) -> EventFilter {
         let outcome = self.outcome.map(|flag| match flag {
             OutcomeFlag::Hit => OutcomeKind::Hit,
             OutcomeFlag::Miss => OutcomeKind::Miss,
             OutcomeFlag::Bypass => OutcomeKind::Bypass,
         });
-        let filter = outcome
-            .into_iter()
-            .fold(EventFilter::default(), EventFilter::outcome);
+        let filter = outcome.into_iter().fold(of_app, EventFilter::outcome);
         let filter = self.since.into_iter().fold(filter, EventFilter::since);
         let filter = self.until.into_iter().fold(filter, EventFilter::until);
-        let filter = self.app.iter().fold(filter, EventFilter::app);
         let filter = self.program.iter().fold(filter, EventFilter::program);
         self.device.iter().fold(filter, EventFilter::device)
     }
@@ -81,9 +78,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         return Err(output::Usage("--since is later than --until".into()).into());
     }
     let (cache, last) = (global.cache()?, args.last.unwrap_or(usize::MAX));
+    let filter = args.filter(super::apps::events_of(&cache, args.app.as_deref())?);
     match args.workers {
-        true => show(&cache.worker_events(&args.filter())?, last, "job", global),
-        false => show(&cache.events(&args.filter())?, last, "build", global),
+        true => show(&cache.worker_events(&filter)?, last, "job", global),
+        false => show(&cache.events(&filter)?, last, "build", global),
     }
 }
 

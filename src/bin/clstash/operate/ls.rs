@@ -28,6 +28,9 @@ pub struct Args {
     /// Only programs whose name contains this
     #[arg(value_name = "TEXT")]
     name: Option<String>,
+    /// Only the entries of this app, as `clstash apps` names it
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
     /// Also list read-only folders and bundles
     #[arg(long, short)]
     all: bool,
@@ -55,6 +58,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     };
     if let Some(part) = args.name.map(|part| part.to_lowercase()) {
         entries.retain(|entry| entry.name.to_lowercase().contains(&part));
+    }
+    if let Some(name) = &args.app {
+        let app = cache.app(name)?;
+        entries.retain(|entry| app.keys.contains(&entry.key));
     }
     match args.sort {
         Order::Used => entries.sort_by_key(|entry| Reverse(entry.used)),

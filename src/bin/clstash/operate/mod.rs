@@ -1,5 +1,6 @@
 //! The commands that look after a cache and explain what it did.
 
+mod apps;
 mod doctor;
 mod finish;
 mod gc;
@@ -21,6 +22,7 @@ use crate::args::Global;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Apps(apps::Args),
     Finish(finish::Args),
     Rebuild(rebuild::Args),
     Why(why::Args),
@@ -38,6 +40,7 @@ impl Command {
     pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
         let succeeded = |()| true;
         let passed = match self {
+            Self::Apps(_) => apps::run(global).map(succeeded),
             Self::Finish(args) => finish::run(args, global),
             Self::Rebuild(args) => rebuild::run(args, global),
             Self::Why(args) => why::run(args, global).map(succeeded),

@@ -24,6 +24,9 @@ pub struct Args {
     /// Start the counts afresh; entries and the log stay
     #[arg(long, short)]
     zero: bool,
+    /// Count only this app's entries, and its builds that are still in the log
+    #[arg(long, value_name = "NAME", conflicts_with = "zero")]
+    app: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -46,10 +49,18 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             return Ok(());
         }
     }
+    let (mut stats, mut usage) = (cache.stats()?, cache.disk_usage()?);
+    if let Some(name) = &args.app {
+        let (app, pending) = (cache.app(name)?, cache.pending()?);
+        let pending = pending.iter().filter(|own| app.keys.contains(&own.key));
+        usage.pending = pending.count() as u64;
+        (usage.entries, usage.size) = (app.programs, app.size);
+        stats = cache.app_stats(name)?;
+    }
     output::report(&Statistics {
-        stats: cache.stats()?,
+        stats,
         dir: cache.dir().map(Into::into),
-        usage: cache.disk_usage()?,
+        usage,
         unsent: cache.unsent_entries(),
     })
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clstash::plumbing::ONLY_NUMBERS;
 use clstash::{Cache, DeviceInfo, EntryState, Event, EventFilter, Key, Outcome, OutcomeKind};
 use serde::Serialize;
 
@@ -10,8 +11,8 @@ use super::words::{fact, short, styled_outcome};
 use crate::args::{DeviceArgs, Global, ProgramArgs, with_file};
 use crate::output::{self, Report, clean};
 
-const NO_BUILD: &str = "the log holds no such build; an app is cached only if it uses the library \
-    or is started by `clstash run`";
+const NO_BUILD: &str = "the log holds no such build; an app is cached only if it uses the library, \
+    is started by `clstash run`, or runs after `clstash enable`";
 
 /// Explain the last miss, bypass or hit that compiled, or what building a file would do
 #[derive(clap::Args)]
@@ -42,8 +43,8 @@ pub struct Args {
     /// Say what `clstash build` would do with these files and flags
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Only builds by an app whose name contains TEXT
-    #[arg(long, value_name = "TEXT", conflicts_with = "files")]
+    /// Only builds by this app, or else by those whose names contain NAME
+    #[arg(long, value_name = "NAME", conflicts_with = "files")]
     app: Option<String>,
     /// Only builds of a program whose name contains TEXT
     #[arg(long = "program", value_name = "TEXT", conflicts_with = "files")]
@@ -58,7 +59,7 @@ pub struct Args {
 struct PastBuild<'a> {
     #[serde(flatten)]
     event: &'a Event,
-    advice: Option<&'static str>,
+    advice: Option<String>,
     #[serde(skip)]
     has_hit_since: bool,
 }
@@ -86,10 +87,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
 }
 
 fn explain_last(args: &Args, cache: &Cache) -> anyhow::Result<()> {
-    let filter = args
-        .app
-        .iter()
-        .fold(EventFilter::default(), EventFilter::app);
+    let filter = super::apps::events_of(cache, args.app.as_deref())?;
     let events = cache.events(&args.name.iter().fold(filter, EventFilter::program))?;
     let has_compiled = |event: &Event| event.outcome != OutcomeKind::Hit || event.compiled;
     let Some(at) = events.iter().rposition(has_compiled) else {
@@ -100,20 +98,9 @@ fn explain_last(args: &Args, cache: &Cache) -> anyhow::Result<()> {
         return Ok(());
     };
     let (event, later) = (&events[at], &events[at + 1..]);
-    let advice = if event.error.is_some() {
-        Some(
-            "mend what the compiler names; a build that fails is not stored, so it compiles each time",
-        )
-    } else if event.compiled {
-        Some(
-            "a cache that can be written keeps that code; `--shape` or a manifest names shapes ahead",
-        )
-    } else {
-        event.cause.as_deref().and_then(advice)
-    };
     output::report(&PastBuild {
         event,
-        advice,
+        advice: advice_after(event),
         has_hit_since: event.key.is_some() && later.iter().any(|own| own.key == event.key),
     })
 }
@@ -134,7 +121,7 @@ impl Report for PastBuild<'_> {
         fact("Took", output::human_time(event.build_time));
         match self.has_hit_since {
             true => fact("Since", "it has hit"),
-            false => fact("Advice", self.advice.unwrap_or_default()),
+            false => fact("Advice", self.advice.as_deref().unwrap_or_default()),
         }
     }
 }
@@ -177,6 +164,35 @@ impl Report for Predicted<'_> {
 
 fn headline(program: &str, outcome: &str, reason: &str) {
     output::line(format!("{}: {outcome}: {}", clean(program), clean(reason)));
+}
+
+fn advice_after(event: &Event) -> Option<String> {
+    let text = if event.error.is_some() {
+        "mend what the compiler names; a build that fails is not stored, so it compiles each time"
+    } else if let Some(cores) = event.compiled.then(|| cores_of_pocl(event)).flatten() {
+        return Some(format!(
+            "a cache that can be written keeps that code. Where the app names no shape, PoCL picks \
+             one by the number of cores, which is {cores} here; to warm a cache for this machine \
+             elsewhere, use `clstash run --cores {cores}`"
+        ));
+    } else if event.compiled {
+        "a cache that can be written keeps that code; `--shape` or a manifest names shapes ahead"
+    } else if event.cause.as_deref() == Some("source-changed")
+        && event.reason.contains(ONLY_NUMBERS)
+    {
+        "the app seems to write a value, such as its input's size, into its source, so each value \
+         is a new program; warm the cache with each, or have the app pass it as an argument"
+    } else {
+        advice(event.cause.as_deref()?)?
+    };
+    Some(text.into())
+}
+
+/// The cores that PoCL sees, if the build was for one of its devices.
+fn cores_of_pocl(event: &Event) -> Option<u32> {
+    let is_it = |own: &DeviceInfo| own.driver == "PoCL" && event.devices.contains(&own.name);
+    let device = DeviceInfo::all().ok()?.into_iter().find(is_it)?;
+    device.device().max_compute_units().ok()
 }
 
 /// What to do about a cause, where the reason does not make that plain.

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use bytesize::ByteSize;
-use clstash::{CacheBuilder, Transfer, TransferReport};
+use clstash::plumbing::NAMELESS_BINARY;
+use clstash::{Cache, CacheBuilder, Transfer, TransferReport};
 
 use crate::args::Global;
 use crate::output;
@@ -14,14 +15,21 @@ use crate::output;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clstash export kernels.clstash
+  clstash export blur.clstash --app blur.py
   clstash export --recipes-only recipes.clstash
-  clstash export kernels.clstash 3fa9 c01d --signing-key fleet.key")]
+  clstash export kernels.clstash 3fa9 c01d --signing-key fleet.key
+
+Where the app is to run, import the bundle or name it in CLSTASH_READ_DIRS. Then \
+`clstash run --expect-hits` proves that it is warm.")]
 pub struct Export {
     /// The bundle to write
     file: PathBuf,
     /// Leave the entries uncompressed: a larger bundle, but faster hits when it is read in place
     #[arg(long)]
     no_compress: bool,
+    /// Only the entries of this app, as `clstash apps` names it
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
     /// Write what each app builds, and no code, so that its first start on any device compiles ahead
     #[arg(long)]
     recipes_only: bool,
@@ -59,6 +67,9 @@ as pull, export and import do. The status is 1 if any entry was rejected; the re
 Push and pull bear 10 s of silence and a rate of 16 KiB/s, and try four times. Told to slow down \
 (503, 429, SlowDown, Retry-After), all their jobs pause, for up to eight tries.")]
 pub struct Push {
+    /// Only the entries of this app, as `clstash apps` names it
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
     #[command(flatten)]
     remote: Remote,
     #[command(flatten)]
@@ -74,6 +85,9 @@ pub struct Push {
 #[command(after_help = "Example:
   clstash pull --remote s3://kernels/prod --trust \"$(cat fleet.pub)\"")]
 pub struct Pull {
+    /// Only the entries of this app: those that it has built here, or that `push --app` has sent
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
     #[command(flatten)]
     remote: Remote,
     #[command(flatten)]
@@ -116,9 +130,10 @@ struct Common {
     force: bool,
 }
 
-/// Settings from flags, each of which outranks its variable.
+/// The flags that only some of these commands have. A setting among them outranks its variable.
 #[derive(Default)]
 struct Flags {
+    app: Option<String>,
     remote: Option<String>,
     signing_key: Option<PathBuf>,
     trust: Option<String>,
@@ -126,7 +141,11 @@ struct Flags {
 
 impl Export {
     pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
+        if let Some(app) = &self.app {
+            check_sources_were_seen(&global.cache()?, app)?;
+        }
         let flags = Flags {
+            app: self.app,
             signing_key: self.signing.signing_key,
             ..Flags::default()
         };
@@ -156,6 +175,7 @@ impl Import {
 impl Push {
     pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
         let flags = Flags {
+            app: self.app,
             remote: self.remote.address,
             signing_key: self.signing.signing_key,
             trust: self.trusting.trust,
@@ -170,6 +190,7 @@ impl Push {
 impl Pull {
     pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
         let flags = Flags {
+            app: self.app,
             remote: self.remote.address,
             trust: self.trusting.trust,
             ..Flags::default()
@@ -209,6 +230,7 @@ impl Common {
                 bar.set_length(total);
                 bar.set_position(done);
             });
+        let transfer = flags.app.into_iter().fold(transfer, Transfer::app);
         let transfer = self.keys.iter().fold(transfer, Transfer::only);
         let report = action(self.jobs.into_iter().fold(transfer, Transfer::jobs))?;
         drop(bar);
@@ -228,6 +250,18 @@ impl Common {
         }
         Ok(ExitCode::from(u8::from(!report.rejected.is_empty())))
     }
+}
+
+/// Fails if all that `app` has done here is to load binaries from a cache of its own.
+fn check_sources_were_seen(cache: &Cache, app: &str) -> anyhow::Result<()> {
+    let (keys, mut entries) = (cache.app(app)?.keys, cache.entries()?);
+    entries.retain(|entry| keys.contains(&entry.key));
+    anyhow::ensure!(
+        entries.is_empty() || entries.iter().any(|entry| entry.name != NAMELESS_BINARY),
+        "{app} has only loaded its own binaries, so nothing would hit on a machine that lacks \
+         them; empty the app's own cache and run it again, or export without --app"
+    );
+    Ok(())
 }
 
 fn summary(verb: &str, report: &TransferReport) -> String {

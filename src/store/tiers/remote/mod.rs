@@ -1,5 +1,6 @@
 //! The remote as a tier: a build's lookup here, and what goes on behind a running app in [`exchange`].
 
+mod app_lists;
 mod exchange;
 mod link;
 mod note;

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 
 use crate::output;
 
-const FILE: &str = match cfg!(windows) {
+pub const FILE: &str = match cfg!(windows) {
     true => "clstash_layer.dll",
     false => "libclstash_layer.so",
 };

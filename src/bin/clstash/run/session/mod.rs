@@ -1,5 +1,6 @@
 //! A run from start to end: set the app up, run it, wait for its jobs, and sum up.
 
+mod expectation;
 mod layer;
 mod summary;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
@@ -22,7 +23,7 @@ pub use layer::install as install_layer;
 use summary::Summary;
 pub use system::attach;
 #[cfg(target_os = "linux")]
-pub use system::serve_as_witness;
+pub use system::{always_on, serve_as_witness};
 use trace::Trace;
 
 pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
@@ -34,6 +35,11 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     pass_settings(&mut app, global, &cache);
     if args.no_finish {
         app.env("CLSTASH_FINISH", "later");
+    }
+    if let Some(cores) = args.cores {
+        // The variable has had several names, and none of them goes into keys.
+        let names = ["POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"];
+        app.envs(names.map(|name| (name, cores.to_string())));
     }
 
     let scratch = system::scratch_folder(&cache)?;
@@ -71,7 +77,15 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
         trace.write(&reported.events);
     }
     summary.print(global, is_off);
-    Ok(system::end_as(status))
+    let objections = args.expect_hits.then(|| expectation::objections(&reported));
+    let objections = objections.unwrap_or_default();
+    for objection in &objections {
+        output::error(format_args!("not warm: {objection}"));
+    }
+    Ok(match status.success() && !objections.is_empty() {
+        true => ExitCode::FAILURE,
+        false => system::end_as(status),
+    })
 }
 
 /// Says why, and gives the status that a shell would.
@@ -86,6 +100,8 @@ fn not_started(app: &Path, error: &std::io::Error) -> ExitCode {
 /// The layer's file, and how an app here would reach it.
 pub fn check_layer() -> anyhow::Result<String> {
     let (layer, way) = (layer::find()?, system::describe_way());
+    #[cfg(target_os = "linux")]
+    let way = format!("{way}; {}", always_on::describe());
     Ok(format!("{}, {way}", layer.display()))
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use clstash::plumbing::NAMELESS_BINARY;
 use clstash::plumbing::event::{Kind, run_folder};
 use clstash::plumbing::json::milliseconds;
 use clstash::{Key, OutcomeKind};
@@ -45,6 +46,8 @@ pub struct Summary {
     waited: Duration,
     finished: usize,
     pub pending: usize,
+    /// The programs that came from the app's own binaries, and whose source the cache never saw.
+    own_binaries: u64,
     layer_loaded: bool,
     /// For each loader that the layer could not reach, why.
     unreached: BTreeSet<String>,
@@ -79,6 +82,7 @@ impl Summary {
                         OutcomeKind::Miss => summary.misses += 1,
                         OutcomeKind::Bypass => summary.bypasses += 1,
                     }
+                    summary.own_binaries += u64::from(event.program == NAMELESS_BINARY);
                     summary.failed += u64::from(build.error.is_some());
                     summary.saved = summary.saved.saturating_add(build.saved_time);
                     summary.keys.extend(event.key);
@@ -106,7 +110,7 @@ impl Summary {
                         .push(format!("{name} was not finished: {error}"));
                 }
                 Kind::StoppedAhead { .. } => summary.stopped = Some(output::clean(&event.kind)),
-                Kind::Replaced { .. } => {}
+                Kind::Replaced { .. } | Kind::AppCleared => {}
             }
         }
         summary.finished = finished.len();
@@ -185,6 +189,13 @@ impl Summary {
         }
         if self.bypasses + self.hits_that_compiled + self.failed > 0 {
             remarks.push("`clstash log` has the reasons".to_owned());
+        }
+        if self.own_binaries > 0 {
+            remarks.push(format!(
+                "{} came from the app's own binaries, and will hit only where it has those: to \
+                 ship this cache, empty the app's own and run it again",
+                count(self.own_binaries, "program")
+            ));
         }
         remarks.extend(self.unreached.iter().cloned());
         remarks

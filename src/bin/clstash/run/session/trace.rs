@@ -106,6 +106,7 @@ fn category(kind: &Kind) -> &'static str {
         Kind::LaunchCodeMade => "launch code",
         Kind::Replaced { .. } => "replaced",
         Kind::JobFailed { .. } => "job failed",
+        Kind::AppCleared => "cleared",
         Kind::StoppedAhead { .. } => "stopped",
         Kind::Waited => "waited",
         Kind::LayerLoaded { .. } => "layer loaded",

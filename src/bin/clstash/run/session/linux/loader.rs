@@ -19,8 +19,8 @@ const FOLDER: &str = "clstash-loader";
 const LARGEST_LOADER: u64 = 4 << 20;
 
 /// Loaders have no way to say what they support, but each holds the names that it reads.
-fn has_layers(library: &Path) -> bool {
-    let holds_name = |bytes: Vec<u8>| memchr::memmem::find(&bytes, b"OPENCL_LAYERS").is_some();
+fn reads(library: &Path, name: &str) -> bool {
+    let holds_name = |bytes: Vec<u8>| memchr::memmem::find(&bytes, name.as_bytes()).is_some();
     (library.metadata()).is_ok_and(|file| file.len() <= LARGEST_LOADER)
         && std::fs::read(library).is_ok_and(holds_name)
 }
@@ -28,13 +28,24 @@ fn has_layers(library: &Path) -> bool {
 /// The library without layers that the app would get, unless an outer `run` has seen to it.
 fn without_layers(search: &Search) -> Option<PathBuf> {
     let mut found = NAMES.iter().filter_map(|name| search.find(name));
-    let library = found.find(|path| !has_layers(path))?;
+    let library = found.find(|path| !reads(path, "OPENCL_LAYERS"))?;
     let is_forwarder = library.parent().is_some_and(|own| own.ends_with(FOLDER));
     (!is_forwarder).then_some(library)
 }
 
+/// The library without layers that an app with no search path of its own would get.
+pub fn library_without_layers() -> Option<PathBuf> {
+    without_layers(&Search::new("".as_ref()))
+}
+
+/// Whether the system's own loader takes layers from `/etc/OpenCL/layers`.
+pub fn reads_layer_folder() -> bool {
+    let loader = Search::of_system().find(NAMES[0]);
+    loader.is_some_and(|loader| reads(&loader, "/etc/OpenCL/layers"))
+}
+
 pub fn describe_way() -> String {
-    match without_layers(&Search::new("".as_ref())) {
+    match library_without_layers() {
         Some(library) => format!("forwarding to {}, which has no layers", library.display()),
         None => "and a loader that takes layers".to_owned(),
     }

@@ -1,5 +1,6 @@
 //! The app's process and its loader on Linux.
 
+pub mod always_on;
 mod attach;
 mod caught_signals;
 mod child;

@@ -28,6 +28,15 @@ impl Search {
         Self {
             fixed,
             folders: [paths_in("LD_LIBRARY_PATH"), own].concat(),
+            ..Self::of_system()
+        }
+    }
+
+    /// As for any user, whatever this process's variables say.
+    pub fn of_system() -> Self {
+        Self {
+            fixed: Vec::new(),
+            folders: Vec::new(),
             cache: std::fs::read(LINKER_CACHE).unwrap_or_default(),
         }
     }
