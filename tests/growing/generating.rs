@@ -2,16 +2,6 @@
 
 use crate::*;
 
-/// With the command on its `PATH`.
-fn with_command(lab: &Lab, args: &str) -> Command {
-    let folder = std::path::Path::new(env!("CARGO_BIN_EXE_clstash")).with_file_name("");
-    let path = std::env::var_os("PATH").unwrap();
-    let path = std::env::join_paths([folder].into_iter().chain(std::env::split_paths(&path)));
-    let mut app = lab.app(args);
-    app.env("PATH", path.unwrap());
-    app
-}
-
 #[test]
 fn named_shapes_are_added_to_those_that_an_entry_has() {
     let lab = lab();
@@ -41,14 +31,14 @@ fn the_library_makes_a_named_shape_with_the_command_or_says_how() {
     );
     without("k.cl --local 0 --shape 16").is("hit").because(how);
 
-    with_command(&lab, "k.cl --local 0 --shape 16").run();
+    with_workers(lab.app("k.cl --local 0 --shape 16")).run();
     start(&lab, "k.cl --local 16", "hit", 0);
 }
 
 #[test]
 fn later_leaves_named_shapes_to_the_command_and_still_collects() {
     let lab = lab();
-    let mut app = with_command(&lab, "k.cl --shape 16");
+    let mut app = with_workers(lab.app("k.cl --shape 16"));
     check(&lab, app.env("CLSTASH_FINISH", "later"), "miss", 1);
     assert_eq!(shapes(&lab), ["8"]);
     std::fs::remove_file(lab.path("k.cl")).unwrap();
@@ -88,7 +78,7 @@ fn an_unknown_layout_says_so_and_gets_a_plain_binary_from_the_command() {
     }
     let alone = on_it(lab.app("k.cl")).run().is("miss").gives(9);
     assert!(alone.warnings().concat().contains("`clstash` command"));
-    let helped = on_it(with_command(&lab, "k.cl")).run();
+    let helped = on_it(with_workers(lab.app("k.cl"))).run();
     helped.is("miss").because("not been finished").gives(9);
     check(&lab, &mut on_it(lab.app("k.cl")), "hit", 0);
 

@@ -103,7 +103,7 @@ fn the_command_finishes_what_it_compiled_though_a_header_changes_first() {
     let layer = lab.compile_c("invalidation/meddle.c", &["-shared", "-fPIC"]);
     let mut build = lab.clstash("build k.cl --json");
     build.env("OPENCL_LAYERS", layer).env("MEDDLE_IN", "1");
-    // The second build of all is the helper's.
+    // The second build of all is the worker's.
     let edit = format!("cd \"$HOME/../work\"; mkdir seen || {EDIT}");
     build
         .env("MEDDLE_BEFORE", edit)

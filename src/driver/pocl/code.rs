@@ -61,12 +61,10 @@ impl Code for LaunchCode {
             for (name, base) in names.iter().zip(cache::take_bases(program, target)?) {
                 entry.set_binary(name, base);
             }
-            entry.summary.state = match entry.kernel_names().is_empty() {
-                true => EntryState::Finished,
-                false => EntryState::GenericOnly,
-            };
+            entry.summary.state = state_without_shapes(entry);
         } else if work.has_time {
             self.store_binaries(target, program, entry)?;
+            entry.summary.state = state_without_shapes(entry);
             for (device, name) in names.iter().enumerate() {
                 let launches = launches_in(entry.binary(name).unwrap_or_default());
                 launches
@@ -188,6 +186,13 @@ impl Code for LaunchCode {
 
     fn missing_tool(&self) -> Option<&'static str> {
         linker::is_missing().then_some(linker::NAME)
+    }
+}
+
+fn state_without_shapes(entry: &Entry) -> EntryState {
+    match entry.kernel_names().is_empty() {
+        true => EntryState::Finished,
+        false => EntryState::GenericOnly,
     }
 }
 
