@@ -18,6 +18,8 @@ mod many;
 mod object;
 mod program;
 mod request;
+#[cfg(feature = "cli")]
+mod run_end;
 mod selector;
 pub(crate) mod sharing;
 mod sources;

@@ -5,9 +5,9 @@ use std::time::SystemTime;
 
 use super::compile::{CompilerOutput, compile};
 use super::engine::Engine;
-use super::replay::Unrepeated;
 use super::request::{Keyed, Request};
 use super::stored_recipe::stored_recipe;
+use super::unrepeated::Unrepeated;
 use super::{driver_file, header_tree, risk};
 use crate::common::error::Result;
 use crate::common::outcome::Cause;

@@ -34,6 +34,7 @@ mod staging;
 mod stored_recipe;
 pub(crate) mod suspects;
 pub(crate) mod taint;
+mod unrepeated;
 mod warm_up;
 
 pub(crate) use crate::driver::Target;
@@ -46,6 +47,7 @@ pub(crate) use flow::obtain;
 pub(crate) use key_maker::scan;
 pub use ledger::Counters;
 pub(crate) use recorder::launches_of;
-pub(crate) use replay::{Replay, Unrepeated};
+pub(crate) use replay::Replay;
 pub(crate) use request::{Part, Request};
+pub(crate) use unrepeated::Unrepeated;
 pub(crate) use warm_up::wake_driver;

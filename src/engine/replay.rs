@@ -13,7 +13,8 @@ use super::flow::obtain;
 use super::header_tree::{self, within};
 use super::key_maker::scan_with;
 use super::request::{Keyed, Request};
-use crate::common::error::{Error, ErrorKind, Result};
+use super::unrepeated::Unrepeated;
+use crate::common::error::{Error, Result};
 use crate::driver::{Target, clang_system_folders};
 use crate::entry::{Entry, StoredRecipe};
 use crate::key::includes::digest_of;
@@ -35,28 +36,6 @@ pub(crate) struct Replay<'a> {
     pub may_differ: bool,
     /// If set, its objects are compiled with this salt, and neither loaded nor stored.
     pub salt: Option<&'a str>,
-}
-
-/// Why a stored recipe was not repeated.
-pub(crate) enum Unrepeated {
-    /// The headers that were read are not the recipe's, or did not hold still. Others may do.
-    OtherHeaders(String),
-    Failed(Error),
-}
-
-impl From<Error> for Unrepeated {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
-    }
-}
-
-impl From<Unrepeated> for Error {
-    fn from(unrepeated: Unrepeated) -> Self {
-        match unrepeated {
-            Unrepeated::OtherHeaders(why) => Self::new(ErrorKind::NotFound, why),
-            Unrepeated::Failed(error) => error,
-        }
-    }
 }
 
 impl Replay<'_> {

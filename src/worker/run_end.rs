@@ -28,8 +28,7 @@ pub struct RunEnd {
 impl RunEnd {
     /// Collects for the run's dead processes. Unless the app `has_crashed`, the death of this
     /// process's own child casts no suspicion on its entries.
-    pub fn new(cache: &crate::Cache, folder: &Path, has_crashed: bool) -> Self {
-        let engine = &cache.engine;
+    pub(crate) fn new(engine: &Arc<Engine>, folder: &Path, has_crashed: bool) -> Self {
         let files = children(folder).unwrap_or_default().into_iter();
         let files = files.filter(|(name, _)| name.ends_with(presence::CACHE_SUFFIX));
         let engine_for = |(_, file): (String, std::fs::DirEntry)| {

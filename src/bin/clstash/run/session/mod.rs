@@ -13,7 +13,6 @@ use std::process::{Command, ExitCode};
 
 use clap::ValueEnum;
 use clstash::Mode;
-use clstash::plumbing::RunEnd;
 use clstash::plumbing::event::run_folder;
 
 use super::Args;
@@ -59,7 +58,7 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
         Ok(end) => end,
         Err(error) => return Ok(not_started(name, &error)),
     };
-    let run_end = RunEnd::new(&cache, &folder, system::has_crashed(status));
+    let run_end = cache.end_run(&folder, system::has_crashed(status));
     // Whoever stopped the app is not kept waiting. The runner goes on by itself.
     if !was_stopped && !args.no_finish {
         run_end.wait_for_jobs(|count| output::progress(count, "Finishing"));
