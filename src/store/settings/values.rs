@@ -47,21 +47,21 @@ pub enum Mode {
     Refresh,
 }
 
-/// When code is generated that no launch has made the driver compile: a
-/// [named shape](crate::ProgramBuilder::shape), or NVIDIA's final code for a link.
+/// Who waits while a worker makes the code that an entry lacks, such as that of a
+/// [named shape](crate::ProgramBuilder::shape).
 ///
 /// What the driver does compile is collected while the app runs, whatever this is set to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Finishing {
-    /// NVIDIA's code on a thread of its own, which the exit waits for. Named shapes in the
-    /// `clstash` command, when the program and all its kernels are dropped.
+    /// Dropping the program and all its kernels waits for its named shapes. The exit waits up to
+    /// two seconds for other code.
     #[default]
     OnDrop,
-    /// Before the build returns, while other processes that want the program wait for it.
+    /// The build waits before it returns.
     Now,
-    /// Only when asked: by [`Program::finish`](crate::Program::finish) or `clstash finish`.
+    /// No worker starts until [`Program::finish`](crate::Program::finish) or `clstash finish` asks.
     /// Nothing is uploaded until then either.
     Later,
 }
