@@ -76,6 +76,7 @@ impl ProgramBuilder {
                 cached: self.cached,
                 header_tree: None,
                 readable: None,
+                predicted_ms: None,
             },
         ))
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::built::BuiltProgram;
-use super::engine::Engine;
 use super::missing_code;
+use super::parts::Engine;
 use super::presence::Presence;
 use super::request::{Keyed, Request, program_id};
 use crate::common::digest::Key;

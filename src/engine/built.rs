@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use super::compile::compile;
-use super::engine::Engine;
 use super::first_entry::add_binaries;
 use super::missing_code::{self, Progress, Waits};
+use super::parts::Engine;
 use super::request::{Keyed, Part, Request};
 use crate::common::digest::nonce;
 use crate::common::error::{BuildLog, Error, ErrorKind, Result};

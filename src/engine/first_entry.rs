@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use super::compile::{CompilerOutput, compile};
-use super::engine::Engine;
+use super::parts::Engine;
 use super::request::{Keyed, Request};
 use super::stored_recipe::stored_recipe;
 use super::unrepeated::Unrepeated;
@@ -45,7 +45,9 @@ pub(super) fn describe(
     salt: &str,
 ) -> Result<Entry> {
     let mut entry = recipe_only(request, keyed);
-    entry.summary.compile_ms = compiled.time.as_micros() as f64 / 1e3;
+    // A worker that is cold, or shares its CPU, takes longer than a hit saves.
+    let measured_ms = compiled.time.as_micros() as f64 / 1e3;
+    entry.summary.compile_ms = measured_ms.min(request.predicted_ms.unwrap_or(f64::MAX));
     (entry.metadata.logs, entry.metadata.salt) = (compiled.logs.clone(), salt.into());
     if request.recipe.is_executable() {
         entry.set_kernels(&compiled.handle.describe_kernels()?);

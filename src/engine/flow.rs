@@ -6,11 +6,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::attempt::Attempt;
 use super::built::BuildResult;
-use super::engine::Engine;
 use super::ledger::Record;
 use super::lookup::{Lookup, Shapes, look_up};
 use super::miss::{Failed, bypass, miss};
 use super::missing_code::{Progress, Waits};
+use super::parts::Engine;
 use super::request::{Part, Request};
 use super::{ahead, suspects};
 use crate::common::digest::Key;

@@ -5,8 +5,8 @@ use std::time::{Instant, SystemTime};
 
 use super::built::BuildResult;
 use super::compile::CompilerOutput;
-use super::engine::Engine;
 use super::miss::without_key;
+use super::parts::Engine;
 use super::request::Request;
 use crate::common::error::Result;
 use crate::common::outcome::{Cause, Outcome, Reason};

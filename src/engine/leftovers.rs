@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::engine::Engine;
+use super::parts::Engine;
 use super::recorder;
 use crate::common::digest::Key;
 use crate::driver;

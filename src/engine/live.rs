@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use super::built::BuiltProgram;
-use super::engine::Engine;
 use super::moved_logs::have_same_paths;
+use super::parts::Engine;
 use super::request::{Keyed, Part, Request};
 use crate::common::digest::Key;
 use crate::host::mutex::lock;

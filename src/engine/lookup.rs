@@ -2,11 +2,11 @@
 
 use super::attempt::Attempt;
 use super::built::BuildResult;
-use super::engine::Engine;
 use super::live;
 use super::machine::check_built_ins;
 use super::missing_code::lacking_shape;
 use super::moved_logs::logs_for;
+use super::parts::Engine;
 use super::request::{Keyed, Request};
 use crate::common::digest::Key;
 use crate::common::error::Result;

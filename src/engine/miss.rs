@@ -7,9 +7,9 @@ use super::attempt::Attempt;
 use super::built::{BuildResult, BuiltProgram};
 use super::compile::{CompilerOutput, compile};
 use super::driver_questions::check_header_names;
-use super::engine::Engine;
 use super::first_entry::{add_binaries, describe, refresh_time};
 use super::lookup::reason_for_miss;
+use super::parts::Engine;
 use super::request::Request;
 use super::{live, taint};
 use crate::common::digest::{Key, nonce};
@@ -173,6 +173,8 @@ fn store_entry(
     );
     let loaded = match (added, is_spoiled_by_storing(request)) {
         (Ok(()), false) => Loaded::from(compiled.handle),
+        // Nobody launches a prediction, so the spoiled program will do.
+        (Ok(()), true) if request.predicted_ms.is_some() => Loaded::from(compiled.handle),
         (Err(error), false) => {
             return Ok(unstored(
                 attempt,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::engine::Engine;
+use super::parts::Engine;
 use super::presence::Presence;
 use super::request::Request;
 use crate::common::error::{Error, ErrorKind, Result};

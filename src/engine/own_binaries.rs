@@ -11,11 +11,11 @@ use std::time::{Instant, SystemTime};
 
 use super::attempt::Attempt;
 use super::built::{BuildResult, BuiltProgram};
-use super::engine::Engine;
 use super::first_entry::{recipe_only, refresh_time};
 use super::lookup::refresh;
 use super::miss::not_stored;
 use super::missing_code::Waits;
+use super::parts::Engine;
 use super::request::{Keyed, Part, Request};
 use super::suspects;
 use crate::common::digest::{Digest, Key};

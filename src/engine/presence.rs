@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::time::{Duration, Instant};
 
-use super::engine::Engine;
 use super::leftovers;
+use super::parts::Engine;
 use super::recorder::{self, Seen};
 use crate::common::digest::{Digest, Key};
 use crate::common::error::Result;

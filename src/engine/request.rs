@@ -30,6 +30,8 @@ pub(crate) struct Request {
     pub header_tree: Option<PathBuf>,
     /// The only folders that may be read for it, if its recipe was shipped.
     pub readable: Option<Vec<PathBuf>>,
+    /// If no app has asked for it yet, the milliseconds that its record gives as its cost.
+    pub predicted_ms: Option<f64>,
 }
 
 /// A request's signature, whose digest is its key, and the headers that went into it.
@@ -69,6 +71,7 @@ impl Request {
             cached: true,
             header_tree: None,
             readable: None,
+            predicted_ms: None,
         }
     }
 }

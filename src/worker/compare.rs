@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use super::recipes::Repeat;
-use super::worker::Worker;
+use super::state::Worker;
 use crate::common::digest::{Digest, nonce};
 use crate::common::error::Result;
 use crate::common::outcome::Cause;

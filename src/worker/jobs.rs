@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::recipes::Repeat;
-use super::worker::Worker;
+use super::state::Worker;
 use super::{compare, deliver};
 use crate::common::digest::Key;
 use crate::common::error::{Error, ErrorKind, Result};
@@ -137,6 +137,7 @@ fn build(
     };
     let build = repeat.with_request(worker, |mut request| {
         request.shapes.clone_from(&needs.shapes);
+        request.predicted_ms = is_predicted.then_some(archive.summary.compile_ms);
         // A build would load the program, which only the app needs.
         if is_predicted && let (_, key, Some(_)) = engine.predict(&request) {
             return Ok(Err(key));

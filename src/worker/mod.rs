@@ -8,8 +8,8 @@ mod jobs;
 mod recipes;
 mod run_end;
 mod runner;
+mod state;
 mod targets;
-mod worker;
 
 pub use jobs::serve;
 pub use run_end::RunEnd;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::worker::Worker;
+use super::state::Worker;
 use crate::common::error::{Error, Result};
 use crate::common::system;
 use crate::driver::Target;

@@ -45,7 +45,8 @@ impl Cache {
                 runs.flat_map(|run| run.compiles.iter().map(move |own| (run, own)))
             {
                 let program = &record.programs[&compile.program];
-                if !is_all_shipped && !(program.is_shipped && program.key.is_none()) {
+                let is_unbuilt = program.is_shipped && program.key.is_none();
+                if !is_all_shipped && !is_unbuilt {
                     continue;
                 }
                 let recipe = recipes

@@ -38,8 +38,12 @@ struct Item {
 #[derive(Clone, Copy)]
 pub(super) struct Crew {
     pub workers: usize,
+    /// Those of them that have no job.
+    pub unemployed: usize,
     pub has_ranks: bool,
     pub app_waits: bool,
+    /// The longest that a worker has taken to get going.
+    pub start_up_ms: u64,
 }
 
 impl Plan {
@@ -100,18 +104,36 @@ impl Plan {
         }
     }
 
-    /// How many more workers could shorten what is left. The largest compile sets a bound.
+    /// How many more workers could shorten what is left. The largest compile sets a bound, and one
+    /// that starts too late would only hold up the end.
     pub fn useful_workers(&self, progress: &Progress, crew: Crew) -> usize {
         let open = self.open(progress, crew);
-        let left = self
-            .items
-            .iter()
-            .filter(|own| !progress.done.contains(&own.id));
-        let largest = left.map(|own| own.cost).max().unwrap_or(0);
+        let left = || {
+            self.items
+                .iter()
+                .filter(|own| !progress.done.contains(&own.id))
+        };
+        let largest = left().map(|own| own.cost).max().unwrap_or(0);
+        let taken = left().filter(|own| progress.taken.contains(&own.id));
         let cost: u64 = open.iter().map(|(item, _)| item.cost).sum();
-        let count = cost.div_ceil((largest / 2).max(WORTH_A_WORKER_MS)) as usize;
-        let is_worth_it = cost >= WORTH_A_WORKER_MS || crew.workers > 0 || !is_active(progress);
-        count.min(open.len()) * usize::from(is_worth_it)
+        let all = cost + taken.map(|own| own.cost / 2).sum::<u64>();
+        let in_time = match crew.workers == 0 && !is_active(progress) {
+            true => 1,
+            false => (all / crew.start_up_ms.max(WORTH_A_WORKER_MS)) as usize,
+        };
+        let by_bound = cost.div_ceil((largest / 2).max(1)) as usize;
+        (by_bound.min(open.len()).saturating_sub(crew.unemployed))
+            .min(in_time.saturating_sub(crew.workers))
+    }
+
+    /// Whether a worker that has no job could get one, now or when another is done.
+    pub fn has_open_work(&self, progress: &Progress, crew: Crew) -> bool {
+        !self.open(progress, crew).is_empty()
+    }
+
+    pub fn cost_of(&self, items: &[ItemId]) -> Duration {
+        let chosen = self.items.iter().filter(|own| items.contains(&own.id));
+        Duration::from_millis(chosen.map(|own| own.cost).sum())
     }
 
     /// Whether no worker will be of use again.
@@ -122,7 +144,7 @@ impl Plan {
     /// The next job: one build, or some launches of one program.
     ///
     /// A build goes first if the app would otherwise wait for it at the end, or if a worker can
-    /// finish it before the app gets there. The largest of those is taken, so that the last jobs
+    /// finish it well before the app gets there. The largest of those is taken, so that the last jobs
     /// are short. Launches are taken from the far end, because the app does not wait for one: it
     /// would compile it a second time.
     pub fn next(&self, progress: &Progress, crew: Crew) -> Vec<ItemId> {
@@ -133,7 +155,7 @@ impl Plan {
         let rank = |(place, (item, lead)): &(usize, &(&Item, u64))| {
             let (is_long, is_build) = (item.cost >= half_share, item.id.1.is_none());
             let within_stage = match is_build {
-                true if is_long || *lead >= item.cost => (3, item.cost),
+                true if is_long || *lead >= 2 * item.cost => (3, item.cost),
                 false if is_long && crew.workers > 1 => (2, item.cost),
                 false => (1, *place as u64),
                 true => (0, *place as u64),
@@ -161,21 +183,22 @@ impl Plan {
             .collect()
     }
 
-    /// The items that a worker may take, each with the app's own work before it.
+    /// The items that a worker may take, each with the app's own work before it. The app's very
+    /// next one is left to it.
     fn open(&self, progress: &Progress, crew: Crew) -> Vec<(&Item, u64)> {
         let place_of = |program| self.items.iter().position(|own| own.id == (program, None));
         let reached = progress.latest.and_then(|(program, _)| place_of(program));
         let is_active = is_active(progress);
-        let (mut open, mut lead) = (Vec::new(), 0);
+        let (mut open, mut lead, mut has_met_next) = (Vec::new(), 0, !is_active || crew.app_waits);
         for (place, item) in self.items.iter().enumerate() {
-            let is_apps_work = place >= reached.unwrap_or(0)
-                && !progress.done.contains(&item.id)
-                && !progress.taken.contains(&item.id);
-            let is_next = is_apps_work && lead == 0 && is_active && !crew.app_waits;
+            let is_to_come = place >= reached.unwrap_or(0) && !progress.done.contains(&item.id);
+            let is_next = is_to_come && !std::mem::replace(&mut has_met_next, true);
             if item.is_open(progress, crew) && !is_next {
                 open.push((item, lead));
             }
-            lead += if is_apps_work { item.cost } else { 0 };
+            if is_to_come && !progress.taken.contains(&item.id) {
+                lead += item.cost;
+            }
         }
         open
     }
@@ -186,11 +209,12 @@ impl Item {
         let has_failed = |program: &Digest| {
             progress.done.contains(&(*program, None)) && !progress.keys.contains_key(program)
         };
-        !progress.done.contains(&self.id)
-            && !progress.taken.contains(&self.id)
-            && !progress.is_asked(&self.id)
-            && !self.needs.iter().any(has_failed)
-            && !(crew.has_ranks && self.is_early_launch)
+        let is_closed = progress.done.contains(&self.id)
+            || progress.taken.contains(&self.id)
+            || progress.is_asked(&self.id)
+            || self.needs.iter().any(has_failed)
+            || (crew.has_ranks && self.is_early_launch);
+        !is_closed
     }
 }
 

@@ -55,6 +55,7 @@ pub(crate) fn replay(engine: &Engine, store: &Store, file: &JobFile, job: &Job) 
         cpus: (Vec::new(), 1),
         slots: Vec::new(),
         started: 0,
+        start_up: Duration::ZERO,
         jobs_done: 0,
         jobs_failed: 0,
     };
@@ -91,6 +92,7 @@ struct Pool<'a> {
     slots: Vec<Slot>,
     /// How many slots there have been.
     started: usize,
+    start_up: Duration,
     jobs_done: usize,
     jobs_failed: usize,
 }
@@ -226,6 +228,12 @@ impl<'a> Pool<'a> {
     fn crew(&self) -> Crew {
         Crew {
             workers: self.slots.len(),
+            unemployed: self
+                .slots
+                .iter()
+                .filter(|slot| slot.items.is_empty())
+                .count(),
+            start_up_ms: self.start_up.as_millis() as u64,
             has_ranks: self.apps.processes().len() > 1,
             app_waits: self.ahead.app_waits,
         }
@@ -243,7 +251,9 @@ impl<'a> Pool<'a> {
             }
             let order = self.order(plan, &items).map_err(|error| error.gist())?;
             self.progress.taken.extend(items.iter().cloned());
-            self.slots[index].give(order, items);
+            let slot = &mut self.slots[index];
+            slot.due = slot.due.map(|own| own + plan.cost_of(&items));
+            slot.give(order, items);
         }
         Ok(())
     }
@@ -259,16 +269,10 @@ impl<'a> Pool<'a> {
         'a: 's,
     {
         let (progress, crew) = (&self.progress, self.crew());
-        let useful = plan.useful_workers(progress, crew);
-        if useful == 0 {
+        if !plan.has_open_work(progress, crew) {
             return self.slots.retain(|slot| !slot.items.is_empty());
         }
-        let unemployed = self
-            .slots
-            .iter()
-            .filter(|slot| slot.items.is_empty())
-            .count();
-        let useful = useful.saturating_sub(unemployed);
+        let useful = plan.useful_workers(progress, crew);
         let allowed = self.most_workers().saturating_sub(Slot::in_all_pools());
         let at_once = match self.ahead.gpus.is_empty() {
             true => usize::MAX,
@@ -283,7 +287,7 @@ impl<'a> Pool<'a> {
         }
     }
 
-    /// The app keeps one CPU, unless it is waiting.
+    /// The app keeps one CPU, unless it waits for the whole pool.
     fn most_workers(&mut self) -> usize {
         let cpus = self.apps.cpus();
         if self.cpus.0 != cpus || cpus.is_empty() {
@@ -293,10 +297,9 @@ impl<'a> Pool<'a> {
                 thread::available_parallelism().map_or(1, NonZero::get),
             );
         }
-        let is_waiting = self.ahead.app_waits || self.progress.is_app_waiting();
         let free = match self.cpus.1 {
             1 => 0,
-            count => count - usize::from(!is_waiting),
+            count => count - usize::from(!self.ahead.app_waits),
         };
         free.min(self.engine.settings.jobs.unwrap_or(usize::MAX))
     }
@@ -321,7 +324,9 @@ impl<'a> Pool<'a> {
                     },
                     is_predicted: true,
                 };
-                (task, Some(self.record.archive_of(&program.recipe)?))
+                let mut archive = self.record.archive_of(&program.recipe)?;
+                archive.summary.compile_ms = plan.cost_of(items).as_millis() as f64;
+                (task, Some(archive))
             }
         };
         let name = program.recipe.name.clone();
@@ -348,10 +353,15 @@ impl<'a> Pool<'a> {
         let Some(slot) = self.slots.iter_mut().find(|slot| slot.number == number) else {
             return Ok(());
         };
+        // Some drivers are slow to make a context, and others to do their first compile.
+        self.start_up = self
+            .start_up
+            .max(slot.due.map_or(Duration::ZERO, |own| own.elapsed()));
         if !std::mem::replace(&mut slot.is_ready, true) {
             let why = |error: crate::Error| format!("a worker could not start: {}", error.gist());
             return done.map(drop).map_err(why);
         }
+        slot.due = None;
         let items = std::mem::take(&mut slot.items);
         self.release(&items);
         match done {

@@ -75,10 +75,4 @@ impl Progress {
     pub fn is_asked(&self, (program, launch): &ItemId) -> bool {
         launch.is_none() && self.asked.iter().any(|own| own.program.whole == *program)
     }
-
-    /// Whether the app is waiting for a program that a worker has.
-    pub fn is_app_waiting(&self) -> bool {
-        let latest = self.latest.map(|(program, _)| (program, None));
-        latest.is_some_and(|item| self.taken.contains(&item) && !self.done.contains(&item))
-    }
 }

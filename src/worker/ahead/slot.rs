@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::thread::Scope;
+use std::time::Instant;
 
 use super::progress::ItemId;
 use crate::common::error::Result;
@@ -27,6 +28,8 @@ pub(super) struct Slot {
     pub is_ready: bool,
     /// What its worker is compiling.
     pub items: Vec<ItemId>,
+    /// When it started, plus what its first job should cost. `None` once that job is done.
+    pub due: Option<Instant>,
     orders: Sender<Order>,
     shared: Arc<Shared>,
 }
@@ -77,6 +80,7 @@ impl Slot {
             number,
             is_ready: false,
             items: Vec::new(),
+            due: Some(Instant::now()),
             orders,
             shared,
         }
