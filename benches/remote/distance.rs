@@ -5,14 +5,14 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::fleet::{Fleet, by_default};
-use crate::servers::distance::{BYTES_A_SECOND, Distance};
+use crate::servers::distance::Distance;
 use crate::servers::nginx::Nginx;
 use crate::servers::seaweed::{BUCKET, Seaweed, WRITER};
 use crate::support::{self, Finish, Lab, Runtime, files_under, probe};
 use crate::verdict;
 
 /// Each is a round trip in milliseconds, and the share of requests that fail.
-const LINKS: [(u64, f64); 5] = [(0, 0.0), (30, 0.0), (120, 0.0), (300, 0.0), (120, 0.05)];
+const LINKS: [(u64, f64); 5] = [(300, 0.0), (120, 0.0), (30, 0.0), (0, 0.0), (120, 0.05)];
 
 /// One app: its files, and the seconds that it takes with no cache.
 struct Workload {
@@ -26,10 +26,37 @@ struct Remote {
     address: String,
     variables: Vec<(&'static str, String)>,
     distance: Distance,
+    round_trip: Duration,
+    /// Failing requests may double each time.
+    slack: f64,
+    /// The address and the variables that lead past the relay and its failures.
+    direct: (String, Vec<(&'static str, String)>),
+}
+
+impl Remote {
+    fn set_up(&self, app: Command) -> Command {
+        let mut app = by_default(app);
+        app.env_remove("CLSTASH_JOBS");
+        app.envs(self.variables.iter().cloned());
+        app
+    }
+
+    fn fill(&self, fleet: &Fleet, writer: &Lab) {
+        let push = self.set_up(writer.clstash("push"));
+        let (address, variables) = self.direct.clone();
+        fleet.writing(&address, push).envs(variables).run();
+    }
+}
+
+fn slack(losses: f64) -> f64 {
+    if losses > 0.0 { 2.0 } else { 1.0 }
 }
 
 /// With a `count`, only that many small programs are built. Otherwise 300 are, and darktable's.
-pub fn measure(count: Option<usize>) -> bool {
+///
+/// A writer takes far longer than a new node. So a run that `is_quick` times only the first, on
+/// the longest link, and fills the other remotes by `push`.
+pub fn measure(count: Option<usize>, is_quick: bool) -> bool {
     let (fleet, s3) = (Fleet::new(Runtime::Pocl), Seaweed::start());
     let write = |n: usize| {
         fleet
@@ -45,6 +72,7 @@ pub fn measure(count: Option<usize>) -> bool {
     for (name, files) in apps {
         let Some(files) = files else { continue };
         let workload = Workload::new(&fleet, name, files);
+        let mut writer = None;
         for (number, (round_trip, losses)) in LINKS.into_iter().enumerate() {
             let (round_trip, nginx) = (Duration::from_millis(round_trip), Nginx::start_with_tls());
             let remotes = [
@@ -60,7 +88,11 @@ pub fn measure(count: Option<usize>) -> bool {
                     "{}, {server}, {round_trip:?}, {failing}% failing",
                     workload.name
                 );
-                is_met &= workload.run(&fleet, &remote, round_trip, losses > 0.0);
+                match writer.as_ref().filter(|_| is_quick) {
+                    Some(writer) => remote.fill(&fleet, writer),
+                    None => is_met &= workload.write(&fleet, &remote, writer.insert(fleet.node())),
+                }
+                is_met &= workload.read(&fleet, &remote);
             }
         }
     }
@@ -75,6 +107,9 @@ fn on_nginx(nginx: &Nginx, round_trip: Duration, losses: f64) -> Remote {
         address: distance.url(&url),
         variables: vec![("SSL_CERT_FILE", nginx.authority().display().to_string())],
         distance,
+        round_trip,
+        slack: slack(losses),
+        direct: (nginx.url("dav"), Vec::new()),
     }
 }
 
@@ -82,14 +117,18 @@ fn on_nginx(nginx: &Nginx, round_trip: Duration, losses: f64) -> Remote {
 fn on_seaweedfs(s3: &Seaweed, folder: &str, round_trip: Duration, losses: f64) -> Remote {
     let distance = Distance::to(&s3.endpoint, round_trip);
     distance.lose(losses);
+    let address = format!("s3://{BUCKET}/{folder}");
     Remote {
-        address: format!("s3://{BUCKET}/{folder}"),
+        address: address.clone(),
         variables: vec![
             ("AWS_ENDPOINT_URL", distance.url(&s3.endpoint)),
             ("AWS_ACCESS_KEY_ID", WRITER[0].into()),
             ("AWS_SECRET_ACCESS_KEY", WRITER[1].into()),
         ],
         distance,
+        round_trip,
+        slack: slack(losses),
+        direct: (address, vec![("AWS_ENDPOINT_URL", s3.endpoint.clone())]),
     }
 }
 
@@ -133,39 +172,35 @@ impl Workload {
         app
     }
 
-    fn run(&self, fleet: &Fleet, remote: &Remote, round_trip: Duration, is_failing: bool) -> bool {
-        let (writer, reader) = (fleet.node(), fleet.node());
-        let set_up = |app: Command| {
-            let mut app = by_default(app);
-            app.envs(remote.variables.iter().cloned());
-            app
-        };
-        let (first_run, _) = time(set_up(fleet.writing(&remote.address, self.app(&writer))));
+    fn write(&self, fleet: &Fleet, remote: &Remote, writer: &Lab) -> bool {
+        let (first_run, _) = time(remote.set_up(fleet.writing(&remote.address, self.app(writer))));
+        let target = remote.slack * (1.1 * self.uncached + 2.0);
+        println!(
+            "  the writer's first run: {first_run:.2} s, and {:.2} s with no cache; target {target:.2} s: {}",
+            self.uncached,
+            verdict(first_run <= target)
+        );
+        let unsent = files_under(&writer.cache().join("v1/unsent")).len();
+        println!("  at its end, {unsent} uploads had not been read back");
+        first_run <= target
+    }
+
+    fn read(&self, fleet: &Fleet, remote: &Remote) -> bool {
+        let reader = fleet.node();
         remote.distance.take_connections();
-        let (start, hits) = time(set_up(fleet.reading(&remote.address, self.app(&reader))));
+        remote.distance.take_time_for_downloads();
+        let (start, hits) = time(remote.set_up(fleet.reading(&remote.address, self.app(&reader))));
         let connections = remote.distance.take_connections();
+        let transfer = remote.distance.take_time_for_downloads().as_secs_f64();
         reader.empty_driver_cache();
         let (warm, _) = time(self.app(&reader));
 
-        // A bundle is compressed as a remote's objects are.
-        let export = writer.clstash("export all.clstash --json").run();
-        let transfer = export.json()["bytes"].as_f64().unwrap() / f64::from(BYTES_A_SECOND);
-        let slack = if is_failing { 2.0 } else { 1.0 };
-        let first_target = slack * (1.1 * self.uncached + 2.0);
-        let start_target = slack * (warm + 8.0 * round_trip.as_secs_f64() + transfer);
-        let verdicts = [
-            first_run <= first_target,
-            hits == self.files.len(),
-            start <= start_target,
-        ];
-        let [for_writer, for_hits, for_start] = verdicts.map(verdict);
-        println!(
-            "  the writer's first run: {first_run:.2} s, and {:.2} s with no cache; target {first_target:.2} s: {for_writer}",
-            self.uncached
-        );
+        let target = remote.slack * (warm + 8.0 * remote.round_trip.as_secs_f64() + transfer);
+        let verdicts = [hits == self.files.len(), start <= target];
+        let [for_hits, for_start] = verdicts.map(verdict);
         println!("  a new node: {hits} hits on {connections} connections; target all: {for_hits}");
         println!(
-            "  its start: {start:.2} s, and {warm:.2} s when warm; target {start_target:.2} s: {for_start}"
+            "  its start: {start:.2} s, {warm:.2} s when warm, and {transfer:.2} s for the bytes; target {target:.2} s: {for_start}"
         );
         !verdicts.contains(&false)
     }

@@ -1,7 +1,7 @@
 //! A fleet on one machine, on PoCL, with its servers on loopback.
 //!
 //! `cargo bench --bench remote -- [hits | nginx | seaweedfs] [NODES SHAPES]` runs one part, or all.
-//! So does `-- distance [PROGRAMS]`.
+//! So does `-- distance [PROGRAMS]`, and `-- quick-distance [PROGRAMS]` times only one writer.
 
 mod distance;
 #[path = "../../tests/fleet/mod.rs"]
@@ -24,7 +24,8 @@ fn main() -> ExitCode {
     let size = <[usize; 2]>::try_from(&numbers[..]).unwrap_or([64, 20]);
     let run = |part: &str| match part {
         "hits" => hits::measure(),
-        "distance" => distance::measure(numbers.first().copied()),
+        "distance" => distance::measure(numbers.first().copied(), false),
+        "quick-distance" => distance::measure(numbers.first().copied(), true),
         "nginx" => race::on_nginx(size),
         "seaweedfs" => race::on_seaweedfs(size),
         _ => panic!("there is no part {part:?}"),

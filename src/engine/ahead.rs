@@ -25,6 +25,7 @@ use crate::queue::running::{AppFile, Asked, Line};
 use crate::queue::{Ahead, Devices, Gpu, Job, JobFile, Surroundings, Task};
 use crate::recipe::options::BuildOption;
 use crate::record::Manner;
+use crate::store::folder;
 use crate::store::settings::{Finishing, Mode};
 
 /// Workers that are told to end take far less than this.
@@ -62,10 +63,30 @@ pub(super) fn tell_of_miss(attempt: &Attempt) -> Option<()> {
     Some(())
 }
 
+/// Has the app's record fetched from the remote, and then its entries, while this build asks for
+/// its own.
+pub(super) fn fetch(attempt: &Attempt) -> Option<()> {
+    let (engine, source) = (&attempt.engine, attempt.program_id()?.source);
+    let is_on = engine.settings.mode == Mode::On;
+    let presence = (attempt.presence.as_ref()).filter(|own| is_on && own.is_app)?;
+    let sources = presence.seen(|own| own.first_sources.clone());
+    for own in (sources.iter()).filter(|own| [sources[0], source].contains(own)) {
+        (presence.record_requests).ask(&engine.tiers, *own, &attempt.keyed.signature);
+    }
+    Some(())
+}
+
+/// Whether the entry has come from another machine, so that nobody here is compiling.
+pub(super) fn has_arrived(attempt: &Attempt) -> bool {
+    let entry = (attempt.engine.tiers).local_entry(folder::Kind::Entry, attempt.key());
+    entry.is_some_and(|own| !own.metadata.origins.is_empty())
+}
+
 /// Has the app's record replayed, if it has one and that has not been done. It is called as the
 /// app is about to compile. Gives the job if the app must wait for it after this build.
 pub(super) fn start(attempt: &Attempt) -> Option<JobFile> {
     let (engine, presence) = (&attempt.engine, allowed(attempt)?);
+    presence.record_requests.wait();
     let record = find_record(attempt, presence)?;
     if presence.is_following.swap(true, Ordering::Relaxed) || !engine.queue.has_command() {
         return None;
@@ -203,7 +224,8 @@ fn allowed(attempt: &Attempt) -> Option<&Arc<Presence>> {
     (attempt.presence.as_ref()).filter(|own| is_on && own.has_file() && own.is_app)
 }
 
-/// The key of the app's record. Each of its first sources is looked for only once.
+/// The key of the app's record. Read-only tiers are searched only once for each of its first
+/// sources, while the remote's record may arrive at any time.
 fn find_record(attempt: &Attempt, presence: &Presence) -> Option<Key> {
     let (tiers, sources) = (
         &attempt.engine.tiers,
@@ -211,10 +233,11 @@ fn find_record(attempt: &Attempt, presence: &Presence) -> Option<Key> {
     );
     let mut search = lock(&presence.record_search);
     let (tried, found) = &mut *search;
-    if found.is_none() && *tried < sources.len() {
-        let new = &sources[std::mem::replace(tried, sources.len())..];
+    if found.is_none() {
+        let new = sources.get(*tried..).unwrap_or_default();
+        *tried += new.len();
         new.iter().for_each(|own| tiers.take_shipped_records(*own));
-        *found = tiers.find_record(new);
+        *found = tiers.find_record(&sources);
     }
     *found
 }

@@ -40,6 +40,7 @@ pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<Bui
         return Ok(add_missing_code(engine, build));
     }
     ahead::tell_of_miss(&attempt);
+    ahead::fetch(&attempt);
     // Of all who want this key, one compiles. The rest wait here, then find its entry.
     let (store, asked) = (engine.tiers.writable(), Instant::now());
     let mut lock =
@@ -49,7 +50,7 @@ pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<Bui
         engine.reporter.debug(remark);
     }
     let mut awaited = None;
-    if asked.elapsed() > NOTICEABLE_WAIT {
+    if asked.elapsed() > NOTICEABLE_WAIT && !ahead::has_arrived(&attempt) {
         ahead::note_wait(&attempt, asked);
         awaited = ahead::start(&attempt);
     }

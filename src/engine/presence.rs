@@ -17,6 +17,7 @@ use crate::host::{self, mutex::lock};
 use crate::launch_code::collector;
 use crate::queue::running::{AppFile, Line};
 use crate::queue::{Job, JobFile, Start};
+use crate::store::remote_queue::{self, RecordRequests};
 use crate::store::settings::Finishing;
 use crate::store::tiers::Tiers;
 
@@ -42,6 +43,7 @@ pub(crate) struct Presence {
     pub is_following: AtomicBool,
     /// How many of its first sources have been looked for, and the key of the record that was found.
     pub record_search: Mutex<(usize, Option<Key>)>,
+    pub record_requests: RecordRequests,
     state: Mutex<State>,
 }
 
@@ -79,6 +81,7 @@ impl Presence {
             has_company: AppFile::all(store).len() > 1,
             is_following: AtomicBool::new(false),
             record_search: Mutex::default(),
+            record_requests: RecordRequests::default(),
             state: Mutex::default(),
         });
         all.push(own.clone());
@@ -202,6 +205,7 @@ pub(crate) extern "C" fn end_process() {
         let started = Instant::now();
         all.iter().for_each(|own| own.end(started));
     });
+    remote_queue::flush_at_exit();
 }
 
 fn set_hooks() {

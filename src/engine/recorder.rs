@@ -1,6 +1,7 @@
 //! Making a record of what a process asked for, from the lines of its file.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::common::digest::{Digest, Key};
@@ -12,6 +13,7 @@ use crate::record::{
     TELLING_PROGRAMS,
 };
 use crate::store::folder::{Kind, Store, Wait};
+use crate::store::remote_queue;
 use crate::store::tiers::Tiers;
 
 /// A longer time between two builds is a pause.
@@ -65,7 +67,7 @@ impl Seen {
 }
 
 /// Adds the run that `lines` tell of to its app's record. A failure costs only a head start.
-pub(super) fn save(tiers: &Tiers, lines: &[Line]) -> Option<()> {
+pub(super) fn save(tiers: &Arc<Tiers>, lines: &[Line]) -> Option<()> {
     let (store, app) = (tiers.writable()?, running::app_name(lines)?);
     let mut seen = Seen::default();
     lines.iter().for_each(|line| seen.add(line));
@@ -86,6 +88,9 @@ pub(super) fn save(tiers: &Tiers, lines: &[Line]) -> Option<()> {
         Ok(has_any.then_some(record))
     });
     is_stored.ok()?.then_some(())?;
+    if seen.programs.len() > 1 {
+        remote_queue::record_grew(tiers, key, first);
+    }
     (store.write(Kind::Note, &seen.note(app), key.to_string().as_bytes())).ok()
 }
 

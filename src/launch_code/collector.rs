@@ -199,7 +199,6 @@ pub(crate) extern "C" fn end() {
             inside(|| lock(&own.watch).collect_or_warn(Look::Thorough));
         }
     });
-    remote_queue::flush_at_exit();
 }
 
 fn lock_for_fork() -> Option<Locks> {

@@ -15,7 +15,7 @@ use crate::key::signature::Signature;
 const FORMAT: u32 = 1;
 const CONTENT: &str = "clstash/record.json";
 
-const MOST_RUNS: usize = 8;
+pub(super) const MOST_RUNS: usize = 8;
 /// Of sources and headers. The oldest runs go first, and then the last programs of the newest.
 pub(crate) const MOST_BYTES: usize = 16 << 20;
 const RUN_LIFE_SECONDS: u64 = 180 * 24 * 60 * 60;
@@ -28,6 +28,9 @@ pub(crate) struct Record {
     pub programs: BTreeMap<Digest, Program>,
     /// The latest comes first.
     pub runs: Vec<Run>,
+    /// Each program's [lines](Signature::program_lines), by which another machine predicts its key.
+    /// Only a remote's record has them.
+    pub lines: BTreeMap<Digest, String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,6 +49,8 @@ pub(crate) struct Program {
 struct Content {
     programs: Vec<Program>,
     runs: Vec<Run>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    lines: BTreeMap<Digest, String>,
 }
 
 impl Record {
@@ -64,6 +69,7 @@ impl Record {
             files: empty_archive(signature, String::new()),
             programs: BTreeMap::new(),
             runs: Vec::new(),
+            lines: BTreeMap::new(),
         }
     }
 
@@ -79,7 +85,11 @@ impl Record {
         if !(files.signature.text()).starts_with(&format!("record = {FORMAT}\n")) {
             return Err(Damage("it is a record of a later release".into()));
         }
-        let Content { programs, mut runs } = files.json(CONTENT)?;
+        let Content {
+            programs,
+            mut runs,
+            lines,
+        } = files.json(CONTENT)?;
         let by_id = |own: Program| (ProgramId::of(&own.recipe).whole, own);
         let programs = BTreeMap::from_iter(programs.into_iter().map(by_id));
         runs.truncate(MOST_RUNS);
@@ -91,6 +101,7 @@ impl Record {
             files,
             programs,
             runs,
+            lines,
         })
     }
 
@@ -115,11 +126,20 @@ impl Record {
             (run.compiles).retain(|own| programs.contains_key(&own.program));
         }
         runs.retain(|run| !run.compiles.is_empty());
+        let mut lines = self.lines.clone();
+        lines.retain(|id, _| programs.contains_key(id));
         let programs = Vec::from_iter(programs.into_values());
         if programs.iter().any(|own| own.is_shipped) {
             (archive.metadata.origins).clone_from(&self.files.metadata.origins);
         }
-        archive.set_json(CONTENT, &Content { programs, runs });
+        archive.set_json(
+            CONTENT,
+            &Content {
+                programs,
+                runs,
+                lines,
+            },
+        );
         Ok(archive)
     }
 
@@ -193,6 +213,12 @@ impl Record {
         (self.programs_of(run)).map(|own| ProgramId::of(&own.recipe).source)
     }
 
+    /// The source that each run starts with.
+    #[cfg(feature = "http")]
+    pub fn first_sources(&self) -> impl Iterator<Item = Digest> {
+        (self.runs.iter()).filter_map(|run| self.sources_of(run).next())
+    }
+
     /// The run that is most like that of an `app` which has built these `sources` so far.
     pub fn best_run(&self, app: &str, sources: &BTreeSet<Digest>) -> Option<&Run> {
         let likeness = |run: &&Run| {
@@ -232,7 +258,7 @@ fn empty_archive(signature: Signature, name: String) -> Entry {
     Entry::new(signature, summary, Metadata::default())
 }
 
-fn now() -> u64 {
+pub(super) fn now() -> u64 {
     let since_1970 = SystemTime::UNIX_EPOCH.elapsed();
     since_1970.unwrap_or_default().as_secs()
 }

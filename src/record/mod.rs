@@ -7,6 +7,8 @@ mod adapt;
 mod archive;
 mod program_id;
 mod run;
+#[cfg(feature = "http")]
+mod shared;
 
 pub(crate) use adapt::Manner;
 #[cfg(feature = "cli")]

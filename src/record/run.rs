@@ -62,7 +62,7 @@ impl Compile {
         }
     }
 
-    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    #[cfg_attr(not(any(feature = "cli", feature = "http")), allow(dead_code))]
     pub fn cost_ms(&self) -> u32 {
         self.ms.unwrap_or(USUAL_LAUNCH_MS)
     }

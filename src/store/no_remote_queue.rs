@@ -4,8 +4,9 @@
 
 use std::sync::Arc;
 
-use crate::common::digest::Key;
+use crate::common::digest::{Digest, Key};
 use crate::entry::Entry;
+use crate::key::signature::Signature;
 use crate::store::tiers::Tiers;
 
 pub(crate) fn entry_grew(_: &Arc<Tiers>, _: Key) {}
@@ -14,7 +15,16 @@ pub(crate) fn entry_used(_: &Arc<Tiers>, _: Key, _: Option<&Entry>) {}
 
 pub(crate) fn send_waiting(_: &Arc<Tiers>) {}
 
-pub(crate) fn fetch_all(_: &Arc<Tiers>, _: &[Key]) {}
+pub(crate) fn record_grew(_: &Arc<Tiers>, _: Key, _: Digest) {}
+
+#[derive(Default)]
+pub(crate) struct RecordRequests {}
+
+impl RecordRequests {
+    pub fn ask(&self, _: &Arc<Tiers>, _: Digest, _: &Signature) {}
+
+    pub fn wait(&self) {}
+}
 
 pub(crate) fn install_hooks() {}
 

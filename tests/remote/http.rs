@@ -14,8 +14,14 @@ fn pushed() -> (Fleet, Vec<String>, Nginx) {
     (fleet, keys, nginx)
 }
 
+/// The requests since the last call, but for those that found no record of the app.
+fn downloads(nginx: &Nginx) -> usize {
+    let requests = nginx.take_requests();
+    requests.iter().filter(|own| !own.contains(" 404 ")).count()
+}
+
 #[test]
-fn a_fresh_node_compiles_nothing_and_asks_once() {
+fn a_fresh_node_compiles_nothing_and_asks_once_for_its_entry() {
     let (fleet, _, nginx) = pushed();
     let node = fleet.node();
     let mut app = fleet.reading(&nginx.url("static"), node.app("2.cl"));
@@ -30,7 +36,7 @@ fn a_fresh_node_compiles_nothing_and_asks_once() {
     assert!(calls.iter().any(|call| call.contains("WithBinary")));
     assert!(!calls.iter().any(|call| call.contains("WithSource")));
     app.run().is("hit").because("the local cache").gives(2);
-    assert_eq!(nginx.take_requests().len(), 1);
+    assert_eq!(downloads(&nginx), 1);
 }
 
 #[test]
@@ -44,7 +50,7 @@ fn of_many_processes_on_a_node_one_downloads() {
             .is("hit")
             .gives(1);
     }
-    assert_eq!(nginx.take_requests().len(), 1);
+    assert_eq!(downloads(&nginx), 1);
 }
 
 #[test]

@@ -12,6 +12,8 @@ mod merging;
 #[cfg(unix)]
 mod neighbours;
 mod networks;
+#[cfg(target_os = "linux")]
+mod records;
 #[cfg(unix)]
 mod s3;
 #[path = "../servers/mod.rs"]

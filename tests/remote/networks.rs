@@ -144,8 +144,9 @@ fn a_redirect_takes_no_password_to_another_server() {
     let other = faulty(&[Fault::Status(404)]);
     let server = faulty(&[Fault::PassTo(String::new()), Fault::PassTo(other.url())]);
     let fleet = Fleet::new(Runtime::Rusticl);
-    let mut app = fleet.reading(&with_user(&server, "a:b"), fleet.publisher.app("1.cl"));
-    app.run().is("miss").because("not on the remote").gives(1);
+    let build = fleet.publisher.clstash("build 1.cl --json");
+    let run = fleet.reading(&with_user(&server, "a:b"), build).run();
+    run.is("miss").because("not on the remote");
     let mut requests = [server.requests(), other.requests()].concat();
     // The look that follows a compile is not the build's.
     requests.retain(|request| request.header("cache-control").is_none());

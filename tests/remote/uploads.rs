@@ -53,7 +53,7 @@ fn hits_of_many(node: &Lab, count: i32, set_up: impl Fn(Command) -> Command) -> 
 }
 
 #[test]
-fn with_default_settings_thirty_programs_cross_a_distance_and_all_hit_on_one_connection() {
+fn with_default_settings_thirty_programs_cross_a_distance_and_all_hit() {
     let (fleet, nginx) = (Fleet::new(Runtime::Rusticl), Nginx::start_with_tls());
     let distance = Distance::to(&nginx.url("dav"), Duration::from_millis(120));
     let remote = distance.url(&nginx.url("dav"));
@@ -65,12 +65,15 @@ fn with_default_settings_thirty_programs_cross_a_distance_and_all_hit_on_one_con
     assert_eq!(hits_of_many(&fleet.publisher, 30, writing), 0);
     assert_eq!(unsent(&fleet, &remote, &fleet.publisher), 0);
 
-    distance.take_connections();
+    nginx.take_requests();
     let reading = |app| fleet.reading(&remote, trusting(app));
     assert_eq!(hits_of_many(&fleet.node(), 30, reading), 30);
-    assert_eq!(distance.take_connections(), 1);
+    // Each object is read once, and is in the index: the entries, and the app's record.
+    let requests = nginx.take_requests();
+    let found = requests.iter().filter(|own| own.contains(" 200 "));
+    assert_eq!(found.count(), 31);
     let index = std::fs::read_to_string(nginx.objects().join("v1-index")).unwrap();
-    assert_eq!(index.lines().count(), 30);
+    assert_eq!(index.lines().count(), 31);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// 100 Mbit/s, in each direction and for all connections together.
-pub const BYTES_A_SECOND: u32 = 12_500_000;
+const BYTES_A_SECOND: u32 = 12_500_000;
 
 pub struct Distance {
     address: SocketAddr,
@@ -23,6 +23,8 @@ struct Link {
     /// The share of requests that get their connection cut, and the dice for it.
     losses: Mutex<(f64, fastrand::Rng)>,
     connections: AtomicUsize,
+    /// The bytes that the server has sent.
+    downloaded: AtomicUsize,
     is_stopping: AtomicBool,
 }
 
@@ -36,6 +38,7 @@ impl Distance {
             busy_until: [Instant::now(); 2].map(Mutex::new),
             losses: Mutex::new((0.0, fastrand::Rng::with_seed(1))),
             connections: AtomicUsize::new(0),
+            downloaded: AtomicUsize::new(0),
             is_stopping: AtomicBool::new(false),
         });
         let (address, shared) = (listener.local_addr().unwrap(), link.clone());
@@ -57,6 +60,11 @@ impl Distance {
     /// From now on, cuts the connection of this share of the requests.
     pub fn lose(&self, share: f64) {
         self.link.losses.lock().unwrap().0 = share;
+    }
+
+    /// How long the wire has carried the server's bytes since the last call.
+    pub fn take_time_for_downloads(&self) -> Duration {
+        Duration::from_secs(self.link.downloaded.swap(0, SeqCst) as u64) / BYTES_A_SECOND
     }
 
     /// How many connections were opened since the last call.
@@ -119,6 +127,7 @@ impl Link {
             loop {
                 let size = from.read(&mut buffer).unwrap_or(0);
                 let size = if is_cut() { 0 } else { size };
+                self.downloaded.fetch_add(way * size, SeqCst);
                 let mut busy_until = self.busy_until[way].lock().unwrap();
                 *busy_until = busy_until.max(Instant::now())
                     + Duration::from_secs(size as u64) / BYTES_A_SECOND;

@@ -1,6 +1,6 @@
 //! Push and pull.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::thread::sleep;
 
@@ -9,6 +9,7 @@ use super::{Transfer, TransferReport};
 use crate::common::digest::Key;
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::common::pool;
+use crate::record::Record;
 use crate::store::remote::{Failure, FailureKind, jitter};
 use crate::store::signing::{SigningKey, Trust};
 use crate::store::tiers::remote::{
@@ -26,8 +27,18 @@ enum Step {
     Raced,
 }
 
+impl Step {
+    /// Whether the remote has the object.
+    fn is_held(&self) -> bool {
+        !matches!(
+            self,
+            Self::Raced | Self::Done(EntryOutcome::Gone | EntryOutcome::Rejected(_))
+        )
+    }
+}
+
 impl Transfer<'_> {
-    /// Merges the local entries into the remote's, and signs again those under another signer.
+    /// Merges the local entries and records into the remote's, and signs again those under another signer.
     /// A second after an upload it looks again, and sends what a racing writer has replaced.
     /// Needs the `http` feature.
     ///
@@ -54,14 +65,9 @@ impl Transfer<'_> {
                 .map_err(failed)
         };
         let mut steps = BTreeMap::from_iter(self.for_each(&keys, keys.len(), first)?);
+        steps.extend(self.push_records(remote, signer.as_ref())?);
         let mut is_listed = false;
         for _ in 0..MOST_ROUNDS {
-            let is_held = |step: &Step| {
-                matches!(
-                    step,
-                    Step::Sent(..) | Step::Done(EntryOutcome::Copied(_) | EntryOutcome::Unchanged)
-                )
-            };
             let keys_that = |test: &dyn Fn(&Step) -> bool| {
                 Vec::from_iter(
                     steps
@@ -70,7 +76,7 @@ impl Transfer<'_> {
                         .map(|(key, _)| *key),
                 )
             };
-            let announced = remote.announce(&keys_that(&is_held), Caller::Bulk);
+            let announced = remote.announce(&keys_that(&Step::is_held), Caller::Bulk);
             is_listed = announced.map_err(failed)?;
             let open = keys_that(&|step| !matches!(step, Step::Done(_)));
             if open.is_empty() && is_listed {
@@ -99,7 +105,7 @@ impl Transfer<'_> {
             remote.add_keys_of_app(&app.name, &keys).map_err(failed)?;
         }
         for (&key, step) in &steps {
-            if let Step::Done(EntryOutcome::Copied(_) | EntryOutcome::Unchanged) = step {
+            if step.is_held() {
                 self.engine.tiers.mark_pushed(key);
             }
         }
@@ -114,6 +120,35 @@ impl Transfer<'_> {
             signer: signer.as_ref().map(SigningKey::public_key),
             ..TransferReport::of(steps.into_iter().map(|(key, step)| (key, outcome(step))))
         })
+    }
+
+    /// Sends the apps' records, unless only some entries are wanted. A record only saves time, so
+    /// one that cannot be sent is left out.
+    fn push_records(
+        &self,
+        remote: &RemoteTier,
+        signer: Option<&SigningKey>,
+    ) -> Result<Vec<(Key, Step)>> {
+        let (tiers, mut steps) = (&self.engine.tiers, Vec::new());
+        let records = tiers.local_records()?;
+        for local in records.take_while(|_| self.is_all_or_chosen(None)) {
+            let keys = BTreeSet::from_iter(local.first_sources().map(Record::key_for));
+            for ours in
+                (keys.into_iter()).filter_map(|key| tiers.runs_to_share(&local, key, signer))
+            {
+                let offered = match self.forces {
+                    true => remote.send(ours.to_archive()?, None, signer, Caller::Bulk),
+                    false => remote.offer_record(&ours, signer, Caller::Bulk),
+                };
+                let outcome = match offered.map_err(|own| failed("push to", remote, own))? {
+                    Offered::Sent { size, .. } => EntryOutcome::Recorded(ours.programs.len(), size),
+                    Offered::Needless => EntryOutcome::KnownRecord,
+                    Offered::Raced | Offered::Withheld(_) => continue,
+                };
+                steps.push((ours.key(), Step::Done(outcome)));
+            }
+        }
+        Ok(steps)
     }
 
     fn offer(

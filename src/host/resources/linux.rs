@@ -17,6 +17,13 @@ pub(crate) fn memory_of(process: u32) -> Memory {
     }
 }
 
+/// The bytes of addresses that this process may reserve, which `ulimit -v` sets.
+#[cfg(feature = "http")]
+pub(crate) fn address_limit() -> u64 {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::As);
+    limit.current.unwrap_or(u64::MAX).min(usize::MAX as u64)
+}
+
 /// How much more this process's cgroups, and the machine, can give without swapping.
 #[cfg(feature = "cli")]
 pub(crate) fn available_memory() -> Option<u64> {

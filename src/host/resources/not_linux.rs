@@ -6,6 +6,11 @@ pub(crate) fn memory_of(_process: u32) -> Memory {
     Memory::default()
 }
 
+#[cfg(feature = "http")]
+pub(crate) fn address_limit() -> u64 {
+    usize::MAX as u64
+}
+
 #[cfg(feature = "cli")]
 pub(crate) fn available_memory() -> Option<u64> {
     None

@@ -119,15 +119,28 @@ impl Signature {
 
     /// Equal for one program on any two machines, which is how a rebuild checks itself.
     pub fn program_digest(&self) -> Digest {
-        let of_program =
-            |line: &&str| PROGRAM_TAGS.contains(&line.split(' ').next().unwrap_or(line));
-        Digest::of(
-            self.text
-                .split_inclusive('\n')
-                .filter(of_program)
-                .collect::<String>(),
-        )
+        Digest::of(self.program_lines())
     }
+
+    /// The lines that do not depend on the machine.
+    pub fn program_lines(&self) -> String {
+        let lines = self.text.split_inclusive('\n');
+        String::from_iter(lines.filter(|line| PROGRAM_TAGS.contains(&tag_of(line))))
+    }
+
+    /// The key that a program with these [lines](Self::program_lines) and `parts` has on this
+    /// signature's machine.
+    #[cfg(feature = "http")]
+    pub fn key_with(&self, program_lines: &str, parts: &[Key]) -> Key {
+        let lines = self.text.split_inclusive('\n');
+        let machine = String::from_iter(lines.take_while(|line| tag_of(line) != "step"));
+        let parts = String::from_iter(parts.iter().map(|key| format!("part = {key}\n")));
+        Key::of([&machine, program_lines, &parts].concat())
+    }
+}
+
+fn tag_of(line: &str) -> &str {
+    line.split(' ').next().unwrap_or(line)
 }
 
 pub(crate) fn machine_digest(machine: &[Field]) -> Digest {
@@ -214,6 +227,29 @@ mod tests {
     fn the_order_of_options_counts_but_not_spacing_or_folders() {
         assert_eq!(key("-DA -DB"), key(" -D A  -I /some/where -DB"));
         assert_ne!(key("-DA -DB"), key("-DB -DA"));
+    }
+
+    #[cfg(feature = "http")]
+    #[test]
+    fn a_key_is_predicted_from_another_machines_lines() {
+        let on = |device: &str, recipe: &Recipe, includes: &[Field], parts: &[Key]| {
+            Signature::new(&[Field::new("device", "", device)], recipe, includes, parts)
+        };
+        let here = on("here", &recipe("-DOTHER"), &[], &[]);
+        let link = Recipe {
+            step: Step::Link,
+            input: Input::Parts,
+            ..recipe("-w")
+        };
+        let header = [Field::new("include", "a.h", "digest")];
+        for (recipe, includes, parts) in [
+            (recipe("-DA"), &header[..], &[][..]),
+            (link, &[], &[key("-DA"), key("-DB")]),
+        ] {
+            let lines = on("there", &recipe, includes, &[key("")]).program_lines();
+            let own = on("here", &recipe, includes, parts);
+            assert_eq!(here.key_with(&lines, parts), own.key());
+        }
     }
 
     proptest! {

@@ -21,7 +21,7 @@ use ureq::{Agent, AsSendBody};
 use super::message::{Answer, SMALL_ANSWER};
 use super::time_limit::Progress;
 use super::tls::Tls;
-use super::transport::{Forwarding, RememberedLookup, Traffic, Watching};
+use super::transport::{Forwarding, RememberedLookup, Traffic, Watching, last_sign_of_life};
 use super::{Failure, FailureKind, TimeLimit};
 use crate::host;
 use crate::host::mutex::lock;
@@ -80,7 +80,7 @@ impl Connections {
             request,
             tunnel,
             limit,
-            silence: time_limit.time_for(sent)?,
+            silence: time_limit.longest_silence(sent)?,
             answer,
         })?;
         loop {
@@ -88,6 +88,7 @@ impl Connections {
             let end = time_limit.end(&Progress {
                 started,
                 last_sign: traffic.last_sign.unwrap_or(started),
+                any_sign: last_sign_of_life().unwrap_or(started),
                 sent,
                 received: traffic.received,
             });
@@ -139,7 +140,7 @@ impl Connections {
 fn too_slow(time_limit: TimeLimit) -> Failure {
     let failure = Failure::new(FailureKind::TimedOut, "the transfer was too slow");
     match time_limit {
-        TimeLimit::Until(_) | TimeLimit::Build => {
+        TimeLimit::Until(_) | TimeLimit::Build | TimeLimit::Saving(_) => {
             failure.noting("`clstash pull` waits for large entries")
         }
         TimeLimit::Background | TimeLimit::Bulk => failure,

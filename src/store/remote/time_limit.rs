@@ -25,6 +25,9 @@ pub(crate) enum TimeLimit {
     Until(Instant),
     /// For a build: it goes on while the server shows life, for some seconds at most.
     Build,
+    /// The same while downloads share the line. Until this moment, when compiling would have been
+    /// done too, life on any connection counts.
+    Saving(Instant),
     /// For work behind an app: it may take as long as it keeps moving.
     Background,
     /// The same for work that a person asked for, who may be asked to sign in.
@@ -36,6 +39,8 @@ pub(super) struct Progress {
     pub started: Instant,
     /// When bytes last moved.
     pub last_sign: Instant,
+    /// When they last did on any connection.
+    pub any_sign: Instant,
     /// The size of the request's body.
     pub sent: usize,
     pub received: usize,
@@ -53,9 +58,18 @@ impl TimeLimit {
             Self::Until(end) => Some(end.saturating_duration_since(Instant::now()))
                 .filter(|left| !left.is_zero())
                 .ok_or_else(Failure::timeout),
-            Self::Build => Ok(BUILD_SILENCE + time_to_move(bytes)),
+            Self::Build | Self::Saving(_) => Ok(BUILD_SILENCE + time_to_move(bytes)),
             Self::Background | Self::Bulk => Ok(PATIENT_SILENCE + time_to_move(bytes)),
         }
+    }
+
+    /// The longest that [`end`](Self::end) may let one connection be silent.
+    pub(super) fn longest_silence(self, bytes: usize) -> Result<Duration, Failure> {
+        let shared = match self {
+            Self::Saving(end) => end.saturating_duration_since(Instant::now()),
+            _ => Duration::ZERO,
+        };
+        Ok(self.time_for(bytes)?.max(shared))
     }
 
     /// When to give up on a request that comes no further.
@@ -68,6 +82,9 @@ impl TimeLimit {
         match self {
             Self::Until(end) => end,
             Self::Build => while_moving(BUILD_SILENCE).min(progress.started + LONGEST_FOR_BUILD),
+            Self::Saving(end) => {
+                (Self::Build.end(progress)).max(end.min(progress.any_sign + BUILD_SILENCE))
+            }
             Self::Background | Self::Bulk => while_moving(PATIENT_SILENCE),
         }
     }
@@ -88,6 +105,7 @@ mod tests {
             let progress = Progress {
                 started,
                 last_sign: started + Duration::from_millis(last_sign_ms),
+                any_sign: started,
                 sent: 0,
                 received,
             };
@@ -98,5 +116,21 @@ mod tests {
         assert_eq!(end_ms(5000, 1 << 20), 6000);
         assert_eq!(end_ms(2900, 10), 3000);
         assert_eq!(end_ms(9900, 1 << 27), 10_000);
+    }
+
+    #[test]
+    fn a_live_remote_is_waited_for_while_that_beats_compiling() {
+        let started = Instant::now();
+        let at = |seconds| started + Duration::from_secs(seconds);
+        let end = |any_sign| {
+            TimeLimit::Saving(at(40)).end(&Progress {
+                started,
+                last_sign: started,
+                any_sign: at(any_sign),
+                sent: 0,
+                received: 0,
+            })
+        };
+        assert_eq!([0, 20, 50].map(end), [1, 21, 40].map(at));
     }
 }

@@ -49,6 +49,8 @@ struct Account {
     charged_until: Option<Instant>,
     failure: Option<Failure>,
     health: Health,
+    /// While an app's entries are fetched ahead, the moment when they could all have been compiled.
+    saves_until: Option<Instant>,
 }
 
 impl WaitBudget {
@@ -80,6 +82,13 @@ impl WaitBudget {
     /// Makes a build's request, or says why there is no time for it.
     pub fn ask<T>(&self, request: impl Fn(TimeLimit) -> Result<T, Failure>) -> Result<T, Failure> {
         let started = Instant::now();
+        let account = self.current(started);
+        let is_saving = |end: &Instant| *end > started && account.failure.is_none();
+        let saves_until = account.saves_until.filter(is_saving);
+        drop(account);
+        if let Some(end) = saves_until {
+            return self.ask_for_free(TimeLimit::Saving(end), request);
+        }
         let left = self.left_at(started)?;
         let result = match self.timeout {
             Some(_) => request(TimeLimit::within(left)),
@@ -95,7 +104,24 @@ impl WaitBudget {
         &self,
         request: impl Fn(TimeLimit) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let result = retry_quickly(|| request(TimeLimit::Background));
+        self.ask_for_free(TimeLimit::Background, request)
+    }
+
+    /// Runs `fetch`, which may spare so much `compiling`. For that long a remote that lives is worth
+    /// every wait, unless the user has set a timeout.
+    pub fn while_saving<T>(&self, compiling: Duration, fetch: impl FnOnce() -> T) {
+        let end = Instant::now() + compiling;
+        self.account().saves_until = self.timeout.is_none().then_some(end);
+        fetch();
+        self.account().saves_until.take_if(|own| *own == end);
+    }
+
+    fn ask_for_free<T>(
+        &self,
+        time_limit: TimeLimit,
+        request: impl Fn(TimeLimit) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let result = retry_quickly(|| request(time_limit));
         let now = Instant::now();
         self.charge(now, now, result.as_ref().err());
         result
@@ -137,7 +163,10 @@ impl WaitBudget {
     fn current(&self, now: Instant) -> MutexGuard<'_, Account> {
         let (mut account, rest) = (self.account(), self.allowance() * REST);
         if account.charged_until.is_some_and(|then| now - then >= rest) {
-            *account = Account::default();
+            *account = Account {
+                saves_until: account.saves_until,
+                ..Account::default()
+            };
         }
         account
     }

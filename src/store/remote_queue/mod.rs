@@ -2,34 +2,31 @@
 //!
 //! A task is one *exchange* about one entry: it takes the code that is new on the remote, and sends
 //! the code that is new here. An entry that the remote may lack is also marked on disk, until it has
-//! been read back. So whatever one process cannot send, the next one does.
+//! been read back. So whatever one process cannot send, the next one does. An app's record is
+//! sent as an entry is.
 //!
 //! With no remote, every function here does nothing. All may be called on any thread.
 
+mod fetch_ahead;
 mod task;
 mod thread;
 mod waiting;
 
-use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::fetch_ahead::RecordRequests;
 use self::task::Task;
 pub(crate) use self::thread::times_gained;
 pub(crate) use self::waiting::flush_at_exit;
-use crate::common::digest::Key;
-use crate::common::pool;
+use crate::common::digest::{Digest, Key};
 use crate::entry::Entry;
 use crate::host;
-use crate::store::folder::{Lock, Purpose, Wait};
 use crate::store::tiers::Tiers;
 use crate::store::tiers::remote::Due;
 
 /// New code waits this long for more, since an app's first launches come together.
 const GATHERING: Duration = Duration::from_secs(1);
-
-/// A server takes one request at a time on a connection, so this many make one round trip.
-const DOWNLOADS_AT_ONCE: Option<NonZero<usize>> = NonZero::new(64);
 
 /// To be called when the local entry under `key` has been stored or has gained code.
 ///
@@ -65,22 +62,11 @@ pub(crate) fn send_waiting(tiers: &Arc<Tiers>) {
     waiting::until_sent(tiers);
 }
 
-/// Downloads, side by side, those of `keys` that this machine lacks. The first keys go first.
-///
-/// A build that wants one of them meanwhile waits at the key's lock, and then finds it here.
-#[allow(dead_code, reason = "for fetching an app's programs ahead")]
-pub(crate) fn fetch_all(tiers: &Arc<Tiers>, keys: &[Key]) {
-    let Some((_, store)) = tiers.remote().zip(tiers.writable()) else {
-        return;
-    };
-    let lacking = keys.iter().filter(|key| !tiers.is_on_this_machine(**key));
-    pool::map(DOWNLOADS_AT_ONCE, lacking, |&key| {
-        let lock = store.lock(&key, Purpose::Compile, Wait::No);
-        if !matches!(lock, Lock::Busy) && !tiers.is_on_this_machine(key) {
-            // The download has warned of any trouble, and the key's build gives it as a reason.
-            let _ = tiers.download(key);
-        }
-    });
+/// To be called when the `local` record has gained a run that starts with `first_source`.
+pub(crate) fn record_grew(tiers: &Arc<Tiers>, local: Key, first_source: Digest) {
+    if let Some(key) = tiers.note_run_to_share(local, first_source) {
+        entry_grew(tiers, key);
+    }
 }
 
 /// Sets the handlers for exit and `fork`. Whoever calls this module while it holds a lock that it
@@ -110,79 +96,4 @@ fn unsent(tiers: &Arc<Tiers>) -> impl Iterator<Item = Task> {
 fn unsent_by_others(tiers: &Arc<Tiers>) -> impl Iterator<Item = Task> {
     let is_first = tiers.remote().is_some_and(|own| own.is_first_use());
     is_first.then(|| unsent(tiers)).into_iter().flatten()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::io::{BufRead, BufReader, Write};
-    use std::net::{TcpListener, TcpStream};
-    use std::sync::Barrier;
-
-    use super::*;
-    use crate::store::folder::Kind;
-    use crate::store::settings::Settings;
-    use crate::store::signing::Trust;
-
-    #[test]
-    fn many_keys_are_fetched_side_by_side_and_only_if_they_are_lacking() {
-        let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/golden/v1/remote");
-        let mut samples = std::fs::read_dir(samples).unwrap().map(Result::unwrap);
-        let with_key = |file: std::fs::DirEntry| {
-            let key: Key = file
-                .file_name()
-                .to_str()?
-                .strip_prefix("v1-")?
-                .parse()
-                .ok()?;
-            Some((key, std::fs::read(file.path()).unwrap()))
-        };
-        let (held, object) = samples.find_map(with_key).unwrap();
-        let mut keys = Vec::from_iter((1..8).map(|number| Key::of(number.to_string())));
-        keys.push(held);
-
-        let (listener, folder) = (
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-            tempfile::tempdir().unwrap(),
-        );
-        let mut settings = Settings::default();
-        settings.dir = Some(folder.path().join("cache"));
-        settings.remote = format!("http://{}", listener.local_addr().unwrap())
-            .parse()
-            .ok();
-        (settings.trust, settings.remote_timeout) =
-            (Some(Trust::any()), Some(Duration::from_secs(30)));
-        let tiers = Arc::new(Tiers::new(&settings));
-
-        // No answer goes out before every request has come in.
-        let all_asked = Barrier::new(keys.len());
-        let answer = |mut stream: TcpStream| {
-            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-            let head = String::from_iter(lines.take_while(|line| !line.is_empty()));
-            all_asked.wait();
-            let is_held = head.contains(&held.to_string());
-            let (status, body) = if is_held {
-                (200, &object[..])
-            } else {
-                (404, &[][..])
-            };
-            write!(
-                stream,
-                "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n",
-                body.len()
-            )
-            .unwrap();
-            stream.write_all(body).unwrap();
-        };
-        std::thread::scope(|scope| {
-            scope.spawn(|| fetch_all(&tiers, &keys));
-            for stream in listener.incoming().take(keys.len()) {
-                scope.spawn(|| answer(stream.unwrap()));
-            }
-        });
-        assert!(tiers.local_entry(Kind::Entry, held).is_some());
-
-        fetch_all(&tiers, &[held]);
-        listener.set_nonblocking(true).unwrap();
-        assert!(listener.accept().is_err());
-    }
 }

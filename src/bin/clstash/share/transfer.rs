@@ -265,9 +265,11 @@ fn check_sources_were_seen(cache: &Cache, app: &str) -> anyhow::Result<()> {
 }
 
 fn summary(verb: &str, report: &TransferReport) -> String {
-    let what = match report.recipes {
-        0 => entries(report.copied),
-        recipes => output::count(recipes, "recipe"),
+    let recipes = output::count(report.recipes, "recipe");
+    let what = match (report.copied, report.recipes) {
+        (copied, 0) => entries(copied),
+        (0, _) => recipes,
+        (copied, _) => format!("{} and {recipes}", entries(copied)),
     };
     let mut text = format!("{verb} {what} ({})", ByteSize(report.bytes));
     for (count, state) in [

@@ -18,7 +18,7 @@ use crate::store::tiers::origins::objection;
 
 /// An upload is read back this soon, then [`SETTLED`] later, and then at pauses that grow eightfold.
 /// A racer's put has mostly landed by the first look, and all but surely by the second.
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
+pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(200);
 pub(crate) const SETTLED: Duration = Duration::from_secs(1);
 
 /// Why an exchange is due.
@@ -53,7 +53,7 @@ pub(crate) enum Upload {
 }
 
 impl Exchanged {
-    fn new(pause: Duration) -> Self {
+    pub(super) fn new(pause: Duration) -> Self {
         Self {
             pause,
             upload: Upload::Needless,
@@ -99,7 +99,9 @@ impl Tiers {
     /// False if the remote has been seen to hold an object under `key`, or there is none to send.
     pub fn may_be_new_on_remote(&self, key: Key) -> bool {
         let theirs = self.note(key).and_then(|note| note.theirs);
-        let exists = |store: &Store| store.path(Kind::Entry, &key).exists();
+        let exists = |store: &Store| {
+            store.path(Kind::Entry, &key).exists() || self.record_behind(key).is_some()
+        };
         !matches!(theirs, Some(Version::Present(_))) && self.local().is_some_and(exists)
     }
 
@@ -125,7 +127,7 @@ impl Tiers {
         let is_local = local.is_some();
         let ours = local.or_else(|| self.nearby(key));
         let (Some((remote, store)), Some(ours)) = (self.sharing(), ours) else {
-            return Ok(Exchanged::new(LONGEST_PAUSE));
+            return self.exchange_record(key);
         };
         let note = Note::read(store, remote, key);
         let current = note.as_ref().filter(|note| note.describes(&ours));

@@ -5,6 +5,7 @@ mod exchange;
 mod link;
 mod note;
 mod offer;
+mod records;
 mod unsent;
 
 use std::fmt::Display;
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 pub(crate) use self::exchange::{Due, Exchanged, SETTLED, Upload};
 pub(crate) use self::link::{Caller, RemoteEntry, RemoteTier, Version};
-use self::note::{LONGEST_PAUSE, Note};
+use self::note::{AFTER_FAILURE, LONGEST_PAUSE, Note};
 pub(crate) use self::offer::Offered;
 use super::{Found, Tiers};
 use crate::common::digest::Key;
@@ -38,6 +39,23 @@ impl Tiers {
 
     /// The remote's entry under `key`, of which a local copy is kept.
     pub fn download(&self, key: Key) -> Result<Option<Found>, Reason> {
+        self.download_or(key, |_| {})
+    }
+
+    /// Downloads an entry that no build has asked for yet. If the remote lacks it, no process here
+    /// asks again for a minute. Trouble is left for the key's build to give as a reason.
+    pub fn download_ahead(&self, key: Key) {
+        let _ = self.download_or(key, |remote| {
+            let note = Note::new(0, Some(Version::Absent), AFTER_FAILURE);
+            (self.writable()).inspect(|store| note.write(store, remote, absence_of(key)));
+        });
+    }
+
+    fn download_or(
+        &self,
+        key: Key,
+        if_absent: impl FnOnce(&RemoteTier),
+    ) -> Result<Option<Found>, Reason> {
         let Some(remote) = self.remote().filter(|_| !self.is_being_built(key)) else {
             return Ok(None);
         };
@@ -47,6 +65,11 @@ impl Tiers {
             Reason::new(Cause::NoFolder, format!("{place} was not read: {why}"))
         };
         let trust = remote.trust.as_ref().ok_or_else(|| unread(&NO_TRUST))?;
+        let absent = || Reason::new(Cause::NoFolder, format!("not on {place}"));
+        let note = (self.local()).and_then(|store| Note::read(store, remote, absence_of(key)));
+        if note.is_some_and(|own| !own.time_left().is_zero()) {
+            return Err(absent());
+        }
         let fetched = remote.fetch(key, trust, Caller::Build);
         let fetched = fetched.map_err(|failure| match failure.kind {
             FailureKind::NotAsked => {
@@ -57,7 +80,8 @@ impl Tiers {
         let (entry, version) = match fetched? {
             (RemoteEntry::Entry { entry, .. }, sighting) => (*entry, sighting.version),
             (RemoteEntry::Nothing, _) => {
-                return Err(Reason::new(Cause::NoFolder, format!("not on {place}")));
+                if_absent(remote);
+                return Err(absent());
             }
             (RemoteEntry::Rejected(Reason { cause, text }), _) => {
                 let text = format!("the entry on {place} {text}");
@@ -123,4 +147,9 @@ impl Tiers {
         let warning = format_args!("no local copy of a remote entry was kept: {error}");
         self.reporter.warn("keeping remote entries", warning);
     }
+}
+
+/// Stands for `key` in the note that the remote has just been found to lack it.
+fn absence_of(key: Key) -> Key {
+    Key::of(format!("absence of {key}"))
 }

@@ -46,7 +46,7 @@ impl Process {
     pub(super) fn fetch(&self, time_limit: TimeLimit) -> Result<Lease, Failure> {
         let (wait, input) = match time_limit {
             TimeLimit::Bulk => (BULK_WAIT, Stdio::inherit()),
-            TimeLimit::Build => (BUILD_WAIT, Stdio::null()),
+            TimeLimit::Build | TimeLimit::Saving(_) => (BUILD_WAIT, Stdio::null()),
             TimeLimit::Until(_) | TimeLimit::Background => (time_limit.time_for(0)?, Stdio::null()),
         };
         let end = Instant::now() + wait;
