@@ -130,6 +130,12 @@ pub(crate) trait Code: Sync + RefUnwindSafe {
         None
     }
 
+    /// A new base with its code in a folder that is named for the hex digits `name`. `None` if the
+    /// driver's bases have no folders of their own.
+    fn with_folder_named(&self, _base: &[u8], _name: &str) -> Option<Vec<u8>> {
+        None
+    }
+
     /// Adapts a verified binary to this process.
     fn before_load<'a>(&self, binary: &'a [u8]) -> Cow<'a, [u8]> {
         binary.into()

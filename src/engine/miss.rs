@@ -150,7 +150,8 @@ pub(super) fn miss(
     };
     // No old code serves after this, but a worker makes the same launches anew.
     entry.want(earlier.iter().flat_map(Entry::launches));
-    store_entry(attempt, store, entry, compiled, outcome)
+    let was_evicted = cause == Cause::Removed && !replaces;
+    store_entry(attempt, store, entry, compiled, outcome, was_evicted)
 }
 
 /// Adds the binaries to `entry`, stores it, and gives the program that the app launches.
@@ -160,6 +161,7 @@ fn store_entry(
     mut entry: Entry,
     compiled: CompilerOutput,
     mut outcome: Outcome,
+    was_evicted: bool,
 ) -> Result<BuildResult, Failed> {
     let (engine, request, key) = (&attempt.engine, &attempt.request, attempt.key());
     let (program, began) = (&compiled.handle, attempt.began);
@@ -171,7 +173,7 @@ fn store_entry(
         began,
         engine.is_worker,
     );
-    let loaded = match (added, is_spoiled_by_storing(request)) {
+    let mut loaded = match (added, is_spoiled_by_storing(request)) {
         (Ok(()), false) => Loaded::from(compiled.handle),
         // Nobody launches a prediction, so the spoiled program will do.
         (Ok(()), true) if request.predicted_ms.is_some() => Loaded::from(compiled.handle),
@@ -184,6 +186,12 @@ fn store_entry(
         }
         (added, true) => {
             drop(compiled);
+            // PoCL allocates 2 MiB for each program that it loads, and touches little of that. It
+            // would otherwise get, and keep, pages that the compiler has just used.
+            crate::host::give_back_free_memory();
+            if was_evicted {
+                use_steady_folders(attempt, &mut entry);
+            }
             let load = |()| load(&entry, &request.recipe, &request.target, &engine.settings);
             match added.and_then(load) {
                 Ok(loaded) => loaded,
@@ -199,6 +207,18 @@ fn store_entry(
             .adopt(&entry)
             .map(|_| Some(store.path(Kind::Entry, &key))),
     };
+    if stored.is_err()
+        && entry.metadata.refreshed == 0
+        && is_spoiled_by_storing(request)
+        && !was_evicted
+    {
+        use_steady_folders(attempt, &mut entry);
+        if let Ok(again) = load(&entry, &request.recipe, &request.target, &engine.settings) {
+            for place in std::mem::replace(&mut loaded, again).places {
+                let _ = std::fs::remove_dir_all(place.folder.root());
+            }
+        }
+    }
     remote_queue::entry_grew(&engine.tiers, key);
     let mut built = attempt.program(Some(loaded.handle));
     built.logs = entry.metadata.logs.clone();
@@ -218,6 +238,21 @@ fn store_entry(
         presence.start_guardian(engine);
     }
     Ok(BuildResult::new(live::share(engine, built), outcome, began))
+}
+
+/// Gives a new entry the same folders in the driver's cache whenever it is compiled.
+///
+/// Most entries get new folders, so that no old code can serve them. But a cache that is full has
+/// its programs compiled at every start, and the driver's cache would then grow each time.
+fn use_steady_folders(attempt: &Attempt, entry: &mut Entry) {
+    let (target, salt) = (&attempt.request.target, steady_salt(attempt));
+    for device in target.archive_names() {
+        let name = format!("{:.16}", Key::of(format!("{salt} {device}")));
+        let base = entry.binary(&device);
+        if let Some(base) = base.and_then(|own| target.code().with_folder_named(own, &name)) {
+            entry.set_binary(&device, base);
+        }
+    }
 }
 
 /// For a program that storing has spoiled, and whose entry then could not be taken or loaded.

@@ -10,3 +10,12 @@ pub(crate) fn check_room(bytes: usize) -> io::Result<()> {
     std::hint::black_box(&room);
     Ok(())
 }
+
+/// Has the C library hand the pages that it holds free back to the system. Only glibc keeps many.
+pub(crate) fn give_back_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches no memory that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

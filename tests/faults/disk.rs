@@ -123,3 +123,25 @@ fn five_hundred_variants_stay_under_the_cap_and_spare_the_entry_in_use() {
         assert_eq!(build(1).outcome().kind(), OutcomeKind::Miss);
     });
 }
+
+#[test]
+#[cfg(unix)]
+fn a_full_cache_does_not_make_pocls_own_grow_at_each_start() {
+    for is_disk_full in [true, false] {
+        let lab = lab_with_kernel(Runtime::Pocl);
+        let start = || {
+            let mut app = lab.app("k.cl");
+            if is_disk_full {
+                app.on_bad_disk(&lab, "FAKE_FREE_BYTES", 0);
+            }
+            app.run().is("miss").gives(7);
+            lab.clstash("gc --max-size 0").run();
+            let mut files = crate::support::files_under(&lab.driver_cache());
+            // PoCL leaves an empty file behind after any compile.
+            files.retain(|file| fs::metadata(file).unwrap().len() > 0);
+            files
+        };
+        start();
+        assert_eq!(start(), start());
+    }
+}

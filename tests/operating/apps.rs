@@ -81,7 +81,6 @@ fn a_shared_entry_and_its_record_go_with_the_last_app() {
     assert_fails(&mut export, 1, "nothing to export");
 }
 
-#[cfg(unix)]
 #[test]
 fn after_an_upgrade_doctor_names_the_apps_until_they_are_rebuilt() {
     let lab = project(Runtime::Rusticl);

@@ -30,7 +30,7 @@ fn it_gives_the_reason_that_the_app_got_for_its_last_miss() {
     why("--json").is("bypass").because("__TIME__");
     why("--json --app test-app").because("common.h");
     why("--json --program K.CL").because("common.h");
-    assert_eq!(why("--app absent").stdout, "");
+    crate::assert_fails(&mut lab.clstash("why --app absent"), 1, "no app called");
 }
 
 #[test]

@@ -147,7 +147,13 @@ impl Cache {
                 ..EntryInfo::new(file.key, head)
             })
         };
-        Ok(files.iter().filter_map(describe).collect())
+        // A text that is allocated during a read can keep glibc from reusing the inflater's 47 KB.
+        // So only copies are kept, which are made afterwards and lie together.
+        let mut entries = Vec::with_capacity(files.len());
+        for batch in files.chunks(64) {
+            entries.extend_from_slice(&Vec::from_iter(batch.iter().filter_map(describe)));
+        }
+        Ok(entries)
     }
 
     fn bundled_entry(&self, key: Key) -> Result<Entry, String> {

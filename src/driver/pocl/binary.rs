@@ -169,8 +169,12 @@ pub(super) fn folder_in(binary: &[u8]) -> Option<&str> {
 }
 
 /// `binary`, which names a folder, with one that no other binary has.
-pub(super) fn with_new_folder(mut binary: Vec<u8>, is_kept: bool) -> Vec<u8> {
-    let unique = crate::common::digest::nonce();
+pub(super) fn with_new_folder(binary: Vec<u8>, is_kept: bool) -> Vec<u8> {
+    with_folder(binary, &crate::common::digest::nonce(), is_kept)
+}
+
+/// `binary`, which names a folder, with one that is named for the hex digits `unique`.
+pub(super) fn with_folder(mut binary: Vec<u8>, unique: &str, is_kept: bool) -> Vec<u8> {
     let folder = match is_kept {
         true => format!("{}/{unique}", &unique[..2]),
         false => format!("_UNCACHED_{unique}"),

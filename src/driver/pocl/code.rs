@@ -128,6 +128,11 @@ impl Code for LaunchCode {
         generated
     }
 
+    fn with_folder_named(&self, base: &[u8], name: &str) -> Option<Vec<u8>> {
+        binary::folder_in(base)?;
+        Some(binary::with_folder(base.to_vec(), name, true))
+    }
+
     /// With its cache off, PoCL deletes a binary's folder on release, under the feet of other
     /// processes that loaded the same binary. So each load gets a folder of its own.
     fn before_load<'a>(&self, binary: &'a [u8]) -> Cow<'a, [u8]> {
