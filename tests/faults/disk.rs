@@ -12,7 +12,8 @@ use super::*;
 fn a_disk_that_fills_at_any_point_leaves_no_partial_entry() {
     let lab = lab_with_kernel(Runtime::quick());
     let size = size_of_files(&[lab.app("k.cl").run().entry()]);
-    for free in [0, 100, 300, size / 2, size, size + 400] {
+    // The app's own file in `running` is written first, and takes some of the room.
+    for free in [0, 100, 300, size / 2, size, size + 2000] {
         fs::remove_dir_all(lab.cache()).unwrap();
         let mut app = lab.app("k.cl");
         let run = app.on_bad_disk(&lab, "FAKE_FREE_BYTES", free).run();
