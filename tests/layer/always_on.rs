@@ -14,7 +14,9 @@ fn tree(folder: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
     let mut all = BTreeMap::new();
     for child in fs::read_dir(folder).unwrap().map(Result::unwrap) {
         let (path, file) = (child.path(), child.metadata().unwrap());
-        all.extend(file.is_dir().then(|| tree(&path)).unwrap_or_default());
+        if file.is_dir() {
+            all.extend(tree(&path));
+        }
         let content = fs::read(&path).unwrap_or_default();
         all.insert(path, (file.permissions().mode(), content));
     }

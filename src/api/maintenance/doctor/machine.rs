@@ -56,9 +56,8 @@ fn check_apps(cache: &Cache, drivers: &Drivers, findings: &mut Findings) -> Opti
 
 fn is_outdated(store: &Store, file: &Listed, drivers: &Drivers) -> Option<bool> {
     match drivers.whereabouts(store, file)? {
-        Whereabouts::Installed => return Some(false),
         Whereabouts::Gone | Whereabouts::Unknown => return Some(true),
-        Whereabouts::Here => {}
+        Whereabouts::Here | Whereabouts::Installed => {}
     }
     // The driver is the same. The app's variables, and the devices that they show, are its own.
     let stored = store.open(file.kind, &file.key).ok()??;
