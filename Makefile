@@ -49,10 +49,12 @@ test-pocl7:
 	  cargo test --locked --workspace --all-features --test growing -- --include-ignored
 	cargo test --locked --workspace --all-features --test layer -- --ignored uses_the_folder
 
-# The test of setuid programs and of other users' homes. Needs root, and changes only a private /etc.
+# The tests of setuid programs, other users' homes and memory limits. Needs root, and changes only a
+# private /etc and a cgroup of its own.
 test-root:
 	scripts/install-packages build test
 	cargo test --locked --workspace --all-features --test layer -- --ignored setuid
+	cargo test --locked --workspace --all-features --test ahead -- --ignored under_a_limit
 
 # The PoCL 3.0 that `pip install "pyopencl[pocl]"` gives. It runs only on CPUs that its LLVM knows.
 test-pypi-pocl:
@@ -90,6 +92,7 @@ test-on:
 # Those tests on an NVIDIA GPU, and the checks of its native code.
 test-gpu:
 	scripts/test-on nvidia --include-ignored --skip spirv --skip sycl
+	TEST_ICD=$(CURDIR)/target/nvidia.icd cargo test --locked --workspace --all-features --test ahead -- --ignored nvidia
 
 # The tests that are not about Unix, built for Windows and run under Wine. Needs micromamba.
 test-windows:

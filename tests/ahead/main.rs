@@ -71,6 +71,7 @@ fn with_steps(lab: &Lab, mut command: Command, steps: &str) -> Command {
 /// A changed variable of the key stands for a new driver.
 fn upgraded(mut command: Command) -> Command {
     command.env("POCL_RELEASE_UNDER_TEST", "2");
+    command.env("CUDA_PREFER_FAMILY_CONDITIONAL_BINARY", "0");
     command
 }
 

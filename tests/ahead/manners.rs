@@ -15,9 +15,9 @@ fn write_slow(lab: &Lab, name: &str) {
     );
 }
 
-/// Starts the app of `steps` after an upgrade, and gives the worker that is compiling for it.
-fn with_busy_worker(lab: &Lab, steps: &str) -> (Started, u32) {
-    let started = Started::new(upgraded(app(lab, steps)));
+/// Starts `app` after an upgrade, and gives the worker that is compiling for it.
+fn with_busy_worker(lab: &Lab, app: Command) -> (Started, u32) {
+    let started = Started::new(upgraded(app));
     let mut worker = None;
     wait_until("a worker holds a lock", || {
         let holders = String::from_iter(in_cache(lab, "locks").iter().flat_map(fs::read_to_string));
@@ -72,7 +72,7 @@ fn the_pool_stops_when_the_app_builds_other_programs() {
     let lab = lab();
     write_slow(&lab, "b.cl");
     app(&lab, "a.cl b.cl").run();
-    let (mut started, worker) = with_busy_worker(&lab, "a.cl wait e.cl f.cl g.cl wait");
+    let (mut started, worker) = with_busy_worker(&lab, app(&lab, "a.cl wait e.cl f.cl g.cl wait"));
     signal(worker, Signal::STOP);
     std::io::Write::write_all(started.child.stdin.as_mut().unwrap(), b"\n").unwrap();
     let run = started.after_pool(&lab);
@@ -86,7 +86,7 @@ fn the_pool_ends_with_the_app_and_leaves_nothing() {
     let lab = lab();
     write_slow(&lab, "b.cl");
     app(&lab, "a.cl b.cl").run();
-    let (started, worker) = with_busy_worker(&lab, "a.cl wait");
+    let (started, worker) = with_busy_worker(&lab, app(&lab, "a.cl wait"));
     let stat = fs::read_to_string(format!("/proc/{worker}/stat")).unwrap();
     assert_eq!(
         stat.rsplit(") ").next().unwrap().split(' ').nth(16),
@@ -111,7 +111,7 @@ fn a_workers_crash_or_failed_build_does_not_reach_the_app() {
     let gone = lab.write("inc/gone.h", "");
     app(&lab, "a.cl b.cl c.cl").run();
     fs::write(&gone, "#error for workers only\n").unwrap();
-    let (started, worker) = with_busy_worker(&lab, "a.cl wait b.cl c.cl");
+    let (started, worker) = with_busy_worker(&lab, app(&lab, "a.cl wait b.cl c.cl"));
     signal(worker, Signal::KILL);
     wait_until("the pool has ended", || in_cache(&lab, "jobs").is_empty());
     fs::write(&gone, "").unwrap();
@@ -125,7 +125,7 @@ fn the_app_does_not_wait_for_a_starved_worker() {
     let lab = lab();
     write_slow(&lab, "b.cl");
     app(&lab, "a.cl b.cl").run();
-    let (started, worker) = with_busy_worker(&lab, "a.cl wait b.cl");
+    let (started, worker) = with_busy_worker(&lab, app(&lab, "a.cl wait b.cl"));
     let cpu = rustix::thread::sched_getcpu().to_string();
     lab.command("taskset")
         .args(["-acp", &cpu, &worker.to_string()])
@@ -138,4 +138,73 @@ fn the_app_does_not_wait_for_a_starved_worker() {
     let run = started.finish();
     hog.kill().and_then(|()| hog.wait()).unwrap();
     assert_eq!((&*run.stdout, ahead(&run)), ("11\n12\n", [0, 0, 2]));
+}
+
+#[test]
+#[ignore = "needs root, to make a cgroup: make test-root"]
+fn under_a_limit_that_only_one_compile_fits_nothing_is_killed() {
+    let lab = lab();
+    write_slow(&lab, "b.cl");
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap();
+    // The group lies inside this process's own, so that it keeps that one's limits.
+    let (parent, [limit, peak, events]) = match groups.split_once(":memory:") {
+        Some((_, path)) => (
+            format!("/sys/fs/cgroup/memory{}", path.lines().next().unwrap()),
+            ["limit_in_bytes", "max_usage_in_bytes", "oom_control"],
+        ),
+        None => (
+            format!("/sys/fs/cgroup{}", groups.trim().trim_start_matches("0::")),
+            ["max", "peak", "events"],
+        ),
+    };
+    let group = PathBuf::from(format!("{parent}/clstash-{}", std::process::id()));
+    fs::create_dir(&group).unwrap();
+    let file = |name| group.join(format!("memory.{name}"));
+    let confined = |steps| {
+        let mut shell = lab.command("sh");
+        shell
+            .args(["-c", "echo $$ >\"$0\"/cgroup.procs && exec \"$@\""])
+            .arg(&group);
+        shell.args([env!("CARGO_BIN_EXE_clstash"), "run", "--json", "--"]);
+        shell
+            .arg(runs::app("starter"))
+            .env("CLSTASH_LAYER", support::layer());
+        with_steps(&lab, shell, steps)
+    };
+    confined("a.cl c.cl b.cl").run();
+    let needed: u64 = fs::read_to_string(file(peak))
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
+    fs::write(file(limit), (needed * 5 / 4).to_string()).unwrap();
+    let run = Started::new(upgraded(confined("a.cl wait c.cl b.cl"))).after_pool(&lab);
+    let events = fs::read_to_string(file(events)).unwrap();
+    wait_until("the group is empty", || fs::remove_dir(&group).is_ok());
+    assert_eq!((&*run.stdout, ahead(&run)), ("11\n13\n12\n", [0, 0, 3]));
+    assert!(events.contains("oom_kill 0"), "{events}");
+    let told = lab.clstash("log --workers").run().stdout;
+    assert!(told.contains("too little free memory"), "{told}");
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn an_app_can_fill_the_gpus_memory_while_workers_are_at_work_on_nvidia() {
+    let lab = lab();
+    write_slow(&lab, "b.cl");
+    app(&lab, "a.cl b.cl").run();
+    let mut query = lab.command("nvidia-smi");
+    query.args([
+        "--id=0",
+        "--query-gpu=memory.free",
+        "--format=csv,noheader,nounits",
+    ]);
+    let free: u32 = query.run().stdout.trim().parse().unwrap();
+    // This leaves room for the app's own context, and for no second one.
+    let mut filler = app(&lab, "a.cl wait fill b.cl");
+    filler.env("FILL_MIB", (free - 700).to_string());
+    let (started, _) = with_busy_worker(&lab, filler);
+    assert_eq!(started.finish().stdout, "11\n12\n");
+    let told = lab.clstash("log --workers").run().stdout;
+    assert!(told.contains("needs the GPU's memory"), "{told}");
 }

@@ -91,3 +91,26 @@ fn no_file_is_read_that_the_app_itself_does_not_ask_for() {
         Err(rustix::io::Errno::AGAIN)
     );
 }
+
+#[test]
+fn an_embedded_record_serves_too() {
+    support::in_process(&[Runtime::Pocl], |context| {
+        let (lab, author) = (lab(), lab());
+        let bytes = fs::read(ship(&lab, &author, "a.cl b.cl")).unwrap().leak();
+        let cache = clstash::Cache::builder().bundle(bytes).jobs(1);
+        let cache = cache.helper(env!("CARGO_BIN_EXE_clstash")).build();
+        let build = |name| {
+            let program = cache
+                .program(context)
+                .source(fs::read(lab.path(name)).unwrap());
+            program.include_dir(lab.path("inc")).build().unwrap()
+        };
+        build("a.cl");
+        wait_until("a worker has compiled", || {
+            cache.entries().unwrap().len() == 2
+        });
+        let second = build("b.cl");
+        assert_eq!(second.outcome().kind(), clstash::OutcomeKind::Hit);
+        assert_eq!(support::value_of(&second, context), 12);
+    });
+}

@@ -134,3 +134,23 @@ fn field(text: &str, name: &str) -> Option<u64> {
         words.next()?.parse().ok()
     })
 }
+
+#[cfg(all(test, feature = "cli"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_has_room_up_to_its_lower_limit_and_in_the_files_that_nobody_maps() {
+        let group = tempfile::tempdir().unwrap();
+        let write = |name, text| std::fs::write(group.path().join(name), text).unwrap();
+        write("memory.max", "max\n");
+        write("memory.current", "700\n");
+        assert_eq!(SECOND_VERSION.room_in(group.path(), 5000), None);
+        write("memory.high", "1000\n");
+        write(
+            "memory.stat",
+            "file_mapped 30\ninactive_file 100\nactive_file 50\n",
+        );
+        assert_eq!(SECOND_VERSION.room_in(group.path(), 5000), Some(420));
+    }
+}

@@ -27,8 +27,8 @@ static cl_program from_file(const char *path, const char *options) {
 
 static void fill(void) {
   cl_command_queue queue = clCreateCommandQueue(context, devices[0], 0, NULL);
-  const size_t piece = 256 << 20;
-  for (int left = atoi(getenv("FILL_MIB")); left >= 256; left -= 256) {
+  const size_t piece = 64 << 20;
+  for (int left = atoi(getenv("FILL_MIB")); left >= 64; left -= 64) {
     cl_mem buffer = clCreateBuffer(context, 0, piece, NULL, NULL);
     NEED(buffer);
     OK(clEnqueueFillBuffer(queue, buffer, &left, sizeof left, 0, piece, 0, NULL, NULL));
