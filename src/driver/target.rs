@@ -32,6 +32,10 @@ impl Target {
         self.code().folder(&DeviceBinary::new(self, index, binary))
     }
 
+    pub fn compiles_for_each_shape(&self) -> bool {
+        self.code().generic_variant().is_some()
+    }
+
     /// Whether a worker has anything to add to `entry`.
     pub fn has_work_for(&self, entry: &Entry, needs: &Needs) -> bool {
         entry.summary.state == EntryState::Pending

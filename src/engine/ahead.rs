@@ -93,7 +93,7 @@ pub(super) fn start(attempt: &Attempt) -> Option<JobFile> {
     }
     let target = &attempt.request.target;
     let gpus = gpus_of(target);
-    let must_wait = !gpus.is_empty() && !device_memory::is_told();
+    let must_wait = !gpus.is_empty() && !device_memory::sees_allocations();
     let share = gpus.iter().map(Gpu::apps_share).min();
     let mut surroundings = Surroundings::here(Some(target.driver));
     surroundings.yields_cpu = !must_wait;
@@ -104,7 +104,7 @@ pub(super) fn start(attempt: &Attempt) -> Option<JobFile> {
             record,
             devices: Devices::of(target),
             machine: attempt.keyed.signature.machine_digest(),
-            has_launch_code: target.code().generic_variant().is_some(),
+            has_launch_code: target.compiles_for_each_shape(),
             gpus,
             app_waits: must_wait,
         }),
@@ -167,8 +167,7 @@ pub(super) fn note_wait(attempt: &Attempt, started: Instant) {
 
 /// Gets `built` the launch code that workers have made or are about to make.
 pub(super) fn before_launches(attempt: &Attempt, built: &BuiltProgram) -> Option<()> {
-    attempt.request.target.code().generic_variant()?;
-    let presence = allowed(attempt)?;
+    let presence = allowed(attempt).filter(|_| attempt.request.target.compiles_for_each_shape())?;
     // A worker hands its code only to the apps that had told of the program by then.
     if wait_with_ranks(attempt, presence, built).is_some()
         || presence.is_following.load(Ordering::Relaxed)

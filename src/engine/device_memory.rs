@@ -15,7 +15,7 @@ use crate::host::mutex::lock;
 
 type Stop = Arc<dyn Fn() + Send + Sync>;
 
-static IS_TOLD: AtomicBool = AtomicBool::new(false);
+static SEES_ALLOCATIONS: AtomicBool = AtomicBool::new(false);
 /// Releases are not subtracted, so this errs on the safe side.
 static ALLOCATED: AtomicU64 = AtomicU64::new(0);
 static SHARE: AtomicU64 = AtomicU64::new(u64::MAX);
@@ -23,18 +23,22 @@ static STOP: Mutex<Option<Stop>> = Mutex::new(None);
 
 /// Promises that [`before_allocation`] will be called for each of the app's allocations.
 pub(crate) fn promise_to_tell() {
-    IS_TOLD.store(true, Ordering::Relaxed);
+    SEES_ALLOCATIONS.store(true, Ordering::Relaxed);
 }
 
-pub(super) fn is_told() -> bool {
-    IS_TOLD.load(Ordering::Relaxed)
+pub(super) fn sees_allocations() -> bool {
+    SEES_ALLOCATIONS.load(Ordering::Relaxed)
 }
 
 /// Has `stop` called before the app outgrows its `share`. False if it has already.
 pub(super) fn guard(share: u64, stop: Stop) -> bool {
     *lock(&STOP) = Some(stop);
     SHARE.store(share, Ordering::SeqCst);
-    ALLOCATED.load(Ordering::SeqCst) <= share
+    let has_room = ALLOCATED.load(Ordering::SeqCst) <= share;
+    if !has_room {
+        SHARE.store(u64::MAX, Ordering::SeqCst);
+    }
+    has_room
 }
 
 /// Returns once no worker can be the reason why an allocation of this size fails.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::attempt::Attempt;
 use super::built::BuildResult;
-use super::ledger::Record;
+use super::ledger::Row;
 use super::lookup::{Lookup, Shapes, look_up};
 use super::miss::{Failed, bypass, miss};
 use super::missing_code::{Progress, Waits};
@@ -30,8 +30,8 @@ pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<Bui
         Ok(keyed) => Attempt::new(engine, request, keyed, began),
         Err(reason) => return bypass(engine, request, reason),
     };
-    let crashes = suspects::check_before_load(&attempt);
-    let look_up = |reach, shapes| match crashes.clone() {
+    let why_not_load = suspects::check_before_load(&attempt);
+    let look_up = |reach, shapes| match why_not_load.clone() {
         Some(reason) => Lookup::Miss(vec![reason]),
         None => look_up(&attempt, reach, shapes),
     };
@@ -49,10 +49,11 @@ pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<Bui
         let remark = format_args!("{}: going on without a lock: {why}", request.name);
         engine.reporter.debug(remark);
     }
-    let mut awaited = None;
+    let mut pool_to_wait_for = None;
+    // A worker or another rank had this program, so this start is cold even if it now hits.
     if asked.elapsed() > NOTICEABLE_WAIT && !ahead::has_arrived(&attempt) {
         ahead::note_wait(&attempt, asked);
-        awaited = ahead::start(&attempt);
+        pool_to_wait_for = ahead::start(&attempt);
     }
     let found = match look_up(Reach::RemoteToo, Shapes::Required) {
         Lookup::Miss(troubles) if troubles.iter().any(|own| own.cause == Cause::Unfinished) => {
@@ -63,7 +64,7 @@ pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<Bui
     let build = match found {
         Lookup::Found(build) => Ok(build),
         Lookup::Miss(troubles) => {
-            awaited = awaited.or_else(|| ahead::start(&attempt));
+            pool_to_wait_for = pool_to_wait_for.or_else(|| ahead::start(&attempt));
             ahead::measure(&attempt, || miss(&attempt, troubles, &mut lock))
         }
         Lookup::Bypass(reason) => {
@@ -73,7 +74,7 @@ pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<Bui
         }
     };
     drop(lock);
-    awaited.inspect(|job| ahead::wait_for_workers(&attempt, job));
+    pool_to_wait_for.inspect(|job| ahead::wait_for_workers(&attempt, job));
     let build = build?;
     ahead::before_launches(&attempt, &build.built);
     Ok(add_missing_code(engine, build))
@@ -113,9 +114,9 @@ impl Engine {
             Ok(build) => Ok(self.record(build, started)),
             Err(Failed { error, outcome }) => {
                 let outcome = outcome.and("the build failed");
-                let mut record = Record::bare(started.elapsed());
-                record.error = Some(error.gist());
-                self.ledger.record(&request, &outcome, record);
+                let mut row = Row::bare(started.elapsed());
+                row.error = Some(error.gist());
+                self.ledger.record(&request, &outcome, row);
                 Err(error)
             }
         }
@@ -128,16 +129,15 @@ impl Engine {
 
     /// Records a build that the driver is given as the app made it.
     pub fn record_bypass(&self, request: &Request, reason: Reason) {
-        let record = Record::bare(Duration::ZERO);
-        self.ledger
-            .record(request, &Outcome::bypass(reason), record);
+        let row = Row::bare(Duration::ZERO);
+        self.ledger.record(request, &Outcome::bypass(reason), row);
     }
 
     pub(super) fn record(&self, mut build: BuildResult, started: Instant) -> BuildResult {
         let elapsed = || started.elapsed().saturating_sub(build.finish_time);
         let (built, root) = (&build.built, self.tiers.local().map(|own| own.root()));
         let compile_ms = built.entry().map_or(0.0, |entry| entry.summary.compile_ms);
-        let record = Record {
+        let row = Row {
             began: build.began,
             error: None,
             key: built.key(),
@@ -148,7 +148,7 @@ impl Engine {
                 .zip(root)
                 .is_some_and(|(path, root)| path.starts_with(root)),
         };
-        self.ledger.record(&build.request, &build.outcome, record);
+        self.ledger.record(&build.request, &build.outcome, row);
         build.build_time = elapsed();
         build
     }

@@ -41,7 +41,7 @@ pub(crate) struct Ledger {
 }
 
 /// What is recorded of a build, beside its request and its outcome.
-pub(crate) struct Record {
+pub(crate) struct Row {
     pub began: SystemTime,
     pub key: Option<Key>,
     pub build_time: Duration,
@@ -53,8 +53,8 @@ pub(crate) struct Record {
     pub error: Option<String>,
 }
 
-impl Record {
-    /// The record of a build that has no entry.
+impl Row {
+    /// The row of a build that has no entry.
     pub fn bare(build_time: Duration) -> Self {
         Self {
             began: SystemTime::now() - build_time,
@@ -98,11 +98,11 @@ impl Ledger {
         })
     }
 
-    pub fn record(&self, request: &Request, outcome: &Outcome, record: Record) {
-        let (kind, key, build_time) = (outcome.kind(), record.key, record.build_time);
+    pub fn record(&self, request: &Request, outcome: &Outcome, row: Row) {
+        let (kind, key, build_time) = (outcome.kind(), row.key, row.build_time);
         let is_first = key.is_some_and(|key| lock(&self.settled).insert(key));
         let saved_time = match kind == OutcomeKind::Hit && is_first {
-            true => record.compile_time.saturating_sub(build_time),
+            true => row.compile_time.saturating_sub(build_time),
             false => Duration::ZERO,
         };
 
@@ -122,7 +122,7 @@ impl Ledger {
         if let Some(store) = self
             .tiers
             .writable()
-            .filter(|_| request.cached && !record.is_local)
+            .filter(|_| request.cached && !row.is_local)
         {
             let _ = store.prepare();
         }
@@ -131,10 +131,10 @@ impl Ledger {
             cause: outcome.cause().map(|cause| cause.name().to_owned()),
             reason: outcome.reason().to_owned(),
             saved_time,
-            error: record.error,
+            error: row.error,
         };
         let mut event = Event::new(Kind::Build(build)).of(&request.name, key);
-        (event.time, event.duration) = (record.began, build_time);
+        (event.time, event.duration) = (row.began, build_time);
         let devices = request.target.kinds.iter();
         event.devices = devices.map(|device| device.name.clone()).collect();
         event::record(&self.tiers, event);

@@ -1,4 +1,4 @@
-//! A miss: compile, check that the inputs held still, and store the base at once.
+//! A miss: compile, check that the inputs held still, and store the binary at once.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -76,6 +76,7 @@ pub(super) fn miss(
     if pending.is_some() && !is_spoiled && !engine.is_worker {
         *lock = None;
     }
+    // An earlier compile was disturbed, so the driver's own cache may hold wrong code.
     let is_tainted = store.is_some_and(|store| taint::is_set(store, key));
     let salt = match &pending {
         _ if is_tainted || is_spoiled => nonce(),
@@ -235,7 +236,7 @@ fn store_entry(
     let is_open = !loaded.places.is_empty();
     attempt.watch(&mut built, &entry, loaded.places, false);
     if let Some(presence) = attempt.presence.as_ref().filter(|_| is_open) {
-        presence.start_guardian(engine);
+        presence.start_runner_as_collector(engine);
     }
     Ok(BuildResult::new(live::share(engine, built), outcome, began))
 }
@@ -278,6 +279,7 @@ fn compile_again_as_bypass(
     build.map(|build| BuildResult { outcome, ..build })
 }
 
+/// Whether taking the binary leaves the program unfit for launches, as it does on PoCL.
 fn is_spoiled_by_storing(request: &Request) -> bool {
     request.recipe.is_executable() && request.target.code().spoils_programs(&request.target)
 }

@@ -131,7 +131,7 @@ impl Presence {
     }
 
     /// Starts the runner, so that it collects for this process at once if it is killed.
-    pub fn start_guardian(&self, engine: &Engine) {
+    pub fn start_runner_as_collector(&self, engine: &Engine) {
         let is_guarded = run_folder::current().is_some() || engine.queue.is_command();
         let is_wanted = !is_guarded && engine.settings.finishing != Finishing::Later;
         if is_wanted && self.has_file() && lock(&self.state).runners.is_empty() {
@@ -164,7 +164,7 @@ impl Presence {
     }
 
     fn save_record(&self) -> Option<()> {
-        let seen = std::mem::take(&mut self.state.try_lock().ok()?.seen);
+        let seen = std::mem::take(&mut lock_at_exit(&self.state)?.seen);
         let is_due = self.is_app && !seen.is_recorded(self.tiers.writable()?, host::app_name());
         let mut lines = self.file.as_ref().filter(|_| is_due)?.lines();
         let peak = memory_of(self.process).peak;
@@ -175,7 +175,8 @@ impl Presence {
     fn end(&self, started: Instant) {
         self.save_record();
         self.file.iter().for_each(AppFile::remove);
-        let jobs = std::mem::take(&mut lock(&self.state).jobs);
+        let jobs = lock_at_exit(&self.state).map(|mut state| std::mem::take(&mut state.jobs));
+        let jobs = jobs.unwrap_or_default();
         // `clstash run` waits in the app's place.
         let awaited = jobs
             .iter()
@@ -200,12 +201,19 @@ impl Presence {
 pub(crate) extern "C" fn end_process() {
     collector::end();
     let _ = std::panic::catch_unwind(|| {
-        // This thread may hold the lock itself, if a signal handler has called `exit`.
-        let all = ALL.try_lock().map(|all| all.clone()).unwrap_or_default();
+        let all = lock_at_exit(&ALL)
+            .map(|all| all.clone())
+            .unwrap_or_default();
         let started = Instant::now();
         all.iter().for_each(|own| own.end(started));
     });
     remote_queue::flush_at_exit();
+}
+
+/// Waits only briefly, since this thread holds the lock itself if a signal handler has called `exit`.
+fn lock_at_exit<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    let pause = |_: &_| std::thread::sleep(Duration::from_millis(1));
+    (0..50).find_map(|_| mutex.try_lock().inspect_err(pause).ok())
 }
 
 fn set_hooks() {

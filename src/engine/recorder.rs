@@ -135,6 +135,7 @@ fn describe(tiers: &Tiers, record: &mut Record, app: &str, lines: &[Line]) -> Re
         timed.push((build, Some(used.began), used.ended));
         for launch in launches_of(&entry) {
             let time = launched.get(&(used.key, &launch)).copied();
+            // `with_costs` fills in the cost of each launch whose time is known.
             let compile = Compile::new(id, Some(launch), time.map(|_| 0));
             timed.push((compile, None, time.unwrap_or(used.ended).max(used.ended)));
         }

@@ -24,6 +24,9 @@ pub(crate) const SETTINGS_VARIABLE: &str = "CLSTASH_RUNNER_SETTINGS";
 /// A runner that has not taken its lock by then has failed to start.
 const TIME_TO_START: Duration = Duration::from_secs(2);
 
+/// A runner stays this long for a living app, so a burst of jobs need start it only once.
+pub(crate) const SHORTEST_RUNNER_LIFE: Duration = Duration::from_millis(200);
+
 /// When a job may start.
 pub(crate) enum Start {
     Now,
@@ -38,7 +41,7 @@ pub(crate) struct Queue {
     tiers: Arc<Tiers>,
     pub workers: Workers,
     runner: OnceLock<String>,
-    /// When this process last started the runner, if that has not been seen running since.
+    /// When this process last started the runner.
     starting: Mutex<Option<Instant>>,
 }
 
@@ -64,14 +67,11 @@ impl Queue {
     }
 
     /// The id of the runner that serves this process. Apps share a runner if they see the same
-    /// files and tiers, and have the same limits.
+    /// files, and have the same settings and limits.
     pub fn runner(&self) -> &str {
         self.runner.get_or_init(|| {
-            let Settings {
-                read_dirs, jobs, ..
-            } = &*self.settings;
             let (release, confinement) = (env!("CARGO_PKG_VERSION"), host::confinement());
-            let all = format!("{release} {confinement} {read_dirs:?} {jobs:?}");
+            let all = format!("{release} {confinement} {}", self.runner_settings());
             format!("{:.16}", Digest::of(all))
         })
     }
@@ -79,9 +79,12 @@ impl Queue {
     /// Leaves `job`, which is for the entry under `key`, in the cache folder.
     pub fn add(&self, key: Key, job: Job, start: Start) -> Result<JobFile> {
         let store = self.tiers.require_writable()?;
-        let file = JobFile::of(store, key, self.runner(), &job);
+        let mut file = JobFile::of(store, key, self.runner(), &job);
         let after = match start {
-            Start::After(app) => Some(app),
+            Start::After(app) => {
+                file = file.after(&app);
+                Some(app)
+            }
             Start::Now => None,
             Start::OnRequest => {
                 let file = JobFile::of(store, key, NO_RUNNER, &job);
@@ -139,15 +142,10 @@ impl Queue {
 
     /// Starts this process's runner, unless it is running.
     pub fn start_runner(&self) -> Result<()> {
-        let (is_running, now) = (self.is_running(self.runner()), Instant::now());
-        let was_starting = lock(&self.starting)
-            .take()
-            .filter(|at| now - *at < TIME_TO_START);
-        if is_running {
-            return Ok(());
-        }
-        *lock(&self.starting) = was_starting;
-        if was_starting.is_none() {
+        let now = Instant::now();
+        let is_starting =
+            lock(&self.starting).is_some_and(|at| now - at < SHORTEST_RUNNER_LIFE / 2);
+        if !is_starting && !self.is_running(self.runner()) {
             let program = command::find(&self.settings);
             let program = program.ok_or_else(|| Error::new(ErrorKind::Store, NO_COMMAND))?;
             let mut runner = environment::command(&program);

@@ -50,6 +50,15 @@ impl JobFile {
         }
     }
 
+    /// The file that the same job gets if it must wait for the end of `app`. Whoever waits for the
+    /// job without that must not be made to wait for the app too.
+    pub(super) fn after(mut self, app: &str) -> Self {
+        self.digest += &format!("-{:.8}", Digest::of(app));
+        let name = format!("{}.{}.{}.job", self.key, self.runner, self.digest);
+        self.path.set_file_name(name);
+        self
+    }
+
     pub fn all(store: &Store) -> Vec<Self> {
         let folder = store.work_folder(WorkFolder::Jobs);
         let parse = |name: String| match name.split('.').collect::<Vec<_>>()[..] {
@@ -112,7 +121,7 @@ impl JobFile {
 
     fn failure_note(&self) -> Key {
         Key::of(format!(
-            "failed job {} {} {}",
+            "failed job {} {} {:.16}",
             self.key, self.runner, self.digest
         ))
     }

@@ -13,7 +13,9 @@ pub(crate) mod running;
 mod surroundings;
 mod workers;
 
-pub(crate) use adding::{Queue, SETTINGS_VARIABLE, Start};
+pub(crate) use adding::{Queue, Start};
+#[cfg(feature = "cli")]
+pub(crate) use adding::{SETTINGS_VARIABLE, SHORTEST_RUNNER_LIFE};
 pub(crate) use command::{COMMAND_VARIABLE, NO_COMMAND};
 pub use job::Done;
 pub(crate) use job::{Ahead, Assignment, Compared, Devices, Failure, Gpu, Headers, Job, Task};

@@ -161,17 +161,22 @@ impl AppFile {
     }
 
     pub fn is_alive(&self) -> bool {
-        let file = open_own(&self.path, Access::Update);
+        let file = self.open_if_written();
         file.is_some_and(|own| matches!(platform::try_lock(&own), Err(TryLockError::WouldBlock)))
     }
 
     /// Locks the file of a process that has died, so that only one other clears up after it.
     pub fn claim_if_dead(&self) -> Option<File> {
+        let file = self.open_if_written()?;
+        (platform::try_lock(&file).is_ok() && platform::is_at(&file, &self.path)).then_some(file)
+    }
+
+    /// An empty one is about to be locked by the process that has just made it.
+    fn open_if_written(&self) -> Option<File> {
         let file = open_own(&self.path, Access::Update)?;
-        // An empty one is about to be locked by the process that has just made it.
-        let is_written = file.metadata().is_ok_and(|own| own.len() > 0);
-        let is_ours = is_written && platform::try_lock(&file).is_ok();
-        (is_ours && platform::is_at(&file, &self.path)).then_some(file)
+        file.metadata()
+            .is_ok_and(|own| own.len() > 0)
+            .then_some(file)
     }
 
     pub fn remove(&self) {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::entry::StoredRecipe;
 use crate::recipe::options::BuildOption;
 
-/// How an app has asked for one program.
+/// How an app has asked for one program. The fields are those of a [`StoredRecipe`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manner {
     pub options: Vec<BuildOption>,

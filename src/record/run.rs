@@ -21,7 +21,7 @@ pub(crate) struct Run {
     pub recorded: u64,
     /// The bytes of memory that its compiles took, or 0 if that was never measured.
     pub compile_memory: u64,
-    /// The most memory that the whole app has held.
+    /// The most memory that the whole app held.
     pub app_memory: u64,
     pub compiles: Vec<Compile>,
 }
@@ -76,8 +76,11 @@ impl Run {
     /// Adds what an `earlier` run of the same app knew. Each compile that this run has no place
     /// for goes after the one that it followed then.
     pub(super) fn absorb(&mut self, earlier: Self) {
-        self.app_memory = self.app_memory.max(earlier.app_memory);
-        self.compile_memory = self.compile_memory.max(earlier.compile_memory);
+        // A run may have compiled only some programs, so an earlier need fades slowly.
+        self.compile_memory = match self.compile_memory {
+            0 => earlier.compile_memory,
+            measured => measured.max(earlier.compile_memory / 4 * 3),
+        };
         let known = BTreeSet::from_iter(earlier.compiles.iter().map(Compile::identity));
         let used = BTreeSet::from_iter(self.compiles.iter().map(Compile::identity));
         (self.compiles).retain(|own| own.ms.is_some() || !known.contains(&own.identity()));

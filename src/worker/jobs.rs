@@ -1,6 +1,7 @@
 //! The worker: `clstash worker`. It carries out job after job, with driver caches of its own.
 
 use std::ffi::OsStr;
+use std::ops::ControlFlow::{Break, Continue};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -138,19 +139,19 @@ fn build(
     let build = repeat.with_request(worker, |mut request| {
         request.shapes.clone_from(&needs.shapes);
         request.predicted_ms = is_predicted.then_some(archive.summary.compile_ms);
-        // A build would load the program, which only the app needs.
+        // If it is stored already, a build would only load it.
         if is_predicted && let (_, key, Some(_)) = engine.predict(&request) {
-            return Ok(Err(key));
+            return Ok(Break(key));
         }
         let build = obtain(engine, &Arc::new(request)).map_err(|failed| failed.error)?;
         match build.outcome.cause() {
             Some(Cause::Unsettled) => Err(Unrepeated::OtherHeaders(build.outcome.reason().into())),
-            _ => Ok(Ok(build)),
+            _ => Ok(Continue(build)),
         }
     })?;
     let build = match build {
-        Ok(build) => build,
-        Err(key) => {
+        Continue(build) => build,
+        Break(key) => {
             return Ok(Done {
                 key,
                 ..Done::default()

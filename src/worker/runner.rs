@@ -14,7 +14,7 @@ use crate::engine::leftovers::{self, Blame};
 use crate::event::{self, Event, Kind};
 use crate::host::{self, environment};
 use crate::queue::running::{AppFile, Line};
-use crate::queue::{Job, JobFile, Patience, SETTINGS_VARIABLE, Task};
+use crate::queue::{Job, JobFile, Patience, SETTINGS_VARIABLE, SHORTEST_RUNNER_LIFE, Task};
 use crate::store::folder::Store;
 use crate::store::remote_queue;
 use crate::store::settings::Settings;
@@ -93,7 +93,8 @@ impl<'a> Runner<'a> {
     where
         'a: 's,
     {
-        let ((sender, ended), mut last_busy) = (mpsc::channel(), Instant::now());
+        let ((sender, ended), started) = (mpsc::channel(), Instant::now());
+        let mut last_busy = started;
         loop {
             self.clear_up_and_read_apps();
             let served = || self.apps.values().filter(|app| app.is_served);
@@ -103,8 +104,9 @@ impl<'a> Runner<'a> {
             );
             let is_waiting = self.start_jobs(scope, &sender, is_alone);
             let has_workers = self.engine.queue.workers.end_idle(WORKER_IDLE_TIME);
-            let is_of_use =
-                !is_alone && (guards || has_workers) && last_busy.elapsed() < RUNNER_IDLE_TIME;
+            let is_of_use = !is_alone
+                && (guards || has_workers || started.elapsed() < SHORTEST_RUNNER_LIFE)
+                && last_busy.elapsed() < RUNNER_IDLE_TIME;
             if self.busy > 0 {
                 last_busy = Instant::now();
             } else if !is_waiting && self.pools == 0 && !is_of_use {

@@ -46,7 +46,7 @@ pub(super) mod trust {
     }
 }
 
-/// An address with a password or a token is left out, since others may read where it is written.
+/// The address keeps its password or token, so settings go only through a pipe or the environment.
 #[cfg(feature = "http")]
 pub(super) mod remote {
     use super::*;

@@ -1,6 +1,8 @@
 //! Finding and storing records. Only the local folder's are used as they are: one from any other
 //! tier is first taken into it, as shipped.
 
+use std::collections::BTreeSet;
+
 use super::Tiers;
 use crate::common::digest::{Digest, Key};
 use crate::common::error::Result;
@@ -65,7 +67,11 @@ impl Tiers {
         let bytes = record.to_archive()?.to_bytes(Level::Local)?;
         store.write(Kind::Record, &key, &bytes)?;
         let text = key.to_string();
-        for source in record.sources_of(&record.runs[0]).take(TELLING_PROGRAMS) {
+        let mut seen = BTreeSet::new();
+        let sources = record
+            .sources_of(&record.runs[0])
+            .filter(|source| seen.insert(*source));
+        for source in sources.take(TELLING_PROGRAMS) {
             let is_found = Record::key_for(source) == key
                 || store.read_note(&note(source)).as_ref() == Some(&text);
             if !is_found {

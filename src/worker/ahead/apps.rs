@@ -32,11 +32,11 @@ impl Apps {
             let app = self.all.entry(file.name.clone()).or_default();
             for line in file.lines_from(&mut app.read) {
                 if let Line::Follows {
-                    job: own,
+                    job: followed,
                     process,
                     cpus,
                 } = &line
-                    && own == job
+                    && followed == job
                 {
                     app.follower = Some((*process, cpus.clone()));
                 }

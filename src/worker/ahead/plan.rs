@@ -29,9 +29,18 @@ struct Item {
     /// Work between two pauses of the app has one stage, and earlier stages go first.
     stage: u32,
     /// The programs that must have an entry first.
-    needs: Vec<Digest>,
+    prerequisites: Vec<Digest>,
     /// Whether it is a launch in the stage of its program's build, which ranks ask for themselves.
     is_early_launch: bool,
+}
+
+/// From the least to the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    BuildTooNear,
+    Launch,
+    LongLaunch,
+    BuildInTime,
 }
 
 /// What the pool is like at the moment of a choice.
@@ -83,7 +92,7 @@ impl Plan {
                     cost: compile.cost_ms().max(1).into(),
                     // What the latest runs did without comes after all else.
                     stage: stage.saturating_add(compile.unused.saturating_mul(1 << 16)),
-                    needs: match id.1 {
+                    prerequisites: match id.1 {
                         Some(_) => vec![program],
                         None => programs[&program].recipe.parts.iter().map(part).collect(),
                     },
@@ -94,7 +103,8 @@ impl Plan {
         }
         // A link compiles the objects that have no item by itself.
         for item in &mut items {
-            item.needs.retain(|own| listed.contains(&(*own, None)));
+            item.prerequisites
+                .retain(|own| listed.contains(&(*own, None)));
         }
         let run = run.clone();
         Self {
@@ -151,14 +161,18 @@ impl Plan {
         let mut open = self.open(progress, crew);
         let total: u64 = open.iter().map(|(item, _)| item.cost).sum();
         let half_share = total / (2 * (crew.workers as u64 + 1));
-        open.retain(|(item, _)| item.needs.iter().all(|own| progress.keys.contains_key(own)));
+        open.retain(|(item, _)| {
+            item.prerequisites
+                .iter()
+                .all(|own| progress.keys.contains_key(own))
+        });
         let rank = |(place, (item, lead)): &(usize, &(&Item, u64))| {
             let (is_long, is_build) = (item.cost >= half_share, item.id.1.is_none());
             let within_stage = match is_build {
-                true if is_long || *lead >= 2 * item.cost => (3, item.cost),
-                false if is_long && crew.workers > 1 => (2, item.cost),
-                false => (1, *place as u64),
-                true => (0, *place as u64),
+                true if is_long || *lead >= 2 * item.cost => (Urgency::BuildInTime, item.cost),
+                false if is_long && crew.workers > 1 => (Urgency::LongLaunch, item.cost),
+                false => (Urgency::Launch, *place as u64),
+                true => (Urgency::BuildTooNear, *place as u64),
             };
             (Reverse(item.stage), within_stage)
         };
@@ -212,7 +226,7 @@ impl Item {
         let is_closed = progress.done.contains(&self.id)
             || progress.taken.contains(&self.id)
             || progress.is_asked(&self.id)
-            || self.needs.iter().any(has_failed)
+            || self.prerequisites.iter().any(has_failed)
             || (crew.has_ranks && self.is_early_launch);
         !is_closed
     }

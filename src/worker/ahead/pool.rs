@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, Scope};
@@ -60,9 +61,10 @@ pub(crate) fn replay(engine: &Engine, store: &Store, file: &JobFile, job: &Job) 
         jobs_failed: 0,
     };
     let stopped = thread::scope(|scope| {
-        let stopped = pool.run(scope, &file.name());
+        // An app may be waiting for this job, so it must end whatever happens.
+        let stopped = catch_unwind(AssertUnwindSafe(|| pool.run(scope, &file.name())));
         pool.slots.clear();
-        stopped
+        stopped.unwrap_or_else(|_| Err("of a fault in clstash".into()))
     });
     if let Err(why) = stopped {
         let mut event = Event::new(Kind::StoppedAhead { why });
@@ -103,16 +105,17 @@ impl<'a> Pool<'a> {
     where
         'a: 's,
     {
-        let ((sender, answers), mut plan, mut learned) = (mpsc::channel(), None, (0, 0));
+        let ((sender, answers), mut plan, mut planned_for) = (mpsc::channel(), None, (0, 0));
         loop {
             let lines = self.apps.read(self.store, job_name);
             lines.into_iter().for_each(|line| self.progress.add(line));
             if self.apps.processes().is_empty() {
                 return Ok(());
             }
+            // Each of the app's first programs tells more of which run this is, and of its options.
             let known = [self.progress.asked.len(), self.progress.sources.len()];
             let known = known.map(|count| count.min(LEARNING_PROGRAMS)).into();
-            if std::mem::replace(&mut learned, known) != known {
+            if std::mem::replace(&mut planned_for, known) != known {
                 plan = self.plan();
             }
             let Some(plan) = &plan else { return Ok(()) };
@@ -279,7 +282,10 @@ impl<'a> Pool<'a> {
             false => MOST_STARTING_ON_A_GPU.saturating_sub(self.starting()),
         };
         for _ in 0..useful.min(allowed).min(room).min(at_once) {
-            let mut slot = Slot::start(scope, self.engine, self.started, answers.clone());
+            let Ok(mut slot) = Slot::start(scope, self.engine, self.started, answers.clone())
+            else {
+                return;
+            };
             let task = Task::Prepare(self.ahead.devices.clone(), self.ahead.machine);
             slot.give((self.job_with(task), None), Vec::new());
             self.slots.push(slot);

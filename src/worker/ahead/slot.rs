@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Sender};
-use std::thread::Scope;
+use std::thread::{Builder, Scope};
 use std::time::Instant;
 
 use super::progress::ItemId;
@@ -46,11 +46,10 @@ impl Slot {
         engine: &'s Engine,
         number: usize,
         answers: Sender<Answer>,
-    ) -> Self {
+    ) -> std::io::Result<Self> {
         let ((orders, received), shared) = (mpsc::channel::<Order>(), Arc::<Shared>::default());
         let own = shared.clone();
-        IN_USE.fetch_add(1, Ordering::Relaxed);
-        scope.spawn(move || {
+        Builder::new().spawn_scoped(scope, move || {
             let workers = Workers::new(engine.settings.clone(), engine.tiers.clone());
             let should_stop = |process| {
                 own.process.store(process, Ordering::Relaxed);
@@ -60,7 +59,10 @@ impl Slot {
                 should_stop: &should_stop,
                 ..Patience::default()
             };
+            let mut first = None;
             for (mut job, entry) in received {
+                // Other surroundings, as when a rank on other CPUs joins, would take a second worker.
+                job.surroundings = first.get_or_insert(job.surroundings).clone();
                 let done = match entry {
                     Some(entry) => {
                         let with_file = |file| {
@@ -75,15 +77,16 @@ impl Slot {
                 };
                 let _ = answers.send((number, done));
             }
-        });
-        Self {
+        })?;
+        IN_USE.fetch_add(1, Ordering::Relaxed);
+        Ok(Self {
             number,
             is_ready: false,
             items: Vec::new(),
             due: Some(Instant::now()),
             orders,
             shared,
-        }
+        })
     }
 
     pub fn in_all_pools() -> usize {
