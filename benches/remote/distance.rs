@@ -55,9 +55,14 @@ fn slack(losses: f64) -> f64 {
 /// With a `count`, only that many small programs are built. Otherwise 300 are, and darktable's.
 ///
 /// A writer takes far longer than a new node. So a run that `is_quick` times only the first, on
-/// the longest link, and fills the other remotes by `push`.
+/// the longest link, and fills the other remotes by `push`. It uses rusticl, which compiles faster.
 pub fn measure(count: Option<usize>, is_quick: bool) -> bool {
-    let (fleet, s3) = (Fleet::new(Runtime::Pocl), Seaweed::start());
+    let runtime = if is_quick {
+        Runtime::Rusticl
+    } else {
+        Runtime::Pocl
+    };
+    let (fleet, s3) = (Fleet::new(runtime), Seaweed::start());
     let write = |n: usize| {
         fleet
             .publisher

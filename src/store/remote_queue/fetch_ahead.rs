@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread::{Builder, sleep};
 use std::time::{Duration, Instant};
 
+use super::room_for_transfers;
 use crate::common::digest::{Digest, Key};
 use crate::common::pool;
 use crate::host::{self, mutex::lock};
@@ -21,8 +22,6 @@ use crate::store::tiers::Tiers;
 const DOWNLOADS_AT_ONCE: u64 = 64;
 /// A user's timeout ends each request, so fewer may share the bandwidth.
 const DOWNLOADS_UNDER_A_TIMEOUT: u64 = 8;
-/// A download's three threads may reserve a tenth of this, in stacks and in heaps of their own.
-const ADDRESSES_FOR_A_DOWNLOAD: u64 = 2 << 30;
 
 const POLL: Duration = Duration::from_millis(1);
 
@@ -46,8 +45,7 @@ impl RecordRequests {
     pub fn ask(&self, tiers: &Arc<Tiers>, source: Digest, missed: &Signature) -> Option<()> {
         let remote = tiers.remote().filter(|own| own.trust.is_some())?;
         let most = (remote.timeout).map_or(DOWNLOADS_AT_ONCE, |_| DOWNLOADS_UNDER_A_TIMEOUT);
-        let room = host::resources::address_limit() / ADDRESSES_FOR_A_DOWNLOAD;
-        let at_once = NonZero::new(most.min(room) as usize)?;
+        let at_once = room_for_transfers(most)?;
         let (machine, open) = (missed.machine_digest(), Arc::new(()));
         let mut state = lock(&self.0);
         (!state.served.contains(&machine) && state.asked.insert((machine, source))).then_some(())?;

@@ -12,6 +12,7 @@ mod task;
 mod thread;
 mod waiting;
 
+use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,6 +28,9 @@ use crate::store::tiers::remote::Due;
 
 /// New code waits this long for more, since an app's first launches come together.
 const GATHERING: Duration = Duration::from_secs(1);
+
+/// A transfer's three threads may reserve a tenth of this, in stacks and in heaps of their own.
+const ADDRESSES_FOR_A_TRANSFER: u64 = 2 << 30;
 
 /// To be called when the local entry under `key` has been stored or has gained code.
 ///
@@ -77,6 +81,12 @@ pub(crate) fn install_hooks() {
         host::at_exit(flush_at_exit);
         thread::hold_over_fork();
     });
+}
+
+/// How many transfers may run side by side without taking the addresses that the app needs.
+fn room_for_transfers(most: u64) -> Option<NonZero<usize>> {
+    let room = host::resources::address_limit() / ADDRESSES_FOR_A_TRANSFER;
+    NonZero::new(most.min(room) as usize)
 }
 
 fn add(tasks: impl Iterator<Item = Task>) {

@@ -11,15 +11,21 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockWri
 use std::thread::{self, Builder, Thread};
 use std::time::Instant;
 
+use super::room_for_transfers;
 use super::task::{Purpose, Task};
 use crate::common::digest::Key;
 use crate::common::pool;
 use crate::host;
 use crate::host::mutex::lock;
+use crate::store::folder::Kind;
 use crate::store::tiers::Tiers;
 
 /// Enough to hide a distant server's latency, and few enough to hold that many entries in memory.
-const EXCHANGES_AT_ONCE: Option<NonZero<usize>> = NonZero::new(16);
+const EXCHANGES_AT_ONCE: u64 = 16;
+/// Small programs compile faster than that many can be sent. More go at once while the round's
+/// entries are within this size together.
+const SMALL_EXCHANGES_AT_ONCE: u64 = 128;
+const SMALL_ROUND: u64 = 64 << 20;
 
 /// Exchanges share it while they store, and `fork` takes it alone.
 static STORING: RwLock<()> = RwLock::new(());
@@ -146,7 +152,7 @@ fn make_round(tiers: &Tiers, mut round: Vec<Task>) {
     };
     let announcement = (!unlisted.is_empty()).then_some(None);
     let jobs = announcement.into_iter().chain(round.iter().map(Some));
-    let results = pool::map(EXCHANGES_AT_ONCE, jobs, |job| {
+    let results = pool::map(Some(at_once(tiers, &round)), jobs, |job| {
         if job.is_none() {
             let _ = announced.set(tiers.announce(&unlisted));
         }
@@ -164,6 +170,18 @@ fn make_round(tiers: &Tiers, mut round: Vec<Task>) {
     let next = Vec::from_iter(done.filter_map(follow));
     let mut queue = lock(&QUEUE);
     next.into_iter().for_each(|task| queue.add(task));
+}
+
+fn at_once(tiers: &Tiers, round: &[Task]) -> NonZero<usize> {
+    let size = |task: &Task| {
+        let file = tiers.local()?.path(Kind::Entry, &task.key).metadata();
+        Some(file.ok()?.len())
+    };
+    let most = match round.iter().filter_map(size).sum::<u64>() <= SMALL_ROUND {
+        true => SMALL_EXCHANGES_AT_ONCE,
+        false => EXCHANGES_AT_ONCE,
+    };
+    room_for_transfers(most).unwrap_or(NonZero::<usize>::MIN)
 }
 
 type Locks = (RwLockWriteGuard<'static, ()>, MutexGuard<'static, Queue>);
