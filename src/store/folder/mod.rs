@@ -1,7 +1,7 @@
 //! A folder of files named by keys. It knows keys and bytes, and nothing of OpenCL.
 //!
 //! Reads take no lock and writes are atomic renames, so a reader sees a whole file or none. Locks
-//! only save work: all of this stays correct without them. `docs/store.md` gives the layout.
+//! only save work: all of this stays correct without them. `docs/format.md` gives the layout.
 //!
 //! These races are tolerated, since none can give a wrong result:
 //!

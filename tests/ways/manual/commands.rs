@@ -11,9 +11,11 @@ use crate::servers::nginx::Nginx;
 use crate::support::{self, Finish, Lab, Runtime};
 
 /// The lines that are not run here, each by its start, with the reason.
-const NOT_RUN: [(&str, &str); 3] = [
+const NOT_RUN: [(&str, &str); 5] = [
     ("make ", "it builds the project; the target must exist"),
     ("cargo install ", "it takes a release build"),
+    ("sudo ", "it changes the machine"),
+    ("pip install ", "`make test-packages` installs the wheel"),
     ("cargo bench ", "it takes minutes, and a quiet machine"),
 ];
 

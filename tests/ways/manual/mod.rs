@@ -4,6 +4,7 @@ mod architecture;
 mod commands;
 mod page;
 mod snippets;
+mod tutorial;
 
 use std::fs;
 use std::path::Path;
@@ -11,8 +12,10 @@ use std::path::Path;
 use self::page::Page;
 use crate::support::{Lab, Runtime, fixture, probe};
 
-/// The languages of the blocks that [`commands`] and [`snippets`] run.
-const RUN: [&str; 7] = ["sh", "toml", "rust", "c", "cmake", "python", "nginx"];
+/// The languages of the blocks that [`commands`], [`snippets`] and [`tutorial`] run.
+const RUN: [&str; 8] = [
+    "sh", "console", "toml", "rust", "c", "cmake", "python", "nginx",
+];
 
 /// The other blocks, each by its first line, with the reason.
 const NOT_RUN: [(&str, &str); 11] = [
