@@ -15,6 +15,12 @@ if(NOT TARGET clstash::clstash)
     IMPORTED_SONAME libclstash.so.0
     INTERFACE_INCLUDE_DIRECTORIES "${_clstash_prefix}/include"
     INTERFACE_LINK_LIBRARIES OpenCL::OpenCL)
+  # CMake's own run path is lost when the app is installed, and many systems do not search even
+  # /usr/local/lib.
+  if(NOT _clstash_prefix STREQUAL "/usr")
+    set_property(TARGET clstash::clstash PROPERTY
+      INTERFACE_LINK_OPTIONS "LINKER:-rpath,${_clstash_prefix}/lib")
+  endif()
 
   add_library(clstash::static STATIC IMPORTED)
   set_target_properties(clstash::static PROPERTIES

@@ -42,7 +42,6 @@ pub fn c_app(source: &str) -> PathBuf {
         ])
         .arg(source)
         .args(flags.stdout.split_whitespace())
-        .arg(format!("-Wl,-rpath,{}/lib", PREFIX.display()))
         .arg("-o")
         .arg(&built)
         .run();
