@@ -21,9 +21,6 @@ use crate::store::remote_queue;
 use crate::store::settings::Finishing;
 use crate::store::tiers::{Found, Reach};
 
-/// Taking a lock that is free is quicker than this.
-const NOTICEABLE_WAIT: Duration = Duration::from_millis(5);
-
 pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<BuildResult, Failed> {
     let began = SystemTime::now();
     let attempt = match engine.key_maker.make_key(request) {
@@ -43,15 +40,19 @@ pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<Bui
     ahead::fetch(&attempt);
     // Of all who want this key, one compiles. The rest wait here, then find its entry.
     let (store, asked) = (engine.tiers.writable(), Instant::now());
-    let mut lock =
-        store.map(|store| store.lock(&attempt.key(), Purpose::Compile, Wait::WhileAlive));
+    let take_lock = |wait| store.map(|store| store.lock(&attempt.key(), Purpose::Compile, wait));
+    let mut lock = take_lock(Wait::No);
+    let was_taken = matches!(lock, Some(Lock::Busy));
+    if was_taken {
+        lock = take_lock(Wait::WhileAlive);
+    }
     if let Some(Lock::Unavailable(why)) = &lock {
         let remark = format_args!("{}: going on without a lock: {why}", request.name);
         engine.reporter.debug(remark);
     }
     let mut pool_to_wait_for = None;
     // A worker or another rank had this program, so this start is cold even if it now hits.
-    if asked.elapsed() > NOTICEABLE_WAIT && !ahead::has_arrived(&attempt) {
+    if was_taken && !ahead::has_arrived(&attempt) {
         ahead::note_wait(&attempt, asked);
         pool_to_wait_for = ahead::start(&attempt);
     }

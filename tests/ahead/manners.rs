@@ -32,10 +32,6 @@ fn signal(process: u32, signal: Signal) {
     kill_process(Pid::from_raw(process as i32).unwrap(), signal).unwrap();
 }
 
-fn no_job_was_done(lab: &Lab) -> bool {
-    lab.clstash("log --workers --json").run().stdout.is_empty()
-}
-
 #[test]
 fn none_starts_for_a_warm_start_with_no_jobs_allowed_or_on_one_cpu() {
     let lab = lab();
@@ -53,7 +49,7 @@ fn none_starts_for_a_warm_start_with_no_jobs_allowed_or_on_one_cpu() {
     let cpu = rustix::thread::sched_getcpu().to_string();
     pinned.args(["-c", &cpu]).arg(runs::app("starter"));
     assert_eq!(ahead(&with_steps(&lab, pinned, STEPS).run()), [0, 0, 4]);
-    assert!(no_job_was_done(&lab));
+    assert_eq!(lab.clstash("log --workers --json").run().stdout, "");
 }
 
 #[test]
@@ -109,14 +105,14 @@ fn a_workers_crash_or_failed_build_does_not_reach_the_app() {
     write_slow(&lab, "b.cl");
     lab.write("c.cl", format!("#include \"gone.h\"\n{}", probe("13")));
     let gone = lab.write("inc/gone.h", "");
-    app(&lab, "a.cl b.cl c.cl").run();
+    app(&lab, "a.cl c.cl b.cl").run();
     fs::write(&gone, "#error for workers only\n").unwrap();
-    let (started, worker) = with_busy_worker(&lab, app(&lab, "a.cl wait b.cl c.cl"));
+    let (started, worker) = with_busy_worker(&lab, app(&lab, "a.cl wait c.cl b.cl"));
     signal(worker, Signal::KILL);
     wait_until("the pool has ended", || in_cache(&lab, "jobs").is_empty());
     fs::write(&gone, "").unwrap();
     let run = started.finish();
-    assert_eq!((&run.stdout, ahead(&run)[2]), (&values(10, 3), 3));
+    assert_eq!((&*run.stdout, ahead(&run)[2]), ("11\n13\n12\n", 3));
     assert!(!run.stderr.contains("warning: ") && !run.stderr.contains("workers only"));
 }
 

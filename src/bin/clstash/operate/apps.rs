@@ -32,13 +32,26 @@ pub fn run(global: &Global) -> anyhow::Result<()> {
     output::list(&apps)
 }
 
+/// The app called `name`. For a look at the cache, "python" also finds the only Python script.
+pub fn to_show(cache: &Cache, name: &str) -> clstash::Result<AppInfo> {
+    cache.app(name).or_else(|unknown| {
+        let mut scripts = cache.apps()?;
+        scripts.retain(|app| app.name.ends_with(".py"));
+        let is_python = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python";
+        scripts
+            .pop()
+            .filter(|_| is_python && scripts.is_empty())
+            .ok_or(unknown)
+    })
+}
+
 /// The events of the app called `name`, or else of all those whose names contain it.
 pub fn events_of(cache: &Cache, name: Option<&str>) -> anyhow::Result<EventFilter> {
     let all = EventFilter::default();
     let Some(name) = name else { return Ok(all) };
     let alike = all.clone().app(name);
-    match cache.app(name) {
-        Ok(_) => Ok(all.app_called(name)),
+    match to_show(cache, name) {
+        Ok(app) => Ok(all.app_called(app.name)),
         Err(_) if !cache.events(&alike)?.is_empty() => Ok(alike),
         Err(unknown) => Err(unknown.into()),
     }

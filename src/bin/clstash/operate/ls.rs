@@ -60,7 +60,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         entries.retain(|entry| entry.name.to_lowercase().contains(&part));
     }
     if let Some(name) = &args.app {
-        let app = cache.app(name)?;
+        let app = super::apps::to_show(&cache, name)?;
         entries.retain(|entry| app.keys.contains(&entry.key));
     }
     match args.sort {

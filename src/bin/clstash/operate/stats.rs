@@ -51,11 +51,11 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     }
     let (mut stats, mut usage) = (cache.stats()?, cache.disk_usage()?);
     if let Some(name) = &args.app {
-        let (app, pending) = (cache.app(name)?, cache.pending()?);
+        let (app, pending) = (super::apps::to_show(&cache, name)?, cache.pending()?);
         let pending = pending.iter().filter(|own| app.keys.contains(&own.key));
         usage.pending = pending.count() as u64;
         (usage.entries, usage.size) = (app.programs, app.size);
-        stats = cache.app_stats(name)?;
+        stats = cache.app_stats(&app.name)?;
     }
     output::report(&Statistics {
         stats,

@@ -113,7 +113,7 @@ impl Summary {
                 Kind::Replaced { .. } | Kind::AppCleared => {}
             }
         }
-        summary.finished = finished.len();
+        summary.finished = finished.difference(&ahead).count();
         summary.compiled_ahead = ahead.len();
         summary.unused_predictions = ahead.difference(&summary.keys).count();
         summary
