@@ -43,6 +43,9 @@
 //! What is documented here is kept in later releases, which may add items, fields and variants.
 //! That covers the serde form of the types that have one, but not the wording of messages.
 
+// The worker and the layer use parts of every module. A build with all features finds dead code.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 // First, since its macros make the OpenCL calls of the others.
 #[macro_use]
 mod opencl;

@@ -136,10 +136,10 @@ impl<'a> BuildCall<'a> {
             return None;
         }
         let _waking = wake_driver(&request.target.context);
-        let target = request.target.clone();
+        let (target, recipe) = (request.target.clone(), request.recipe.clone());
         match ENGINE.build(request, self.started) {
             Ok(build) => Some(Ok(HiddenProgram::new(build.built, self.options))),
-            Err(error) => Failure::of(&error, &target, self.options).map(Err),
+            Err(error) => Failure::of(&error, target, recipe, self.options).map(Err),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A build that the compiler has refused, remembered so that the driver need not repeat it.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 
 use opencl_sys::*;
 
@@ -8,13 +8,14 @@ use super::hidden::options_as_reported;
 use super::reply::Reply;
 use crate::common::error::Error;
 use crate::engine::Target;
+use crate::recipe::Recipe;
 use crate::recipe::options::SALT_MACRO;
 
 pub(super) struct Failure {
     pub status: cl_int,
-    options: Vec<u8>,
-    /// The address of the one device that it was built for.
-    device: usize,
+    pub target: Target,
+    pub recipe: Recipe,
+    pub options: Option<CString>,
     log: String,
 }
 
@@ -22,7 +23,12 @@ impl Failure {
     /// `None` unless the fault plainly lies in the source. Otherwise what we added to the build may
     /// be to blame, and the app's own build could succeed. Nor do drivers agree on the state of
     /// one device after a failure on another.
-    pub fn of(error: &Error, target: &Target, options: Option<&CStr>) -> Option<Self> {
+    pub fn of(
+        error: &Error,
+        target: Target,
+        recipe: Recipe,
+        options: Option<&CStr>,
+    ) -> Option<Self> {
         let statuses = [CL_BUILD_PROGRAM_FAILURE, CL_COMPILE_PROGRAM_FAILURE];
         let status = error.code().filter(|code| statuses.contains(code))?;
         let ([device], [log]) = (&target.context.devices().ok()?[..], error.logs()) else {
@@ -33,18 +39,20 @@ impl Failure {
             && !may_be_ours.iter().any(|words| log.text.contains(words));
         (is_apps && target.devices == [*device]).then(|| Self {
             status,
-            options: options_as_reported(target, options.unwrap_or_default()),
-            device: device.raw().addr(),
+            target,
+            recipe,
+            options: options.map(CStr::to_owned),
             log: log.text.clone(),
         })
     }
 
-    /// `None` if the app's own program, which was never built, has the same answer.
+    /// `None` if only the driver knows the answer, once it has failed on the app's own program.
     pub fn answer(&self, device: cl_device_id, name: cl_uint, reply: Reply) -> Option<cl_int> {
+        let options = self.options.as_deref().unwrap_or_default();
         Some(match name {
-            _ if device.addr() != self.device => return None,
+            _ if device != self.target.devices[0].raw() => return None,
             CL_PROGRAM_BUILD_STATUS => reply.value::<cl_build_status>(CL_BUILD_ERROR),
-            CL_PROGRAM_BUILD_OPTIONS => reply.text(&self.options),
+            CL_PROGRAM_BUILD_OPTIONS => reply.text(&options_as_reported(&self.target, options)),
             CL_PROGRAM_BUILD_LOG => reply.text(self.log.as_bytes()),
             _ => return None,
         })

@@ -1,5 +1,6 @@
 //! Handing programs over to the driver: it builds the app's own, as if the layer were not there.
 
+use std::ffi::CStr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
@@ -8,10 +9,10 @@ use opencl_sys::*;
 use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
 use super::{ENGINE, guarded, program_info};
-use crate::engine::Part;
+use crate::engine::{Part, Target};
 use crate::host::lock_unless_in_dlopen;
 use crate::opencl::Handle;
-use crate::recipe::{Input, Step};
+use crate::recipe::{Input, Recipe, Step};
 
 static REASON_FOR_ALL: OnceLock<String> = OnceLock::new();
 
@@ -31,6 +32,7 @@ pub(super) fn all(reason: String) {
 
 /// Builds the app's own program as its hidden one was built.
 fn catch_up(program: cl_program) -> Option<()> {
+    repeat_failure(program);
     let Program { turn, .. } = registry::program(program)?;
     let _turn = lock_unless_in_dlopen(&turn)?;
     let tracked = registry::program(program).filter(|own| !own.is_linked())?;
@@ -72,12 +74,34 @@ pub(super) fn for_wrong_call(program: cl_program, call: impl FnOnce() -> cl_int)
 /// program go to the driver too.
 pub(super) fn repeat_build(program: cl_program, earlier: &HiddenProgram) -> Option<()> {
     registry::update(program, |tracked| tracked.is_direct = true);
-    let (target, recipe) = (earlier.target(), &earlier.built().request.recipe);
+    let recipe = &earlier.built().request.recipe;
+    repeat(
+        program,
+        earlier.target(),
+        recipe,
+        earlier.options.as_deref(),
+    )
+}
+
+/// Has the driver fail on the app's own program too, if we have answered for it so far. Drivers
+/// differ on what a failure leaves of a program, and few apps ask for more than the log.
+pub(super) fn repeat_failure(program: cl_program) -> Option<()> {
+    let Program { turn, failure, .. } = registry::program(program)?;
+    failure?;
+    let _turn = lock_unless_in_dlopen(&turn)?;
+    let failure = registry::update(program, |tracked| tracked.failure.take())??;
+    let options = failure.options.as_deref();
+    repeat(program, &failure.target, &failure.recipe, options)
+}
+
+fn repeat(
+    program: cl_program,
+    target: &Target,
+    recipe: &Recipe,
+    options: Option<&CStr>,
+) -> Option<()> {
     let (count, devices) = (target.devices.len() as u32, target.devices.as_ptr().cast());
-    let options = earlier
-        .options
-        .as_deref()
-        .map_or(std::ptr::null(), |text| text.as_ptr());
+    let options = options.map_or(std::ptr::null(), CStr::as_ptr);
     let (mut handles, mut names) = (Vec::new(), Vec::new());
     if let Input::Source { embedded, .. } = &recipe.input {
         for (name, text) in embedded {

@@ -44,6 +44,7 @@ pub(super) unsafe fn link(
         return program;
     }
     let real = |(&part, hidden): (&cl_program, &Option<Arc<HiddenProgram>>)| {
+        guarded(|| hand_over::repeat_failure(part));
         guarded(|| hidden.as_ref()?.for_linking()).unwrap_or(part)
     };
     let real: Vec<_> = given.iter().zip(&hidden_programs).map(real).collect();

@@ -4,10 +4,17 @@ use std::ffi::c_void;
 
 use opencl_sys::*;
 
-use super::guarded;
 use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
 use super::reply::{self, Reply};
+use super::{guarded, hand_over};
+
+const RESULTS_OF_A_BUILD: [cl_program_info; 4] = [
+    CL_PROGRAM_BINARY_SIZES,
+    CL_PROGRAM_BINARIES,
+    CL_PROGRAM_NUM_KERNELS,
+    CL_PROGRAM_KERNEL_NAMES,
+];
 
 pub(super) unsafe fn program_info(
     program: cl_program,
@@ -22,6 +29,9 @@ pub(super) unsafe fn program_info(
     let reply = unsafe { Reply::new(size, value, size_out) };
     let answer = guarded(|| {
         let tracked = registry::program(program)?;
+        if RESULTS_OF_A_BUILD.contains(&name) {
+            hand_over::repeat_failure(program);
+        }
         let hidden = tracked.hidden.as_deref()?;
         let devices = || match tracked.is_linked() {
             true => Some(hidden.target().devices.iter().map(|d| d.raw()).collect()),
@@ -73,7 +83,9 @@ pub(super) unsafe fn build_info(
     let answer = guarded(|| {
         let tracked = registry::program(program)?;
         if let Some(failure) = &tracked.failure {
-            return failure.answer(device, name, reply);
+            let answer = failure.answer(device, name, reply);
+            answer.is_none().then(|| hand_over::repeat_failure(program));
+            return answer;
         }
         let hidden = tracked.hidden.as_deref()?;
         if let Some(rebuilt) = hidden.rebuilt() {

@@ -73,13 +73,14 @@ fn descriptors_are_closed_and_reused_during_a_build() {
 fn empty_remote() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}/", listener.local_addr().unwrap());
-    let serve = |mut stream: &TcpStream| {
-        let lines = BufReader::new(stream).lines().map_while(Result::ok);
+    let serve = |stream: TcpStream| {
+        let lines = BufReader::new(&stream).lines().map_while(Result::ok);
         for _ in lines.filter(String::is_empty) {
-            let _ = stream.write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n");
+            let _ = (&stream).write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n");
         }
     };
-    std::thread::spawn(move || listener.incoming().for_each(|own| serve(&own.unwrap())));
+    let accept = move |stream: TcpStream| drop(std::thread::spawn(move || serve(stream)));
+    std::thread::spawn(move || listener.incoming().flatten().for_each(accept));
     address
 }
 
