@@ -189,7 +189,7 @@ fn store_entry(
             drop(compiled);
             // PoCL allocates 2 MiB for each program that it loads, and touches little of that. It
             // would otherwise get, and keep, pages that the compiler has just used.
-            crate::host::give_back_free_memory();
+            let _filled = crate::host::fill_heap_gaps(2 << 20);
             if was_evicted {
                 use_steady_folders(attempt, &mut entry);
             }

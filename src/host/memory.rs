@@ -11,11 +11,28 @@ pub(crate) fn check_room(bytes: usize) -> io::Result<()> {
     Ok(())
 }
 
-/// Has the C library hand the pages that it holds free back to the system. Only glibc keeps many.
-pub(crate) fn give_back_free_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it touches no memory that is in use.
-    unsafe {
-        libc::malloc_trim(0);
-    }
+/// Takes up the heap's gaps of `size` bytes. While the result lives, the next block of that size
+/// therefore comes from the system, and costs memory only where it is touched.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub(crate) fn fill_heap_gaps(size: usize) -> Vec<Vec<u8>> {
+    const MOST_GAPS: usize = 64;
+    let taken_from_system = || {
+        // SAFETY: it only reads the allocator's counts.
+        let counts = unsafe { libc::mallinfo() };
+        (counts.arena, counts.hblkhd)
+    };
+    let before = taken_from_system();
+    let fill_one = || {
+        let mut block = Vec::new();
+        block.try_reserve_exact(size).ok()?;
+        let block = std::hint::black_box(block);
+        (taken_from_system() == before).then_some(block)
+    };
+    std::iter::from_fn(fill_one).take(MOST_GAPS).collect()
+}
+
+/// Only glibc keeps large gaps.
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub(crate) fn fill_heap_gaps(_: usize) -> Vec<Vec<u8>> {
+    Vec::new()
 }
