@@ -8,7 +8,7 @@ use opencl_sys::*;
 
 use super::hidden::HiddenProgram;
 use super::registry::{self, Program};
-use super::{ENGINE, guarded, program_info};
+use super::{ENGINE, guarded, reply};
 use crate::engine::{Part, Target};
 use crate::host::lock_unless_in_dlopen;
 use crate::opencl::Handle;
@@ -64,7 +64,7 @@ pub(super) fn for_wrong_call(program: cl_program, call: impl FnOnce() -> cl_int)
         // If the build has survived, so must the values of the program's variables.
         let stays = status != CL_SUCCESS
             && hidden.is_used.load(Ordering::Relaxed)
-            && program_info::is_built(program, hidden.target().devices[0].raw());
+            && is_built(program, hidden.target().devices[0].raw());
         registry::update(program, |tracked| tracked.hidden.take_if(|_| !stays))?.map(drop)
     });
     status
@@ -136,4 +136,16 @@ fn repeat(
         }
     };
     (status == CL_SUCCESS).then_some(())
+}
+
+/// Whether the driver itself calls a listed program built.
+fn is_built(program: cl_program, device: cl_device_id) -> bool {
+    let name = CL_PROGRAM_BUILD_STATUS;
+    // SAFETY: the app holds the program, and `read` passes a buffer of `size` bytes.
+    let status = reply::read::<cl_build_status>(|size, value, size_out| unsafe {
+        next!(clGetProgramBuildInfo(
+            program, device, name, size, value, size_out
+        ))
+    });
+    status.is_some_and(|status| status == [CL_BUILD_SUCCESS])
 }

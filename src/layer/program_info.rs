@@ -133,18 +133,6 @@ pub(super) fn devices_of(program: cl_program) -> Option<Vec<cl_device_id>> {
     ask_driver(program, CL_PROGRAM_DEVICES)
 }
 
-/// Whether the driver itself calls a listed program built.
-pub(super) fn is_built(program: cl_program, device: cl_device_id) -> bool {
-    let name = CL_PROGRAM_BUILD_STATUS;
-    // SAFETY: the app holds the program, and `read` passes a buffer of `size` bytes.
-    let status = reply::read::<cl_build_status>(|size, value, size_out| unsafe {
-        next!(clGetProgramBuildInfo(
-            program, device, name, size, value, size_out
-        ))
-    });
-    status.is_some_and(|status| status == [CL_BUILD_SUCCESS])
-}
-
 pub(super) fn context_of(program: cl_program) -> Option<cl_context> {
     ask_driver(program, CL_PROGRAM_CONTEXT)?.pop()
 }

@@ -183,6 +183,31 @@ fn under_a_limit_that_only_one_compile_fits_nothing_is_killed() {
     assert!(told.contains("too little free memory"), "{told}");
 }
 
+/// PoCL poses as a GPU with 8 GiB of its own, of which the app takes more than its quarter.
+#[test]
+fn workers_end_before_an_app_takes_much_of_a_gpus_memory() {
+    let lab = lab();
+    write_slow(&lab, "b.cl");
+    let posing = lab.compile_c("fake_driver/posing.c", &["-shared", "-fPIC"]);
+    let on_gpu = |steps| {
+        let mut run = runs::through(&lab, "--json", "env");
+        let (posing, ours) = (posing.display(), support::layer());
+        run.arg(format!("OPENCL_LAYERS={posing}:{}", ours.display()));
+        run.arg(runs::app("starter"));
+        let mut app = with_steps(&lab, run, steps);
+        app.env("POSE_DEVICE", "gpu").env("POSE_0x1035", "0");
+        app.env("POSE_0x101f", (8_u64 << 30).to_string());
+        app
+    };
+    on_gpu("a.cl b.cl").run();
+    let mut filler = on_gpu("a.cl wait reserve");
+    filler.env("FILL_MIB", "3000");
+    let (started, _) = with_busy_worker(&lab, filler);
+    assert_eq!(started.finish().stdout, "11\n");
+    let told = lab.clstash("log --workers").run().stdout;
+    assert!(told.contains("needs the GPU's memory"), "{told}");
+}
+
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn an_app_can_fill_the_gpus_memory_while_workers_are_at_work_on_nvidia() {

@@ -23,7 +23,9 @@ static cl_int device_info(cl_device_id device, cl_device_info what, size_t room,
     char variable[32];
     snprintf(variable, sizeof variable, "POSE_%#x", what);
     if (!getenv(variable)) return next.clGetDeviceInfo(device, what, room, value, size);
-    const cl_uint number = strtoul(getenv(variable), NULL, 0);
+    const cl_ulong wide = strtoull(getenv(variable), NULL, 0);
+    if (what == CL_DEVICE_GLOBAL_MEM_SIZE) return answer(&wide, sizeof wide, room, value, size);
+    const cl_uint number = wide;
     return answer(&number, sizeof number, room, value, size);
 }
 

@@ -5,7 +5,8 @@
      NAME.spv   the same for a SPIR-V module
      -OPTIONS   the options of the builds that follow
      wait       waits until its input has a line, or ends
-     fill       takes nearly all of the device's memory, FILL_MIB mebibytes of it */
+     fill       takes nearly all of the device's memory, FILL_MIB mebibytes of it
+     reserve    the same, but writes to none of it */
 
 #include "common.h"
 
@@ -25,13 +26,14 @@ static cl_program from_file(const char *path, const char *options) {
   return clLinkProgram(context, 0, NULL, "", 1, &program, NULL, NULL, NULL);
 }
 
-static void fill(void) {
+static void fill(int writes) {
   cl_command_queue queue = clCreateCommandQueue(context, devices[0], 0, NULL);
   const size_t piece = 64 << 20;
   for (int left = atoi(getenv("FILL_MIB")); left >= 64; left -= 64) {
     cl_mem buffer = clCreateBuffer(context, 0, piece, NULL, NULL);
     NEED(buffer);
-    OK(clEnqueueFillBuffer(queue, buffer, &left, sizeof left, 0, piece, 0, NULL, NULL));
+    if (writes)
+      OK(clEnqueueFillBuffer(queue, buffer, &left, sizeof left, 0, piece, 0, NULL, NULL));
     OK(clFinish(queue));
   }
 }
@@ -43,8 +45,8 @@ static void steps(char **arguments) {
       options = *arguments;
     else if (!strcmp(*arguments, "wait"))
       getchar();
-    else if (!strcmp(*arguments, "fill"))
-      fill();
+    else if (!strcmp(*arguments, "fill") || !strcmp(*arguments, "reserve"))
+      fill(**arguments == 'f');
     else
       printf("%d\n", value_of(from_file(*arguments, options)));
 }
