@@ -1,4 +1,4 @@
-// One start of a program through Boost.Compute's offline cache, which lives under $HOME.
+// One start of an app through Boost.Compute's offline cache, which lives under $HOME.
 // contender.rs describes the arguments and the output.
 
 #define CL_TARGET_OPENCL_VERSION 120
@@ -6,32 +6,36 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <sstream>
 #include <string>
 #include <vector>
 
 static std::string read_file(const char *path)
 {
-    std::ifstream file(path, std::ios::binary | std::ios::ate);
-    std::string bytes(file.tellg(), '\0');
-    file.seekg(0).read(bytes.data(), bytes.size());
+    std::ifstream input(path, std::ios::binary | std::ios::ate);
+    std::string bytes(input.tellg(), '\0');
+    input.seekg(0).read(bytes.data(), bytes.size());
     return bytes;
 }
 
 static bool compiled = false;
+// The file that is being built.
+static std::string file;
 
 // Stands between Boost.Compute and the driver, to notice a miss and to answer it with the seed.
 static cl_program create_from_source(
     cl_context context, cl_uint count, const char **texts, const size_t *lengths, cl_int *status)
 {
     compiled = true;
-    const char *seed = std::getenv("PEER_SEED");
-    if (!seed)
+    const char *seeds = std::getenv("PEER_SEEDS");
+    if (!seeds)
         return clCreateProgramWithSource(context, count, texts, lengths, status);
     cl_device_id device = nullptr;
     clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof device, &device, nullptr);
-    const std::string binary = read_file(seed);
+    const std::string binary = read_file((seeds / std::filesystem::path(file).stem()).c_str());
     const size_t size = binary.size();
     auto start = reinterpret_cast<const unsigned char *>(binary.data());
     return clCreateProgramWithBinary(context, 1, &device, &size, &start, nullptr, status);
@@ -47,7 +51,7 @@ using Clock = std::chrono::steady_clock;
 int main(int argc, char **argv)
 try {
     if (argc != 3 && argc != 7) {
-        std::cerr << "usage: boost_compute FILE FOLDER [KERNEL ITEMS GROUP OUTPUT]\n";
+        std::cerr << "usage: boost_compute FILES FOLDER [KERNEL ITEMS GROUP OUTPUT]\n";
         return 2;
     }
     const bool launches = argc == 7;
@@ -64,10 +68,12 @@ try {
 
     const auto started = Clock::now();
     const std::string options = std::string("-I ") + argv[2];
-    const auto program = compute::program::build_with_source(read_file(argv[1]), context, options);
+    std::vector<compute::program> programs;
+    for (std::istringstream files(argv[1]); std::getline(files, file, ':');)
+        programs.push_back(compute::program::build_with_source(read_file(file.c_str()), context, options));
     compute::kernel kernel;
     if (launches) {
-        kernel = program.create_kernel(argv[3]);
+        kernel = programs.back().create_kernel(argv[3]);
         kernel.set_arg(0, buffer);
         queue.enqueue_1d_range_kernel(kernel, 0, values.size(), std::stoul(argv[5])).wait();
     }

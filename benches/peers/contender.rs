@@ -1,16 +1,16 @@
 //! The caches that are compared. Each has a small program that starts once and prints its time:
 //!
 //! ```text
-//! PROGRAM FILE FOLDER [KERNEL ITEMS GROUP OUTPUT]    prints "MILLISECONDS loaded|compiled"
+//! PROGRAM FILE[:FILE...] FOLDER [KERNEL ITEMS GROUP OUTPUT]    prints "MILLISECONDS loaded|compiled"
 //! ```
 //!
-//! It builds FILE with `-I FOLDER`, perhaps creates KERNEL and launches it on a buffer of a `uint`
-//! for each item, and writes that to OUTPUT. The clock runs from reading FILE to the end of the
-//! launch. The context, the queue and the buffer are made before.
+//! It builds each FILE with `-I FOLDER`. Given one file, it may create KERNEL, launch it on a buffer
+//! of a `uint` for each item, and write that to OUTPUT. The clock runs from reading the first file
+//! to the end of the launch. The context, the queue and the buffer are made before.
 //!
-//! With `PEER_SEED` naming a file, PyOpenCL's and Boost.Compute's answer a miss with that binary.
-//! Both store what the driver returns straight after the build, so priming them with the plain
-//! binary saves minutes of code generation and changes nothing in what they load.
+//! With `PEER_SEEDS` naming the folder of plain binaries, PyOpenCL's and Boost.Compute's answer a
+//! miss from there. Both store what the driver returns straight after the build, so this saves
+//! minutes of code generation and changes nothing in what they load.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -19,6 +19,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
+use clstash::plumbing::pool;
 
 use crate::rig::{HEAVY_GROUP, HEAVY_ITEMS, Runtime, stem};
 use crate::start;
@@ -55,10 +56,12 @@ pub enum State {
     Filled,
 }
 
-/// One program on one runtime.
+/// The programs of one process on one runtime.
+#[derive(Clone)]
 pub struct Case<'a> {
     pub runtime: &'a Runtime,
-    pub file: PathBuf,
+    pub files: Vec<PathBuf>,
+    pub has_one_core: bool,
     pub launches: bool,
     /// Holds a folder for each contender's primed caches.
     pub folder: PathBuf,
@@ -119,12 +122,9 @@ impl Contender {
         })
     }
 
-    /// Fills its cache, then the driver's. [`PLAIN`] goes first, since its binary is the seed.
-    pub fn prime(&self, case: &Case, may_seed: bool) -> anyhow::Result<()> {
-        let (home, seed) = (
-            case.folder.join(self.name),
-            case.folder.join(PLAIN).join("binary"),
-        );
+    /// Fills its cache, then the driver's. [`PLAIN`] goes first, since its binaries are the seeds.
+    pub fn prime(&self, case: &Case, jobs: usize, may_seed: bool) -> anyhow::Result<()> {
+        let (home, seeds) = (case.folder.join(self.name), case.folder.join(PLAIN));
         // Another build of clstash may store something else.
         let build = (self.name == CLSTASH).then(|| changed(self.command[0].as_ref()));
         let (mark, build) = (home.join("primed"), format!("{build:?}"));
@@ -134,9 +134,15 @@ impl Contender {
         let _ = fs::remove_dir_all(&home);
         fs::create_dir_all(home.join("driver"))?;
         if self.name != DRIVER {
-            let seed = may_seed.then_some(("PEER_SEED", seed.as_os_str()));
+            let seeds = may_seed.then_some(("PEER_SEEDS", seeds.as_os_str()));
             let later = (case.launches).then_some(("CLSTASH_FINISH", "later".as_ref()));
-            self.start(case, State::Empty, seed.into_iter().chain(later))?;
+            pool::try_map(jobs.try_into().ok(), case.files.clone(), |file| {
+                let one = Case {
+                    files: vec![file],
+                    ..case.clone()
+                };
+                self.start(&one, State::Empty, seeds.into_iter().chain(later))
+            })?;
         }
         if self.name == CLSTASH {
             // As a deployment would. Only on Mesa is anything left for it.
@@ -170,16 +176,20 @@ impl Contender {
         }
         .join("driver");
         fs::create_dir_all(&driver)?;
-        let mut command = case.runtime.command(&self.command[0]);
-        command.args(&self.command[1..]).arg(&case.file);
-        command.args(case.file.parent()).env(self.home, home);
-        command.env(start::PLAIN_FILE, home.join("binary"));
+        let pinned = ["taskset", "-c", "0"].map(OsString::from);
+        let pinned = pinned.iter().filter(|_| case.has_one_core);
+        let words = Vec::from_iter(pinned.chain(&self.command));
+        let mut command = case.runtime.command(words[0]);
+        command.args(&words[1..]);
+        command.arg(std::env::join_paths(&case.files)?);
+        command.args(case.files[0].parent()).env(self.home, home);
+        command.env(start::PLAIN_FOLDER, home);
         command.envs(DRIVER_CACHES.map(|name| (name, &driver)));
         command.envs(variables);
         let output = scratch.path().join("output");
         if case.launches {
             let sizes = [HEAVY_ITEMS, HEAVY_GROUP].map(|size| size.to_string());
-            command.arg(stem(&case.file)).args(sizes).arg(&output);
+            command.arg(stem(&case.files[0])).args(sizes).arg(&output);
         }
         let started = Instant::now();
         let printed = succeed(command.env_remove("PYOPENCL_NO_CACHE"))?;

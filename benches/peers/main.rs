@@ -16,7 +16,6 @@ use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use clap::{Parser, ValueEnum};
-use clstash::plumbing::pool;
 use sha2::{Digest, Sha256};
 
 use contender::{CLSTASH, Case, Contender, DRIVER, PLAIN, State};
@@ -36,6 +35,9 @@ struct Args {
     /// Take no further sample of a cell once it has had this long
     #[arg(long, default_value_t = 8.0)]
     seconds: f64,
+    /// Keep each measured process to one core
+    #[arg(long)]
+    one_core: bool,
     /// An interpreter that has PyOpenCL
     #[arg(long, default_value = "/usr/bin/python3")]
     python: PathBuf,
@@ -121,12 +123,12 @@ fn measure(args: &Args) -> anyhow::Result<Vec<Contest>> {
                 rows: Vec::new(),
                 remarks: absent.clone(),
             };
-            let cases = prime(args, &contenders, runtime, &mut contest)?;
+            let case = prime(args, &contenders, runtime, &contest)?;
             if rig.prime_only {
                 contest.remarks.iter().for_each(|text| eprintln!("{text}"));
                 continue;
             }
-            hold(args, &contenders, &cases, &mut contest)?;
+            hold(args, &contenders, &case, &mut contest)?;
             contest.print();
             contests.push(contest);
             rig.save("peers", &contests)?;
@@ -135,61 +137,58 @@ fn measure(args: &Args) -> anyhow::Result<Vec<Contest>> {
     Ok(contests)
 }
 
-/// Primes on all cores, and gives the cases that every contender can run.
+/// Fills every contender's caches, on all cores.
 fn prime<'a>(
     args: &Args,
     contenders: &[&Contender],
     runtime: &'a Runtime,
-    contest: &mut Contest,
-) -> anyhow::Result<Vec<Case<'a>>> {
+    contest: &Contest,
+) -> anyhow::Result<Case<'a>> {
     let files = match contest.workload {
         Workload::Darktable => args.rig.darktable()?,
         Workload::FirstResult => vec![rig::HEAVY.into()],
     };
-    let primed = pool::map(args.rig.jobs().try_into().ok(), files, |file| {
-        let identity = format!("{:?}", (&contest.platform, &file, fs::read(&file)?));
-        let name = hex::encode(&Sha256::digest(identity)[..8]);
-        let case = Case {
-            runtime,
-            folder: std::path::absolute(&args.rig.keep)?
-                .join("peers")
-                .join(name),
-            launches: contest.workload == Workload::FirstResult,
-            file,
-        };
-        for own in contenders {
-            let failure = || format!("{} is left out: {}", rig::stem(&case.file), own.name);
-            own.prime(&case, !args.no_seed).with_context(failure)?;
-        }
-        anyhow::Ok(case)
-    });
-    let failures = primed.iter().filter_map(|case| case.as_ref().err());
-    contest
-        .remarks
-        .extend(failures.map(|why| format!("{why:#}")));
-    let cases: Vec<_> = primed.into_iter().flatten().collect();
-    ensure!(!cases.is_empty(), "nothing ran: {:?}", contest.remarks);
-    Ok(cases)
+    let texts = files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
+    let identity = format!("{:?}", (&contest.platform, &files, texts));
+    let name = hex::encode(&Sha256::digest(identity)[..8]);
+    let case = Case {
+        runtime,
+        folder: std::path::absolute(args.rig.keep.join("peers").join(name))?,
+        launches: contest.workload == Workload::FirstResult,
+        has_one_core: false,
+        files,
+    };
+    for own in contenders {
+        (own.prime(&case, args.rig.jobs(), !args.no_seed)).context(own.name)?;
+    }
+    Ok(Case {
+        has_one_core: args.one_core,
+        ..case
+    })
 }
 
-/// A sample of a cell is a sum over the programs. The cells take turns at each program, forwards
-/// and backwards, so that a machine that drifts moves them all alike.
+/// The cells take turns, forwards and backwards, so that a machine that drifts moves them all alike.
 fn hold(
     args: &Args,
     contenders: &[&Contender],
-    cases: &[Case],
+    case: &Case,
     contest: &mut Contest,
 ) -> anyhow::Result<()> {
-    let stride = cases.len().div_ceil(FIRST_RUN_PROGRAMS);
-    let has_first_run = |place: usize| place % stride == stride / 2;
+    let stride = case.files.len().div_ceil(FIRST_RUN_PROGRAMS);
+    let chosen = case.files.iter().skip(stride / 2).step_by(stride);
+    let first_run = Case {
+        files: chosen.cloned().collect(),
+        ..case.clone()
+    };
     if stride > 1 {
-        let chosen = cases.iter().skip(stride / 2).step_by(stride);
-        let names = Vec::from_iter(chosen.map(|case| rig::stem(&case.file))).join(", ");
-        contest
-            .remarks
-            .insert(format!("The first run is of {names} only"));
+        let names = Vec::from_iter(first_run.files.iter().map(|file| rig::stem(file)));
+        let remark = format!("The first run is of {} only", names.join(", "));
+        contest.remarks.insert(remark);
     }
-    contest.programs = cases.len();
+    if case.has_one_core {
+        contest.remarks.insert("Each process had one core".into());
+    }
+    contest.programs = case.files.len();
     contest.rows = Vec::from_iter(
         contenders
             .iter()
@@ -201,26 +200,20 @@ fn hold(
     let mut outputs = BTreeSet::new();
     for round in 0..args.rig.samples as usize {
         cells.retain(|&(.., spent)| round < args.rig.slow_samples as usize || spent < args.seconds);
-        for (place, case) in cases.iter().enumerate() {
-            cells.reverse();
-            for (row, state, spent) in &mut cells {
-                if *state == State::First && !has_first_run(place) {
-                    continue;
-                }
-                let (started, own) = (Instant::now(), contenders[*row]);
-                let start = own.start(case, *state, []).context(own.name)?;
-                *spent += started.elapsed().as_secs_f64();
-                let samples = &mut contest.rows[*row].1[*state as usize];
-                samples.resize(round + 1, 0.0);
-                samples[round] += start.ms;
-                if start.compiled && *state != State::First && own.name != DRIVER {
-                    let remark =
-                        format!("{} did not use its cache, and built from source", own.name);
-                    contest.remarks.insert(remark);
-                }
-                outputs.insert(start.output);
-                ensure!(outputs.len() == 1, "{} computed another result", own.name);
+        cells.reverse();
+        for (row, state, spent) in &mut cells {
+            let (started, own) = (Instant::now(), contenders[*row]);
+            let is_first = *state == State::First;
+            let case = if is_first { &first_run } else { case };
+            let start = own.start(case, *state, []).context(own.name)?;
+            *spent += started.elapsed().as_secs_f64();
+            contest.rows[*row].1[*state as usize].push(start.ms);
+            if start.compiled && !is_first && own.name != DRIVER {
+                let remark = format!("{} did not use its cache, and built from source", own.name);
+                contest.remarks.insert(remark);
             }
+            outputs.insert(start.output);
+            ensure!(outputs.len() == 1, "{} computed another result", own.name);
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-"""One start of a program through PyOpenCL's cache, which lives under $XDG_CACHE_HOME.
+"""One start of an app through PyOpenCL's cache, which lives under $XDG_CACHE_HOME.
 
 contender.rs describes the arguments and the output.
 """
@@ -20,20 +20,25 @@ class Interposer:
     def __init__(self) -> None:
         self.compiled = False
         self.create = cl._cl._Program
-        cl._cl._Program = self
+        self.file = Path()
 
-    def step_aside(self) -> None:
+    def build(self, context: cl.Context, file: Path, folder: str) -> cl.Program:
+        self.file = file
+        cl._cl._Program = self
+        program = cl.Program(context, file.read_text()).build(["-I", folder])
         cl._cl._Program = self.create
+        return program
 
     def __call__(self, context: cl.Context, *inputs: object) -> object:
         is_source = len(inputs) == 1
         self.compiled |= is_source
-        if is_source and (seed := os.environ.get("PEER_SEED")):
-            return self.create(context, context.devices, [Path(seed).read_bytes()])
+        if is_source and (seeds := os.environ.get("PEER_SEEDS")):
+            seed = Path(seeds, self.file.stem).read_bytes()
+            return self.create(context, context.devices, [seed])
         return self.create(context, *inputs)
 
 
-def main(file: str, folder: str, *launch: str) -> None:
+def main(files: str, folder: str, *launch: str) -> None:
     context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
     if launch:
         name, items, group, output = launch
@@ -43,10 +48,9 @@ def main(file: str, folder: str, *launch: str) -> None:
     interposer = Interposer()
 
     started = perf_counter()
-    program = cl.Program(context, Path(file).read_text()).build(["-I", folder])
-    interposer.step_aside()
+    programs = [interposer.build(context, Path(own), folder) for own in files.split(":")]
     if launch:
-        kernel = cl.Kernel(program, name)
+        kernel = cl.Kernel(programs[-1], name)
         kernel.set_arg(0, buffer)
         cl.enqueue_nd_range_kernel(queue, kernel, (int(items),), (int(group),)).wait()
     seconds = perf_counter() - started

@@ -16,10 +16,12 @@ use clstash::opencl3::program::Program;
 use clstash::opencl3::types::CL_BLOCKING;
 use clstash::{Cache, DeviceInfo, OutcomeKind};
 
+use crate::rig::stem;
+
 /// The first argument that makes the benchmark's own program one of these.
 pub const COMMAND: &str = "start";
-/// Names the file in which the plain binary is kept.
-pub const PLAIN_FILE: &str = "PLAIN_BINARY";
+/// Names the folder in which the plain binaries are kept.
+pub const PLAIN_FOLDER: &str = "PLAIN_BINARIES";
 
 struct Launch<'a> {
     kernel: &'a str,
@@ -32,7 +34,7 @@ struct Launch<'a> {
 
 /// `way` is `source`, `plain` or `clstash`; or `describe`, which prints the driver and the device.
 pub fn start(way: &str, arguments: &[String]) -> anyhow::Result<()> {
-    let [file, folder, launch @ ..] = arguments else {
+    let [files, folder, launch @ ..] = arguments else {
         let device = DeviceInfo::all()?.into_iter().next().context("no device")?;
         println!(
             "{} {} on {}",
@@ -44,7 +46,7 @@ pub fn start(way: &str, arguments: &[String]) -> anyhow::Result<()> {
     let device = get_all_devices(CL_DEVICE_TYPE_ALL)?.first().copied();
     let context = Context::from_device(&Device::new(device.context("no device")?))?;
     let launch = Launch::new(&context, launch)?;
-    let saved = std::env::var_os(PLAIN_FILE).filter(|_| way == "plain");
+    let saved = std::env::var_os(PLAIN_FOLDER).filter(|_| way == "plain");
 
     let started = Instant::now();
     let report = |compiled: bool| {
@@ -53,30 +55,37 @@ pub fn start(way: &str, arguments: &[String]) -> anyhow::Result<()> {
         launch.iter().try_for_each(Launch::write_output)
     };
     if way == "clstash" {
-        let program = Cache::new().program(&context).source_file(file).build()?;
+        let cache = Cache::new();
+        let build = |file| cache.program(&context).source_file(file).build();
+        let programs = files.split(':').map(build).collect::<Result<Vec<_>, _>>()?;
         let _kernel = launch
             .as_ref()
-            .map(|launch| launch.run(program.kernel(launch.kernel)?))
+            .map(|launch| launch.run(programs[0].kernel(launch.kernel)?))
             .transpose()?;
-        return report(program.outcome().kind() != OutcomeKind::Hit);
+        return report((programs.iter()).any(|own| own.outcome().kind() != OutcomeKind::Hit));
     }
-    let options = format!("-I {folder}");
-    let binary = saved.as_ref().and_then(|path| fs::read(path).ok());
-    let program = match &binary {
-        Some(binary) => Program::create_and_build_from_binary(&context, &[binary], &options)?,
-        None => {
-            Program::create_and_build_from_source(&context, &fs::read_to_string(file)?, &options)
-                .map_err(anyhow::Error::msg)?
+    let (options, mut programs, mut compiled) = (format!("-I {folder}"), Vec::new(), false);
+    for file in files.split(':') {
+        let saved = (saved.as_ref()).map(|folder| Path::new(folder).join(stem(file.as_ref())));
+        if let Some(binary) = saved.as_ref().and_then(|path| fs::read(path).ok()) {
+            let program = Program::create_and_build_from_binary(&context, &[&binary], &options);
+            programs.push(program?);
+            continue;
         }
-    };
-    if let Some(path) = saved.filter(|_| binary.is_none()) {
-        fs::write(path, &program.get_binaries()?[0])?;
+        let source = fs::read_to_string(file)?;
+        let program = Program::create_and_build_from_source(&context, &source, &options);
+        let program = program.map_err(anyhow::Error::msg)?;
+        if let Some(path) = saved {
+            fs::write(path, &program.get_binaries()?[0])?;
+        }
+        programs.push(program);
+        compiled = true;
     }
     let _kernel = launch
         .as_ref()
-        .map(|launch| launch.run(Box::new(Kernel::create(&program, launch.kernel)?)))
+        .map(|launch| launch.run(Box::new(Kernel::create(&programs[0], launch.kernel)?)))
         .transpose()?;
-    report(binary.is_none())
+    report(compiled)
 }
 
 impl<'a> Launch<'a> {
