@@ -187,3 +187,22 @@ fn a_build_machine_without_a_gpu_prepares_a_host_with_one() {
     write_sources(&host);
     assert!(!hit_runs_jit(&host, "k.cl", "on"));
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn the_drivers_own_code_for_a_context_is_kept_too() {
+    let lab = lab();
+    let app = lab.compile_c("operating/programs.c", &["-lOpenCL"]);
+    let compiled_files = || {
+        lab.empty_driver_cache();
+        let mut run = lab.clstash("run --");
+        run.arg(&app).args(["k.cl", "probe"]);
+        let run = run.env("CLSTASH_LAYER", support::layer()).run();
+        assert_eq!(run.stdout, "11 ");
+        let mut files = files_under(&lab.driver_cache());
+        files.retain(|file| file.metadata().unwrap().modified().unwrap() != UNIX_EPOCH);
+        files.retain(|file| !file.ends_with("index"));
+        files.len()
+    };
+    assert_eq!([compiled_files(), compiled_files()], [2, 0]);
+}

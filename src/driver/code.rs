@@ -50,11 +50,20 @@ pub(crate) struct Work<'a> {
     pub native_code: bool,
     /// Whether the driver may be kept compiling, which an app's build cannot afford.
     pub has_time: bool,
+    /// Whether the process is a worker, whose crash would harm no app.
+    pub is_worker: bool,
     /// A file in the driver's cache from before this time is not of this work.
     pub began: SystemTime,
     /// Does something that may crash the driver. It gives false, and does nothing, if a process
     /// has died doing that for this entry.
     pub risk: &'a dyn Fn(&mut dyn FnMut()) -> bool,
+}
+
+/// Where a driver keeps the code that it compiles for itself.
+pub(crate) struct StartUpCode {
+    /// It names the note that keeps the code.
+    pub name: &'static str,
+    pub folder: Box<dyn CodeFolder>,
 }
 
 /// Tells how many bytes of a device's memory are free now.
@@ -191,7 +200,13 @@ pub(crate) trait Code: Sync + RefUnwindSafe {
     }
 
     /// The code that the driver compiles for itself when it starts, in a cache at this path.
-    fn start_up_code(&self, _: &Path) -> Option<Box<dyn CodeFolder>> {
+    fn start_up_code(&self, _: &Path) -> Option<StartUpCode> {
+        None
+    }
+
+    /// The same in this process's cache, if the driver is loaded and compiles it for each context.
+    #[cfg_attr(not(feature = "layer"), allow(dead_code))]
+    fn context_code(&self) -> Option<StartUpCode> {
         None
     }
 

@@ -93,6 +93,8 @@ pub(crate) struct Quirks {
     pub options_as_reported: Option<fn(&PlatformIdentity, &str) -> String>,
     /// Whether builds on several threads of one process take less time than one after another.
     pub compiles_in_parallel: bool,
+    /// Whether loading binaries on several threads has been found safe.
+    pub loads_in_parallel: bool,
 }
 
 impl Driver {
@@ -186,6 +188,7 @@ impl Quirks {
         reads_quoted_folders: |_| false,
         options_as_reported: None,
         compiles_in_parallel: false,
+        loads_in_parallel: false,
     };
 }
 

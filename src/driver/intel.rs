@@ -34,6 +34,7 @@ pub(super) const CPU: Driver = Driver {
     quirks: Quirks {
         reads_quoted_folders: |_| true,
         compiles_in_parallel: true,
+        loads_in_parallel: true,
         ..Quirks::DEFAULT
     },
     ..Driver::DEFAULT

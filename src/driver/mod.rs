@@ -19,7 +19,7 @@ mod unknown;
 mod variables;
 
 pub(crate) use binaries::{bases, load_binaries, load_options};
-pub(crate) use code::{Code, FreeMemory, Needs, Work};
+pub(crate) use code::{Code, FreeMemory, Needs, StartUpCode, Work};
 pub(crate) use code_folder::{CodeFolder, DeviceBinary, Files};
 pub(crate) use compiler::Compiler;
 pub(crate) use description::{Driver, Support, clang_system_folders};

@@ -10,6 +10,7 @@ use super::compile::compile;
 use super::first_entry::add_binaries;
 use super::missing_code::{self, Progress, Waits};
 use super::parts::Engine;
+use super::read_ahead::Batch;
 use super::request::{Keyed, Part, Request};
 use crate::common::digest::nonce;
 use crate::common::error::{BuildLog, Error, ErrorKind, Result};
@@ -45,6 +46,8 @@ pub(crate) struct BuiltProgram {
     /// `None` for a bypass.
     pub keyed: Option<Arc<Keyed>>,
     pub(super) is_hit: bool,
+    /// Keeps the programs that were loaded with this one until the app asks for them.
+    pub(super) batch: Option<Arc<Batch>>,
     /// One for each kind of device.
     pub(super) logs: Vec<String>,
     /// Set if there is an entry to add to.
@@ -75,6 +78,7 @@ impl BuiltProgram {
             request: request.clone(),
             keyed: None,
             is_hit: false,
+            batch: None,
             logs: Vec::new(),
             watch_handle: None,
             stored: Mutex::default(),

@@ -78,6 +78,7 @@ pub(super) fn add_binaries(
         target,
         native_code: engine.settings.native_code,
         has_time,
+        is_worker: engine.is_worker,
         began,
         risk: &risk::with_native_code(&engine.tiers, entry.key()),
     };

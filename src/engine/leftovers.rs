@@ -94,7 +94,7 @@ fn suspect(store: &Store, lines: &[Line]) -> Vec<Key> {
                 removes_its_file, ..
             } => is_unexpected = *removes_its_file,
             Line::Loading(key) => _ = was_loading.insert(*key, true),
-            Line::Refused(key) => _ = was_loading.remove(key),
+            Line::Survived(key) => _ = was_loading.remove(key),
             Line::Uses(used) if used.is_hit => _ = was_loading.insert(used.key, false),
             _ => {}
         }

@@ -1,5 +1,7 @@
 //! Looking for a program: among those alive in this process, then in the tiers.
 
+use std::sync::Arc;
+
 use super::attempt::Attempt;
 use super::built::BuildResult;
 use super::live;
@@ -7,6 +9,7 @@ use super::machine::check_built_ins;
 use super::missing_code::lacking_shape;
 use super::moved_logs::logs_for;
 use super::parts::Engine;
+use super::read_ahead::{self, Batch, Ready};
 use super::request::{Keyed, Request};
 use crate::common::digest::Key;
 use crate::common::error::Result;
@@ -47,6 +50,12 @@ pub(super) fn look_up(attempt: &Attempt, reach: Reach, shapes: Shapes) -> Lookup
         build.request = request.clone();
         return Lookup::Found(build);
     }
+    if let Some((Ready { found, loaded, .. }, batch)) = loaded_ahead(attempt)
+        && check_built_ins(&engine.tiers, &request.target, &found.entry).is_ok()
+        && check_shapes(engine, request, &found.entry).is_ok()
+    {
+        return Lookup::Found(serve(attempt, found, Some(loaded), None, Some(batch)));
+    }
     // Set if storing another entry would not help, or would destroy a sound one.
     let mut why_bypass = None;
     let found = engine.tiers.find(attempt.key(), reach, |found| {
@@ -70,7 +79,7 @@ pub(super) fn look_up(attempt: &Attempt, reach: Reach, shapes: Shapes) -> Lookup
             }
             Reason::new(Cause::Refused, refusal)
         })?;
-        Ok(serve(attempt, found, loaded, lack))
+        Ok(serve(attempt, found, loaded, lack, None))
     });
     match (found, why_bypass) {
         (Ok(build), _) => Lookup::Found(build),
@@ -79,12 +88,23 @@ pub(super) fn look_up(attempt: &Attempt, reach: Reach, shapes: Shapes) -> Lookup
     }
 }
 
+/// An entry under suspicion must be checked before it is loaded, so then nothing is loaded ahead.
+fn loaded_ahead(attempt: &Attempt) -> Option<(Ready, Arc<Batch>)> {
+    let presence = attempt.presence.clone();
+    presence
+        .iter()
+        .all(|own| !own.has_suspects())
+        .then_some(())?;
+    let tell = Arc::new(move |line| presence.iter().for_each(|own| own.append(&line)));
+    read_ahead::take(&attempt.engine, (&attempt.request, &attempt.keyed), tell)
+}
+
 /// Loads `entry` in such a way that a later process can tell if this one died of it.
 fn load_watched(attempt: &Attempt, entry: &Entry) -> Result<Loaded> {
     let (request, settings) = (&attempt.request, &attempt.engine.settings);
     attempt.tell(Line::Loading(attempt.key()));
     let loaded = load(entry, &request.recipe, &request.target, settings);
-    loaded.inspect_err(|_| attempt.tell(Line::Refused(attempt.key())))
+    loaded.inspect_err(|_| attempt.tell(Line::Survived(attempt.key())))
 }
 
 /// Makes a program of what was found, and watches for what the driver compiles all the same.
@@ -93,13 +113,14 @@ fn serve(
     found: Found,
     loaded: Option<Loaded>,
     lack: Option<Reason>,
+    batch: Option<Arc<Batch>>,
 ) -> BuildResult {
     let (engine, is_hit) = (&attempt.engine, lack.is_none());
     let outcome = lack.map_or_else(|| hit(engine, &attempt.request, &found), Outcome::miss);
     remote_queue::entry_used(&engine.tiers, attempt.key(), Some(&found.entry));
     let (handle, places) = loaded.map(|own| (own.handle, own.places)).unzip();
     let mut built = attempt.program(handle);
-    built.is_hit = true;
+    (built.is_hit, built.batch) = (true, batch);
     built.logs = logs_for(&found.entry, &attempt.keyed.includes);
     let entry = built.set_entry(found.entry, found.path);
     attempt.watch(&mut built, &entry, places.unwrap_or_default(), is_hit);

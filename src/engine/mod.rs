@@ -26,6 +26,7 @@ mod moved_logs;
 pub(crate) mod own_binaries;
 mod parts;
 pub(crate) mod presence;
+pub(crate) mod read_ahead;
 mod recorder;
 mod replay;
 mod request;

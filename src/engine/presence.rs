@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::time::{Duration, Instant};
 
-use super::leftovers;
 use super::parts::Engine;
 use super::recorder::{self, Seen};
+use super::{leftovers, read_ahead};
 use crate::common::digest::{Digest, Key};
 use crate::common::error::Result;
 use crate::event::{self, Event, Kind, run_folder};
@@ -116,6 +116,10 @@ impl Presence {
             .inspect(|own| own.append(line));
     }
 
+    pub fn has_suspects(&self) -> bool {
+        !lock(&self.state).suspects.is_empty()
+    }
+
     /// Whether `key` is under suspicion. Only the first to ask is told so.
     pub fn take_suspect(&self, key: Key) -> bool {
         lock(&self.state).suspects.remove(&key)
@@ -174,6 +178,7 @@ impl Presence {
 
     fn end(&self, started: Instant) {
         self.save_record();
+        self.tiers.writable().and_then(read_ahead::save);
         self.file.iter().for_each(AppFile::remove);
         let jobs = lock_at_exit(&self.state).map(|mut state| std::mem::take(&mut state.jobs));
         let jobs = jobs.unwrap_or_default();

@@ -82,6 +82,15 @@ macro_rules! intercepted_calls {
             extensions::look_up = clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void;
             extensions::look_up_for_platform = clGetExtensionFunctionAddressForPlatform(
                 platform: cl_platform_id, name: *const c_char) -> *mut c_void;
+            new_context::for_devices = clCreateContext(
+                properties: *const cl_context_properties, count: cl_uint,
+                devices: *const cl_device_id,
+                notify: Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>,
+                data: *mut c_void, status: *mut cl_int) -> cl_context;
+            new_context::for_type = clCreateContextFromType(
+                properties: *const cl_context_properties, kind: cl_device_type,
+                notify: Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>,
+                data: *mut c_void, status: *mut cl_int) -> cl_context;
             context::context_info = clGetContextInfo(
                 context: cl_context, name: cl_uint,
                 size: usize, value: *mut c_void, size_out: *mut usize) -> cl_int;

@@ -7,7 +7,7 @@ use opencl_sys::*;
 
 use super::reply::{self, Reply};
 use super::{guarded, registry};
-use crate::engine::Part;
+use crate::engine::{Part, read_ahead};
 use crate::opencl::Handle;
 
 pub(super) unsafe fn context_info(
@@ -29,6 +29,7 @@ pub(super) unsafe fn context_info(
 
 /// The count that the app would see without us. It is `None` if we hold no reference.
 fn apps_count(context: cl_context) -> Option<cl_uint> {
+    read_ahead::discard();
     let hidden = registry::lock().hidden_programs(context);
     let mut builds = registry::lock().own_builds(context);
     builds.extend(hidden.iter().map(|own| own.built().clone()));

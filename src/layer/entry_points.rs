@@ -9,7 +9,7 @@ use opencl_sys::*;
 
 use super::build_call::Callback;
 use super::{allocations, build, context, extensions, kernel_info, kernels, link};
-use super::{own_binaries, program_info, programs};
+use super::{new_context, own_binaries, program_info, programs};
 
 /// What a call returns after a panic that the layer could not hide by leaving it to the driver.
 trait AfterPanic {

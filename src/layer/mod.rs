@@ -41,6 +41,7 @@ mod link;
 pub mod linux_exports;
 #[cfg(target_os = "linux")]
 mod loaded;
+mod new_context;
 #[cfg(target_os = "linux")]
 mod other_loaders;
 mod own_binaries;

@@ -35,8 +35,8 @@ pub(crate) enum Line {
     },
     /// It is about to hand this entry to the driver.
     Loading(Key),
-    /// The driver has refused it.
-    Refused(Key),
+    /// The driver has done with it, and the app does not use it yet.
+    Survived(Key),
     /// It has found no entry on this machine.
     Asks(Asked),
     /// It has compiled this program itself, well or not.

@@ -30,6 +30,7 @@ impl Worker {
             target,
             native_code: needs.native_code,
             has_time: true,
+            is_worker: true,
             began: SystemTime::now(),
             risk: &risk::with_native_code(&self.engine.tiers, entry.key()),
         };

@@ -76,8 +76,13 @@ impl Targets {
         devices: &[Device],
     ) -> Result<Target> {
         let target = Target::new(Arc::new(Context::create(api, devices)?), None)?;
-        if let Some(folder) = target.code().start_up_code(cache) {
-            start_up::keep(&engine.tiers, &*folder);
+        let is_first = (self.0.iter()).all(|own| own.driver.name != target.driver.name);
+        if let Some(code) = target.code().start_up_code(cache).filter(|_| is_first) {
+            // Mesa writes from threads of its own.
+            if !target.code().is_collectable() {
+                crate::host::wait_for_other_threads();
+            }
+            start_up::keep(&engine.tiers, &code, std::time::UNIX_EPOCH);
         }
         self.0.push(target.clone());
         Ok(target)

@@ -14,6 +14,7 @@ mod runs;
 mod shipping;
 #[path = "../support/mod.rs"]
 mod support;
+mod warm;
 
 use std::fs;
 use std::path::PathBuf;

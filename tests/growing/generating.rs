@@ -65,7 +65,7 @@ fn binaries_are_whole_and_work_without_clstash() {
 }
 
 #[test]
-fn an_unknown_layout_says_so_and_gets_a_plain_binary_from_the_command() {
+fn an_unknown_layout_keeps_launch_code_once_it_has_passed_a_workers_trial() {
     let lab = lab();
     let future = lab.compile_c("fake_driver/future_pocl.c", &["-shared", "-fPIC"]);
     let on_it = |mut command: Command| {
@@ -74,16 +74,23 @@ fn an_unknown_layout_says_so_and_gets_a_plain_binary_from_the_command() {
     };
     for command in ["devices", "doctor"] {
         let shown = on_it(lab.clstash(command)).attempt().stdout;
-        assert!(shown.contains("layout is unknown"), "{shown}");
+        assert!(shown.contains("unknown layout"), "{shown}");
     }
     let alone = on_it(lab.app("k.cl")).run().is("miss").gives(9);
     assert!(alone.warnings().concat().contains("`clstash` command"));
     let helped = on_it(with_workers(lab.app("k.cl"))).run();
     helped.is("miss").because("not been finished").gives(9);
+    check(&lab, &mut on_it(lab.app("k.cl")), "hit", 1);
     check(&lab, &mut on_it(lab.app("k.cl")), "hit", 0);
 
+    // The app's own process makes no trial, and stores PoCL's plain binary.
     on_it(lab.app("k.cl --options -w --finish"))
         .run()
         .is("miss");
     check(&lab, &mut on_it(lab.app("k.cl --options -w")), "hit", 0);
+
+    let mut forgetful = on_it(with_workers(lab.app("k.cl --options -DN=1")));
+    forgetful.env("FUTURE_POCL_FORGETS", "1").run().is("miss");
+    let hit = forgetful.run().is("hit").gives(9);
+    hit.because("cannot be collected from this PoCL");
 }

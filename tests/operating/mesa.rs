@@ -115,7 +115,8 @@ fn building_ahead_runs_no_kernel_whatever_its_arguments() {
     let hit = app
         .args([env!("CARGO_BIN_EXE_clstash-test-app"), "k.cl"])
         .run();
-    assert!(!hit.is("hit").gives(5).text("reason").contains("compile"));
+    let reason = hit.is("hit").gives(5).text("reason");
+    assert!(reason.contains("may compile picture, whose"), "{reason}");
     assert_nothing_compiled(&lab);
 }
 

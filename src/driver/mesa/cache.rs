@@ -20,7 +20,7 @@ use crate::host::environment;
 
 pub(super) const VARIABLE: &str = "MESA_SHADER_CACHE_DIR";
 /// The folder that Mesa makes in the one that its variable names.
-const FOLDER: &str = "mesa_shader_cache";
+pub(super) const FOLDER: &str = "mesa_shader_cache";
 /// Without this, some releases keep a database, as 25.0 does.
 const FILES_SWITCH: &str = "MESA_DISK_CACHE_MULTI_FILE";
 const OTHER_LAYOUTS: [&str; 2] = ["MESA_DISK_CACHE_SINGLE_FILE", "MESA_DISK_CACHE_DATABASE"];

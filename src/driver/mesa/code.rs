@@ -1,8 +1,8 @@
 //! Rusticl's machine code. Mesa's cache files do not tell which program they belong to, so a worker
 //! compiles the kernels again in an empty cache, where every new file is this program's.
 //!
-//! An entry keeps each file as `FLAVOUR/FILE`, with an empty `FLAVOUR/kernels/DIGEST` for each
-//! kernel that is done.
+//! An entry keeps each file as `FLAVOUR/FILE`, with `FLAVOUR/kernels/DIGEST` for each kernel that
+//! is done. That is empty, or holds the kernel's name if its code could not be made ahead.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use super::{cache, empty_launch, flavour};
 use crate::common::digest::Digest;
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::driver::binaries::{bases, load_binaries};
-use crate::driver::code::{Code, Needs, Work};
+use crate::driver::code::{Code, Needs, StartUpCode, Work};
 use crate::driver::code_folder::{CodeFolder, DeviceBinary};
 use crate::entry::{Entry, EntryState, LaunchFile, Variants};
 use crate::host::wait_for_other_threads;
@@ -65,11 +65,12 @@ impl Code for ShaderCache {
         let program = load_binaries(work.recipe, work.target, &bases(entry, work.target)?, None)?;
         let mut files = Vec::new();
         for kernel in lacking.values().flatten() {
-            empty_launch::compile(&program, work.target, kernel)?;
+            let is_made = empty_launch::compile(&program, work.target, kernel)?;
+            let left_out = if is_made { "" } else { kernel };
             let done = |(device, flavour): (usize, &String)| LaunchFile {
                 device,
                 name: marker(flavour, kernel),
-                bytes: Default::default(),
+                bytes: left_out.as_bytes().to_vec().into(),
                 launch: None,
             };
             files.extend(flavours.iter().enumerate().map(done));
@@ -97,7 +98,10 @@ impl Code for ShaderCache {
             start.is_some_and(|start| names.any(|name| name.starts_with(&start)))
         };
         let why = match target.kinds.iter().enumerate().all(has_code) {
-            true => cache::why_not_restorable()?,
+            true => match cache::why_not_restorable() {
+                Some(why) => why,
+                None => return left_out(entry),
+            },
             false if entry.kernel_names().is_empty() => return None,
             false if !native_code => "native code is switched off",
             false => "the entry has no machine code for this machine yet",
@@ -121,9 +125,27 @@ impl Code for ShaderCache {
         cache::prepare_app(app)
     }
 
-    fn start_up_code(&self, cache: &Path) -> Option<Box<dyn CodeFolder>> {
-        Some(cache::inside(cache, "start-up"))
+    fn start_up_code(&self, cache: &Path) -> Option<StartUpCode> {
+        Some(StartUpCode {
+            name: cache::FOLDER,
+            folder: cache::inside(cache, "start-up"),
+        })
     }
+}
+
+/// Names the kernels that a worker could not launch.
+fn left_out(entry: &Entry) -> Option<String> {
+    let files = (0..entry.summary.devices.len()).flat_map(|index| entry.launch_files(index));
+    let markers = files.filter(|(name, bytes)| name.contains("/kernels/") && !bytes.is_empty());
+    let names = BTreeSet::from_iter(markers.map(|(_, name)| String::from_utf8_lossy(name)));
+    let others = match names.len() {
+        0 | 1 => String::new(),
+        count => format!(" and {} more", count - 1),
+    };
+    Some(format!(
+        "the driver may compile {}{others}, whose code depends on the images of each launch",
+        names.first()?
+    ))
 }
 
 fn markers(flavour: &str) -> String {

@@ -14,25 +14,27 @@ const GROUPS: [usize; 3] = [2048, 2048, 1024];
 /// Larger than any argument that Rusticl takes.
 const ZEROS: [u8; 4096] = [0; 4096];
 
-pub(super) fn compile(program: &Handle, target: &DeviceSet, name: &str) -> Result<()> {
+/// False if the kernel is left for the app's own launches to compile.
+pub(super) fn compile(program: &Handle, target: &DeviceSet, name: &str) -> Result<bool> {
     let (api, kernel) = (target.context.api(), program.create_kernel(name)?);
+    let mut is_made = true;
     for (device, kind) in target.by_kind(target.each()) {
         if kind.is_cpu() && kind.name.starts_with("llvmpipe") {
             // A kernel that cannot be launched needs no code.
-            let _ = launch(target, device, kernel);
+            is_made &= launch(target, device, kernel).unwrap_or(true);
         }
     }
     // SAFETY: this gives back the one reference that we hold.
-    unsafe { checked!(api, clReleaseKernel(kernel)) }
+    unsafe { checked!(api, clReleaseKernel(kernel)) }.map(|()| is_made)
 }
 
 /// Launches `kernel` with and without an offset, for which later releases have separate code.
 /// A kernel with an image or a sampler is left out, as its code depends on the ones it is given.
-fn launch(target: &DeviceSet, device: Device, kernel: cl_kernel) -> Result<()> {
+fn launch(target: &DeviceSet, device: Device, kernel: cl_kernel) -> Result<bool> {
     let api = target.context.api();
     let count = query!(api, clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS))?.number();
     if !(0..count as u32).all(|index| set_to_nothing(api, kernel, index)) {
-        return Ok(());
+        return Ok(false);
     }
     let required = CL_KERNEL_COMPILE_WORK_GROUP_SIZE;
     let required = query!(
@@ -68,8 +70,9 @@ fn launch(target: &DeviceSet, device: Device, kernel: cl_kernel) -> Result<()> {
             )
         });
         let finished = launched.and(checked!(api, clFinish(queue)));
-        finished.and(checked!(api, clReleaseCommandQueue(queue)))
+        finished.and(checked!(api, clReleaseCommandQueue(queue)))?;
     }
+    Ok(true)
 }
 
 /// A binary does not tell an argument's type. So this tries a byte of local memory, and then

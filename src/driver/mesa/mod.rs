@@ -41,6 +41,7 @@ pub(super) const RUSTICL: Driver = Driver {
     },
     quirks: Quirks {
         reads_quoted_folders: |_| true,
+        loads_in_parallel: true,
         ..Quirks::DEFAULT
     },
     code: &code::ShaderCache,

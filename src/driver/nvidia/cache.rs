@@ -68,17 +68,38 @@ struct Cache {
 }
 
 pub(super) fn code_folder(binary: &DeviceBinary) -> Option<Box<dyn CodeFolder>> {
-    let named = |name| crate::host::environment::get(name).filter(|value| !value.is_empty());
     let ptx = without_end(binary.bytes);
-    let is_off = named(SWITCH).is_some_and(|value| value != "0");
-    if is_off || ptx.is_empty() || binary.bytes.starts_with(b"\x7fELF") {
+    if ptx.is_empty() || binary.bytes.starts_with(b"\x7fELF") {
         return None;
     }
+    let (root, ptx) = (root_in_use()?, ptx.to_vec());
+    Some(Box::new(Cache { root, ptx }))
+}
+
+/// `None` if the cache is off.
+pub(super) fn root_in_use() -> Option<PathBuf> {
+    let named = |name| crate::host::environment::get(name).filter(|value| !value.is_empty());
     let (home, folder) = NVIDIA_CACHE;
     let usual = || Some(Path::new(&named(home)?).join(folder));
-    let root = named("CUDA_CACHE_PATH").map(PathBuf::from).or_else(usual)?;
-    let ptx = ptx.to_vec();
-    Some(Box::new(Cache { root, ptx }))
+    let root = named("CUDA_CACHE_PATH").map(PathBuf::from).or_else(usual);
+    root.filter(|_| named(SWITCH).is_none_or(|value| value == "0"))
+}
+
+/// Whatever lies two folders below `root`, by name.
+pub(super) fn files(root: &Path) -> impl Iterator<Item = (String, DirEntry)> {
+    let inside = move |start: String| {
+        let children = fs::read_dir(root.join(&start)).into_iter().flatten();
+        children.flatten().filter_map(move |child| {
+            Some((format!("{start}{}", child.file_name().to_str()?), child))
+        })
+    };
+    let below = move |(name, _): (String, DirEntry)| inside(name + "/");
+    inside(String::new()).flat_map(below).flat_map(below)
+}
+
+pub(super) fn is_name(name: &str) -> bool {
+    let is_hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
+    name.split('/').map(is_hex).eq([true; 3])
 }
 
 impl Cache {
@@ -101,20 +122,11 @@ impl CodeFolder for Cache {
     }
 
     fn list(&self) -> Vec<String> {
-        let inside = |start: String| {
-            let listing = fs::read_dir(self.root.join(&start));
-            let children = listing.into_iter().flatten().flatten();
-            children.filter_map(move |child| {
-                Some((format!("{start}{}", child.file_name().to_str()?), child))
-            })
-        };
-        let below = |(name, _): (String, DirEntry)| inside(name + "/");
-        let files = inside(String::new()).flat_map(below).flat_map(below);
         let dated = |(name, file): (String, DirEntry)| {
             let file = file.metadata().ok().filter(|file| file.is_file())?;
             (file.len() > self.ptx.len() as u64).then_some((file.modified().ok()?, name))
         };
-        let mut files: Vec<_> = files.filter_map(dated).collect();
+        let mut files: Vec<_> = files(&self.root).filter_map(dated).collect();
         files.sort_unstable_by(|a, b| b.cmp(a));
         let newest = files.into_iter().take(MOST_LISTED).map(|(_, name)| name);
         let is_ours = |name: &String| {
@@ -126,10 +138,8 @@ impl CodeFolder for Cache {
 
     /// A link leaves a file too, which a load of the linked PTX does not use.
     fn is_sound(&self, name: &str, bytes: &[u8]) -> bool {
-        let is_hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
         let key = CacheFile::parse(bytes).and_then(|compiled| compiled.around(&self.ptx));
-        name.split('/').filter(|part| is_hex(part)).count() == 3
-            && key.is_some_and(|(_, options)| options.contains("-pic=false"))
+        is_name(name) && key.is_some_and(|(_, options)| options.contains("-pic=false"))
     }
 }
 

@@ -1,13 +1,14 @@
 //! NVIDIA's final code. A compile or a load leaves it in the driver's cache, and the entry keeps
 //! either the bare cubin from that file or, where that is in doubt, the file itself.
 
+use std::path::Path;
 use std::time::SystemTime;
 
-use super::{cache, jit, memory};
+use super::{cache, context_code, jit, memory};
 use crate::common::error::{Error, Result};
 use crate::common::system::NATIVE_CODE_IS_CHECKED;
 use crate::driver::binaries::{bases, load_binaries};
-use crate::driver::code::{Code, FreeMemory, Needs, Work};
+use crate::driver::code::{Code, FreeMemory, Needs, StartUpCode, Work};
 use crate::driver::code_folder::{CodeFolder, DeviceBinary};
 use crate::entry::{Entry, EntryState, LaunchFile, Variants};
 use crate::opencl::{DeviceIdentity, DeviceSet, Handle, Platform, PlatformIdentity, is_shortage};
@@ -69,6 +70,14 @@ impl Code for Cubins {
 
     fn folder(&self, binary: &DeviceBinary) -> Option<Box<dyn CodeFolder>> {
         cache::code_folder(binary)
+    }
+
+    fn start_up_code(&self, cache: &Path) -> Option<StartUpCode> {
+        Some(context_code::inside(cache.into()))
+    }
+
+    fn context_code(&self) -> Option<StartUpCode> {
+        context_code::in_use()
     }
 
     fn free_memory(&self, uuid: [u8; 16]) -> Option<FreeMemory> {

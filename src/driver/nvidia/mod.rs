@@ -4,6 +4,7 @@
 
 mod cache;
 mod code;
+mod context_code;
 mod jit;
 mod memory;
 
@@ -36,6 +37,7 @@ pub(super) const NVIDIA: Driver = Driver {
     quirks: Quirks {
         reads_quoted_folders: |_| true,
         compiles_in_parallel: true,
+        loads_in_parallel: true,
         ..Quirks::DEFAULT
     },
     code: &code::Cubins,

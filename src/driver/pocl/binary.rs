@@ -18,6 +18,8 @@ use crate::driver::code_folder::Files;
 use crate::opencl::{DeviceSet, Handle};
 
 const FOLDER_SIZE: usize = 41;
+/// No hex digits start like this, nor do the capitals that PoCL names its folders with.
+const TRIED: &str = "ok";
 const HAS_VARIABLES: u64 = 2;
 /// Where a kernel's name starts in its record.
 const NAME_AT: usize = 20;
@@ -171,6 +173,17 @@ pub(super) fn folder_in(binary: &[u8]) -> Option<&str> {
 /// `binary`, which names a folder, with one that no other binary has.
 pub(super) fn with_new_folder(binary: Vec<u8>, is_kept: bool) -> Vec<u8> {
     with_folder(binary, &crate::common::digest::nonce(), is_kept)
+}
+
+/// `binary` with no launch code, and with a new folder whose name marks it as [tried](super::trial).
+pub(super) fn as_tried(binary: &[u8]) -> Option<Vec<u8>> {
+    let thin = Binary::parse(binary)?.with_files(&Files::new());
+    let name = format!("{TRIED}{}", crate::common::digest::nonce());
+    Some(with_folder(thin, &name, true))
+}
+
+pub(super) fn is_tried(binary: &[u8]) -> bool {
+    folder_in(binary).is_some_and(|folder| folder.starts_with(TRIED))
 }
 
 /// `binary`, which names a folder, with one that is named for the hex digits `unique`.

@@ -57,7 +57,10 @@ pub(super) fn knows_layout(
 }
 
 pub(super) fn code_folder(binary: &DeviceBinary) -> Option<Box<dyn CodeFolder>> {
-    let internals = internals(binary.platform, binary.platform_identity, binary.device)?;
+    let internals = match binary::is_tried(binary.bytes) {
+        true => Internals::of(binary.platform),
+        false => internals(binary.platform, binary.platform_identity, binary.device),
+    }?;
     let binary = Binary::parse(binary.bytes)?;
     let (cache, root) = (&internals.cache, internals.cache.join(binary.folder));
     Some(Box::new(ProgramFolder::new(

@@ -1,7 +1,8 @@
 //! PoCL's launch code. An entry's base holds only bitcode, and each launch's code lies beside it.
 //!
 //! Where the layout of PoCL's cache is unknown, asking for a binary compiles every kernel. A miss
-//! then stores only the recipe, and a worker stores PoCL's plain binary later.
+//! then stores only the recipe, and a worker stores the binary later. Launch code is then
+//! collected only if that has passed the worker's [trial](super::trial).
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use std::process::Command;
 
 use super::binary::{self, Binary};
 use super::variables::{self, GENERIC};
-use super::{cache, linker};
+use super::{cache, linker, trial};
 use crate::common::error::Result;
 use crate::driver::binaries::{bases, load_binaries};
 use crate::driver::code::{Code, Needs, Work};
@@ -26,7 +27,7 @@ impl Code for LaunchCode {
     fn describe(&self, id: Platform, platform: &PlatformIdentity, kind: &DeviceIdentity) -> String {
         match cache::knows_layout(id, platform, kind) {
             true => "final code for each launch shape".into(),
-            false => "plain binaries, which a worker makes (its cache's layout is unknown)".into(),
+            false => "binaries from a worker, which tries out its cache's unknown layout".into(),
         }
     }
 
@@ -65,6 +66,11 @@ impl Code for LaunchCode {
         } else if work.has_time {
             self.store_binaries(target, program, entry)?;
             entry.summary.state = state_without_shapes(entry);
+            let base = entry.binary(&names[0]).filter(|_| work.is_worker);
+            let tried = base.and_then(binary::as_tried);
+            if let Some(base) = tried.filter(|_| !knows_layout(target) && trial::passes(work)) {
+                entry.set_binary(&names[0], base);
+            }
             for (device, name) in names.iter().enumerate() {
                 let launches = launches_in(entry.binary(name).unwrap_or_default());
                 launches
@@ -126,6 +132,12 @@ impl Code for LaunchCode {
             }
         }
         generated
+    }
+
+    fn remark(&self, entry: &Entry, target: &DeviceSet, _: bool) -> Option<String> {
+        let is_kept = knows_layout(target) || binary::is_tried(bases(entry, target).ok()?[0]);
+        let remark = "launches may compile, since their code cannot be collected from this PoCL";
+        (!is_kept && entry.summary.state != EntryState::Finished).then(|| remark.into())
     }
 
     fn with_folder_named(&self, base: &[u8], name: &str) -> Option<Vec<u8>> {

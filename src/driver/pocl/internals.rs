@@ -42,7 +42,7 @@ pub(super) struct Internals {
 }
 
 impl Internals {
-    /// `platform` is PoCL's, of a release whose exports were checked, and has listed its devices.
+    /// `platform` is PoCL's, of a release whose exports were checked or are on trial, and has listed its devices.
     pub fn of(platform: Platform) -> Option<Arc<Self>> {
         static FOUND: Mutex<BTreeMap<usize, Option<Arc<Internals>>>> = Mutex::new(BTreeMap::new());
         let known = lock(&FOUND).get(&platform.raw().addr()).cloned();

@@ -15,6 +15,7 @@ mod linker;
 mod options;
 #[cfg(target_os = "linux")]
 mod placeholder;
+mod trial;
 mod variables;
 
 use super::description::{Binaries, Driver, OwnCache, Quirks, Support, Toolchain, Variables};
@@ -51,6 +52,7 @@ pub(super) const POCL: Driver = Driver {
         skips_unbuilt_devices: |platform| platform.version.contains("PoCL 3"),
         // PoCL 3 takes the quotes for part of the name. Those between it and 7 were not tried.
         reads_quoted_folders: |platform| platform.version.contains("PoCL 7"),
+        loads_in_parallel: true,
         options_as_reported: Some(options::as_reported),
         ..Quirks::DEFAULT
     },
