@@ -1,6 +1,9 @@
 //! The apps: how each is started, and what is asked of it.
 
 use std::ffi::OsString;
+use std::process::Command;
+
+use anyhow::ensure;
 
 use crate::container::Machine;
 use crate::rig::fetch;
@@ -23,6 +26,10 @@ pub enum App {
     Darktable,
     /// A box of water in OpenMM
     Openmm,
+    /// darktable-cli, which exports a picture and has its own cache of binaries
+    DarktableCli,
+    /// A SYCL program, on Intel's runtime
+    Sycl,
 }
 
 /// Of "stash".
@@ -39,7 +46,13 @@ impl App {
             Self::Hashcat => "hashcat MD5",
             Self::Darktable => "darktable's programs",
             Self::Openmm => "OpenMM",
+            Self::DarktableCli => "darktable-cli",
+            Self::Sycl => "SYCL",
         }
+    }
+
+    pub fn runs_on(self, runtime: &str) -> bool {
+        self != Self::Sycl || runtime == "intel"
     }
 
     /// How many times faster than a cold start a later one has to be, on PoCL.
@@ -68,6 +81,22 @@ impl App {
                 fetch("darktable")?.into(),
             ],
             Self::Openmm => python("molecules.py")?,
+            Self::DarktableCli => {
+                let mut devices = machine.runtime.command(&machine.clstash);
+                let listed = devices.args(["devices", "--json"]).output()?.stdout;
+                let first = listed.split(|byte| *byte == b'\n').next();
+                let device: serde_json::Value = serde_json::from_slice(first.unwrap_or_default())?;
+                let name = device["name"].as_str().unwrap_or_default();
+                vec!["benches/apps/develop.sh".into(), name.into()]
+            }
+            Self::Sycl => {
+                let (toolkit, program) = (fetch("sycl")?, machine.folder.join("sycl"));
+                let mut icpx = Command::new(toolkit.join("bin/icpx"));
+                icpx.arg(format!("-Wl,-rpath,{}/lib", toolkit.display()));
+                icpx.args(["-fsycl", "tests/layer/apps/sycl.cpp", "-o"]);
+                ensure!(icpx.arg(&program).status()?.success(), "cannot compile it");
+                vec![program.into(), "7".into()]
+            }
             Self::Hashcat => {
                 let line = format!("hashcat --quiet --potfile-disable -m 0 -a 3 {MD5} ?l?l?l?l?l");
                 line.split(' ').map(OsString::from).collect()

@@ -87,7 +87,9 @@ fn main() -> anyhow::Result<ExitCode> {
     let mut verdicts = Vec::new();
     println!("## Apps on {}\n", machine.runtime.name);
     if wants(Part::Starts) {
-        let apps = or_else(&args.apps, App::value_variants());
+        let mut usual = App::value_variants().to_vec();
+        usual.retain(|app| app.runs_on(&machine.runtime.name));
+        let apps = or_else(&args.apps, &usual);
         verdicts.extend(starts::measure(
             &machine,
             apps,

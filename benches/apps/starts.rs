@@ -175,7 +175,7 @@ impl Starts {
             Verdict::at_most(
                 named("later run against all caches filled"),
                 later / median(&self.filled),
-                1.2,
+                1.1,
             ),
         ];
         if let Some(gain) = app.least_gain().filter(|_| machine.runtime.name == "pocl") {
