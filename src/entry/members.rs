@@ -193,6 +193,12 @@ impl Entry {
         self.json(KERNELS)
     }
 
+    /// This spares a hit parsing the list.
+    pub fn has_kernels(&self) -> bool {
+        self.member(KERNELS)
+            .is_some_and(|list| list.contains(&b'{'))
+    }
+
     pub fn kernel_names(&self) -> Vec<String> {
         let kernels = self.kernels().unwrap_or_default().into_iter();
         kernels.map(|kernel| kernel.name).collect()

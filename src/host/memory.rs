@@ -28,7 +28,19 @@ pub(crate) fn fill_heap_gaps(size: usize) -> Vec<Vec<u8>> {
         let block = std::hint::black_box(block);
         (taken_from_system() == before).then_some(block)
     };
-    std::iter::from_fn(fill_one).take(MOST_GAPS).collect()
+    let filled = std::iter::from_fn(fill_one).take(MOST_GAPS).collect();
+    // The next block starts at the end of the heap, where the compiler has touched pages too.
+    let mut next = Vec::<u8>::new();
+    if next.try_reserve_exact(size).is_ok() {
+        let page = rustix::param::page_size();
+        let skipped = next.as_ptr().align_offset(page);
+        // SAFETY: these pages lie inside the block, which holds nothing.
+        unsafe {
+            let first = next.as_mut_ptr().add(skipped).cast();
+            libc::madvise(first, (size - skipped) / page * page, libc::MADV_DONTNEED);
+        }
+    }
+    filled
 }
 
 /// Only glibc keeps large gaps.

@@ -30,7 +30,7 @@ impl Code for ShaderCache {
 
     fn store(&self, work: &Work, program: &Handle, entry: &mut Entry) -> Result<()> {
         self.store_binaries(work.target, program, entry)?;
-        if !entry.kernel_names().is_empty() {
+        if entry.has_kernels() {
             entry.summary.state = EntryState::Unfinished;
         }
         Ok(())
@@ -102,7 +102,7 @@ impl Code for ShaderCache {
                 Some(why) => why,
                 None => return left_out(entry),
             },
-            false if entry.kernel_names().is_empty() => return None,
+            false if !entry.has_kernels() => return None,
             false if !native_code => "native code is switched off",
             false => "the entry has no machine code for this machine yet",
         };

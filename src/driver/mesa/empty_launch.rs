@@ -11,6 +11,8 @@ use crate::opencl::{Api, Device, DeviceSet, Handle, check};
 /// Rusticl drops a launch of no work-groups. llvmpipe counts these in 32 bits, which gives none,
 /// and finds that out after compiling. If it did run one, the null buffers would end our child.
 const GROUPS: [usize; 3] = [2048, 2048, 1024];
+/// Releases after 22 have separate code for launches with and without an offset.
+const OFFSETS: [[usize; 3]; 2] = [[0; 3], [1, 0, 0]];
 /// Larger than any argument that Rusticl takes.
 const ZEROS: [u8; 4096] = [0; 4096];
 
@@ -21,16 +23,25 @@ pub(super) fn compile(program: &Handle, target: &DeviceSet, name: &str) -> Resul
     for (device, kind) in target.by_kind(target.each()) {
         if kind.is_cpu() && kind.name.starts_with("llvmpipe") {
             // A kernel that cannot be launched needs no code.
-            is_made &= launch(target, device, kernel).unwrap_or(true);
+            let offsets = if kind.driver_version.starts_with("22.") {
+                &OFFSETS[..1]
+            } else {
+                &OFFSETS
+            };
+            is_made &= launch(target, device, kernel, offsets).unwrap_or(true);
         }
     }
     // SAFETY: this gives back the one reference that we hold.
     unsafe { checked!(api, clReleaseKernel(kernel)) }.map(|()| is_made)
 }
 
-/// Launches `kernel` with and without an offset, for which later releases have separate code.
 /// A kernel with an image or a sampler is left out, as its code depends on the ones it is given.
-fn launch(target: &DeviceSet, device: Device, kernel: cl_kernel) -> Result<bool> {
+fn launch(
+    target: &DeviceSet,
+    device: Device,
+    kernel: cl_kernel,
+    offsets: &[[usize; 3]],
+) -> Result<bool> {
     let api = target.context.api();
     let count = query!(api, clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS))?.number();
     if !(0..count as u32).all(|index| set_to_nothing(api, kernel, index)) {
@@ -52,7 +63,7 @@ fn launch(target: &DeviceSet, device: Device, kernel: cl_kernel) -> Result<bool>
             clCreateCommandQueue(context, device.raw(), 0, &mut status)
         )?;
         check("clCreateCommandQueue", status)?;
-        let launched = [[0; 3], [1, 0, 0]].iter().try_for_each(|offset| {
+        let launched = offsets.iter().try_for_each(|offset| {
             let (offset, global, local) = (offset.as_ptr(), global.as_ptr(), local.as_ptr());
             checked!(
                 api,

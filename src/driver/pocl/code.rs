@@ -207,9 +207,9 @@ impl Code for LaunchCode {
 }
 
 fn state_without_shapes(entry: &Entry) -> EntryState {
-    match entry.kernel_names().is_empty() {
-        true => EntryState::Finished,
-        false => EntryState::GenericOnly,
+    match entry.has_kernels() {
+        true => EntryState::GenericOnly,
+        false => EntryState::Finished,
     }
 }
 
