@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::app::App;
 use crate::container::{Container, Ended, Machine};
-use crate::rig::{fetch, print_table, time};
+use crate::rig::{UPGRADE, fetch, print_table, time};
 use crate::verdict::{Verdict, median};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -61,13 +61,6 @@ impl Start {
         }
     }
 }
-
-/// Each is signed by one driver, and changes no code.
-const UPGRADE: [&str; 3] = [
-    "POCL_RELEASE",
-    "CL_CONFIG_RELEASE",
-    "CUDA_PREFER_FAMILY_CONDITIONAL_BINARY",
-];
 
 pub fn measure(
     machine: &Machine,

@@ -21,7 +21,7 @@ use std::time::Instant;
 use anyhow::{Context, ensure};
 use clstash::plumbing::pool;
 
-use crate::rig::{HEAVY_GROUP, HEAVY_ITEMS, Runtime, stem};
+use crate::rig::{HEAVY_GROUP, HEAVY_ITEMS, Runtime, UPGRADE, stem};
 use crate::start;
 
 pub const DRIVER: &str = "the driver alone";
@@ -54,6 +54,8 @@ pub enum State {
     Empty,
     /// Both are as earlier starts left them.
     Filled,
+    /// The contender has run once, on another driver.
+    Upgraded,
 }
 
 /// The programs of one process on one runtime.
@@ -62,13 +64,15 @@ pub struct Case<'a> {
     pub runtime: &'a Runtime,
     pub files: Vec<PathBuf>,
     pub has_one_core: bool,
+    /// The `clstash` command, which the library finds on the `PATH`.
+    pub command: &'a Path,
     pub launches: bool,
     /// Holds a folder for each contender's primed caches.
     pub folder: PathBuf,
 }
 
 pub struct Start {
-    /// Of the whole process for a first run; else as the contender's own clock has it.
+    /// Of the whole process for a cold start; else as the contender's own clock has it.
     pub ms: f64,
     pub compiled: bool,
     /// What the kernel wrote, if one was launched.
@@ -146,7 +150,7 @@ impl Contender {
         }
         if self.name == CLSTASH {
             // As a deployment would. Only on Mesa is anything left for it.
-            let mut finish = case.runtime.command(env!("CARGO_BIN_EXE_clstash"));
+            let mut finish = case.runtime.command(case.command);
             finish.arg("finish").env(self.home, &home);
             succeed(finish.envs(DRIVER_CACHES.map(|name| (name, home.join("driver")))))?;
         }
@@ -164,11 +168,8 @@ impl Contender {
             tempfile::tempdir_in(&case.folder)?,
             case.folder.join(self.name),
         );
-        let home = if state == State::First {
-            scratch.path()
-        } else {
-            &kept
-        };
+        let is_cold = matches!(state, State::First | State::Upgraded);
+        let home = if is_cold { scratch.path() } else { &kept };
         let driver = if state == State::Filled {
             &kept
         } else {
@@ -191,17 +192,25 @@ impl Contender {
             let sizes = [HEAVY_ITEMS, HEAVY_GROUP].map(|size| size.to_string());
             command.arg(stem(&case.files[0])).args(sizes).arg(&output);
         }
+        let usual = std::env::var_os("PATH").unwrap_or_default();
+        let folders = case.command.parent().map(PathBuf::from).into_iter();
+        command.env(
+            "PATH",
+            std::env::join_paths(folders.chain(std::env::split_paths(&usual)))?,
+        );
+        if state == State::Upgraded {
+            succeed(&mut command)?;
+            fs::remove_dir_all(&driver)?;
+            fs::create_dir(&driver)?;
+            command.envs(UPGRADE.map(|name| (name, "0")));
+        }
         let started = Instant::now();
         let printed = succeed(command.env_remove("PYOPENCL_NO_CACHE"))?;
         let whole = started.elapsed().as_secs_f64() * 1e3;
         let last = printed.lines().last().and_then(|line| line.split_once(' '));
         let (ms, how) = last.context("it printed no time")?;
         Ok(Start {
-            ms: if state == State::First {
-                whole
-            } else {
-                ms.parse()?
-            },
+            ms: if is_cold { whole } else { ms.parse()? },
             compiled: how == "compiled",
             output: if case.launches {
                 fs::read(output)?

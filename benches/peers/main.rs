@@ -26,8 +26,7 @@ use rig::{Rig, Runtime, Workload, chart};
 #[derive(Parser)]
 #[command(
     mut_arg("samples", |arg| arg.default_value("101").help("The most samples of a cell")),
-    mut_arg("slow_samples", |arg| arg.default_value("1").help("The fewest samples of a cell")),
-    mut_arg("clstash", |arg| arg.hide(true))
+    mut_arg("slow_samples", |arg| arg.default_value("1").help("The fewest samples of a cell"))
 )]
 struct Args {
     #[command(flatten)]
@@ -50,21 +49,13 @@ struct Args {
     /// Measure nothing, and take the results from these saved files
     #[arg(long, value_name = "FILE", num_args = 1..)]
     from: Vec<PathBuf>,
-    /// Draw the chart
+    /// Draw the last results as a chart
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "docs/headline.svg")]
     chart: Option<PathBuf>,
-    /// The chart's panels, as RUNTIME:WORKLOAD; those without results are left out
-    #[arg(
-        long,
-        value_delimiter = ',',
-        default_value = "pocl:first-result,nvidia:first-result"
-    )]
-    panels: Vec<String>,
+    /// How many of darktable's programs a cold start builds. On PoCL a peer takes minutes for all
+    #[arg(long, default_value_t = 4)]
+    cold_programs: usize,
 }
-
-/// A peer's first run of all of darktable's programs takes minutes, so that column has only so
-/// many of them, evenly spread by size.
-const FIRST_RUN_PROGRAMS: usize = 4;
 
 fn main() -> anyhow::Result<()> {
     if rig::is_run_as_test() {
@@ -85,17 +76,8 @@ fn main() -> anyhow::Result<()> {
         contests = measure(&args)?;
     }
     if let Some(path) = &args.chart {
-        let panel = |name: &String| {
-            let (runtime, workload) = name.split_once(':')?;
-            let wanted = (runtime, Workload::from_str(workload, true).ok()?);
-            let found = contests
-                .iter()
-                .rfind(|c| (&*c.runtime, c.workload) == wanted);
-            found.map(Contest::panel)
-        };
-        let panels: Vec<_> = args.panels.iter().filter_map(panel).collect();
-        ensure!(!panels.is_empty(), "no results for {:?}", args.panels);
-        fs::write(path, chart::svg(&panels))?;
+        let last = contests.last().context("there are no results to draw")?;
+        fs::write(path, chart::svg(&last.panels()))?;
     }
     Ok(())
 }
@@ -139,7 +121,7 @@ fn measure(args: &Args) -> anyhow::Result<Vec<Contest>> {
 
 /// Fills every contender's caches, on all cores.
 fn prime<'a>(
-    args: &Args,
+    args: &'a Args,
     contenders: &[&Contender],
     runtime: &'a Runtime,
     contest: &Contest,
@@ -156,6 +138,7 @@ fn prime<'a>(
         folder: std::path::absolute(args.rig.keep.join("peers").join(name))?,
         launches: contest.workload == Workload::FirstResult,
         has_one_core: false,
+        command: &args.rig.clstash,
         files,
     };
     for own in contenders {
@@ -174,15 +157,15 @@ fn hold(
     case: &Case,
     contest: &mut Contest,
 ) -> anyhow::Result<()> {
-    let stride = case.files.len().div_ceil(FIRST_RUN_PROGRAMS);
+    let stride = case.files.len().div_ceil(args.cold_programs.max(1));
     let chosen = case.files.iter().skip(stride / 2).step_by(stride);
-    let first_run = Case {
+    let cold = Case {
         files: chosen.cloned().collect(),
         ..case.clone()
     };
     if stride > 1 {
-        let names = Vec::from_iter(first_run.files.iter().map(|file| rig::stem(file)));
-        let remark = format!("The first run is of {} only", names.join(", "));
+        let names = Vec::from_iter(cold.files.iter().map(|file| rig::stem(file)));
+        let remark = format!("The cold starts are of {} only", names.join(", "));
         contest.remarks.insert(remark);
     }
     if case.has_one_core {
@@ -197,18 +180,20 @@ fn hold(
     let states = [State::First, State::Empty, State::Filled];
     let cells = |state| (0..contenders.len()).map(move |row| (row, state, 0.0));
     let mut cells: Vec<_> = states.into_iter().flat_map(cells).collect();
+    // The others keep nothing over a new driver, so that start is their first run again.
+    cells.push((contenders.len() - 1, State::Upgraded, 0.0));
     let mut outputs = BTreeSet::new();
     for round in 0..args.rig.samples as usize {
         cells.retain(|&(.., spent)| round < args.rig.slow_samples as usize || spent < args.seconds);
         cells.reverse();
         for (row, state, spent) in &mut cells {
             let (started, own) = (Instant::now(), contenders[*row]);
-            let is_first = *state == State::First;
-            let case = if is_first { &first_run } else { case };
+            let is_cold = matches!(state, State::First | State::Upgraded);
+            let case = if is_cold { &cold } else { case };
             let start = own.start(case, *state, []).context(own.name)?;
             *spent += started.elapsed().as_secs_f64();
             contest.rows[*row].1[*state as usize].push(start.ms);
-            if start.compiled && !is_first && own.name != DRIVER {
+            if start.compiled && !is_cold && own.name != DRIVER {
                 let remark = format!("{} did not use its cache, and built from source", own.name);
                 contest.remarks.insert(remark);
             }

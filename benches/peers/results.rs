@@ -16,7 +16,7 @@ pub struct Contest {
     pub platform: String,
     pub programs: usize,
     /// For each contender, clstash last: its samples in each [`State`], in milliseconds.
-    pub rows: Vec<(String, [Vec<f64>; 3])>,
+    pub rows: Vec<(String, [Vec<f64>; 4])>,
     /// What could not run, or ran in a way that a reader should know of.
     pub remarks: BTreeSet<String>,
 }
@@ -29,22 +29,31 @@ impl Contest {
         }
     }
 
-    /// Each contender's median in `state`, clstash's last.
-    fn medians(&self, state: usize) -> Vec<f64> {
+    /// Each contender's samples in `state`, clstash's last.
+    fn samples(&self, state: State) -> impl Iterator<Item = &[f64]> {
         self.rows
             .iter()
-            .map(|(_, cells)| median(&cells[state]))
-            .collect()
+            .map(move |(_, cells)| match &cells[state as usize][..] {
+                [] => &cells[State::First as usize][..],
+                measured => measured,
+            })
+    }
+
+    fn medians(&self, state: State) -> Vec<f64> {
+        self.samples(state).map(median).collect()
     }
 
     pub fn print(&self) {
         println!("## {}: {}\n", self.title(), self.platform);
-        let row = |name: &str, [a, b, c]: [String; 3]| [name.to_owned(), a, b, c];
-        let measured = self
-            .rows
-            .iter()
-            .map(|(name, cells)| row(name, cells.each_ref().map(|c| cell(c))));
-        let against_fastest = [0, 1, 2].map(|state| {
+        let states = [State::First, State::Upgraded, State::Empty, State::Filled];
+        let row = |name: &str, [a, b, c, d]: [String; 4]| [name.to_owned(), a, b, c, d];
+        let measured = self.rows.iter().enumerate().map(|(place, (name, _))| {
+            row(
+                name,
+                states.map(|state| self.samples(state).nth(place).map(cell).unwrap_or_default()),
+            )
+        });
+        let against_fastest = states.map(|state| {
             let mut peers = self.medians(state);
             let ours = peers.pop().unwrap_or(f64::NAN);
             let fastest = peers.into_iter().fold(f64::INFINITY, f64::min);
@@ -54,6 +63,7 @@ impl Contest {
         let titles = [
             "Cache",
             "First run, to its exit",
+            "After an upgrade, to its exit",
             "Driver's cache empty",
             "Filled",
         ];
@@ -67,9 +77,25 @@ impl Contest {
         println!();
     }
 
-    /// With the driver's cache empty, as in a fresh container.
-    pub fn panel(&self) -> Panel {
-        let medians = self.medians(State::Empty as usize);
+    pub fn panels(&self) -> [Panel; 3] {
+        [
+            (State::First, "the very first start", "The whole process"),
+            (
+                State::Upgraded,
+                "after a driver upgrade",
+                "The whole process",
+            ),
+            (State::Empty, "warm, in a fresh container", "The builds"),
+        ]
+        .map(|(state, start, timed)| Panel {
+            title: format!("{}: {start}", self.title()),
+            subtitle: format!("{timed}, with {}", self.platform),
+            bars: self.bars(state),
+        })
+    }
+
+    fn bars(&self, state: State) -> Vec<Bar> {
+        let medians = self.medians(state);
         let ours = medians.last().copied().unwrap_or(f64::NAN);
         let bar = |((name, _), ms): (&(String, _), f64)| Bar {
             label: name.clone(),
@@ -80,13 +106,7 @@ impl Contest {
             },
             highlighted: name == CLSTASH,
         };
-        let mut bars: Vec<_> = self.rows.iter().zip(medians).map(bar).collect();
-        bars.sort_by(|a, b| b.value.total_cmp(&a.value));
-        Panel {
-            title: format!("{}, with the driver's cache empty", self.title()),
-            subtitle: self.platform.clone(),
-            bars,
-        }
+        self.rows.iter().zip(medians).map(bar).collect()
     }
 }
 

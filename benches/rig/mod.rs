@@ -28,6 +28,14 @@ pub const HEAVY: &str = "fixtures/heavy.cl";
 pub const HEAVY_ITEMS: usize = 4096;
 pub const HEAVY_GROUP: usize = 64;
 
+/// Setting these stands for a new driver. Each is signed by one driver, and changes no code.
+pub const UPGRADE: [&str; 4] = [
+    "POCL_RELEASE",
+    "CL_CONFIG_RELEASE",
+    "CUDA_PREFER_FAMILY_CONDITIONAL_BINARY",
+    "RUSTICL_DEBUG",
+];
+
 pub fn heavy_launch() -> String {
     let bytes = HEAVY_ITEMS * size_of::<u32>();
     format!("--kernel heavy --global {HEAVY_ITEMS} --local {HEAVY_GROUP} --arg buffer:{bytes}")
@@ -73,7 +81,7 @@ pub struct Rig {
     save: Option<PathBuf>,
     /// The command to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_clstash"))]
-    clstash: PathBuf,
+    pub clstash: PathBuf,
     /// darktable's kernels [default: from `scripts/fetch darktable`]
     #[arg(long)]
     kernels: Option<PathBuf>,
