@@ -131,6 +131,12 @@ pub mod plumbing {
         pub use crate::event::{Build, Event, Kind, run_folder};
     }
 
+    /// Gives the drivers of an app that is about to be started their caches in `folder`.
+    pub fn move_driver_caches(app: &mut std::process::Command, folder: &std::path::Path) {
+        let names = crate::driver::all().filter_map(|driver| driver.cache.variable);
+        app.envs(names.map(|name| (name, folder)));
+    }
+
     /// Sets up the drivers' own caches for an app that is about to be started, and names the
     /// command to it.
     pub fn prepare_app(cache: &crate::Cache, app: &mut std::process::Command) {

@@ -86,8 +86,8 @@ impl CacheBuilder {
         self.setting("finish", spelling(when))
     }
 
-    /// The most worker processes that compile ahead of the app (`CLSTASH_JOBS`). With 0, nothing is
-    /// compiled ahead.
+    /// The most worker processes that compile ahead of the app, and threads that load ahead
+    /// (`CLSTASH_JOBS`). With 0, nothing is done ahead.
     pub fn jobs(self, most: usize) -> Self {
         self.setting("jobs", most.to_string())
     }

@@ -193,7 +193,9 @@ impl Presence {
                 .wait_for(file, WAIT_AT_EXIT.saturating_sub(started.elapsed()));
             event::record(
                 &engine.tiers,
-                Event::new(Kind::Waited).of("", file.key).began(began),
+                Event::new(Kind::Waited)
+                    .of("at the exit", file.key)
+                    .began(began),
             );
             if started.elapsed() > WAIT_AT_EXIT {
                 break;

@@ -67,6 +67,18 @@ impl StoredRecipe {
         self.step == Step::Build && self.source.is_none() && self.il.is_none()
     }
 
+    /// Whether its headers are equal to those of `other`, or are the same files after an edit.
+    pub fn has_headers_of(&self, other: &Self) -> bool {
+        let paths = |own: &Self| {
+            let folder = std::path::Path::new(&own.working_dir);
+            Vec::from_iter(own.files.keys().map(|path| folder.join(path)))
+        };
+        let mut parts = self.parts.iter().zip(&other.parts);
+        (self.program_digest == other.program_digest
+            || (self.embedded == other.embedded && paths(self) == paths(other)))
+            && parts.all(|(own, other)| own.has_headers_of(other))
+    }
+
     /// This recipe as it is in the archive `to`, once its files have been copied there.
     pub fn copied(&self, from: &Entry, to: &mut Entry) -> Result<Self, Damage> {
         let mut copy = self.clone();

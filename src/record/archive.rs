@@ -159,6 +159,18 @@ impl Record {
         Ok(id)
     }
 
+    /// Takes the program of `recipe` out of other apps' runs, if they have built it with other
+    /// headers. A record holds one version of each program, which must not pass for theirs.
+    pub fn disown_other_versions(&mut self, recipe: &StoredRecipe, app: &str) {
+        let id = ProgramId::of(recipe).whole;
+        let is_other = |own: &Program| !own.recipe.has_headers_of(recipe);
+        if self.programs.get(&id).is_some_and(is_other) {
+            for run in self.runs.iter_mut().filter(|run| run.app != app) {
+                run.compiles.retain(|own| own.program != id);
+            }
+        }
+    }
+
     /// Makes `run` the latest. It takes the place of an earlier run of the same app.
     pub fn add_run(&mut self, mut run: Run) {
         if let Some(index) = self.run_like(&run) {

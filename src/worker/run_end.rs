@@ -18,6 +18,7 @@ use crate::store::settings::Settings;
 
 /// A runner with nothing to do gets this long to remove its workers' folders.
 const TIME_TO_LEAVE: Duration = Duration::from_millis(500);
+const LOOKS_FOR_DEAD: usize = 10;
 
 /// The cache folders that the processes of one run have used.
 pub struct RunEnd {
@@ -42,16 +43,24 @@ impl RunEnd {
             })
         };
         let engines = Vec::from_iter(files.filter_map(engine_for));
+        let is_ours = |first: &Line| matches!(first, Line::Started { run: Some(run), .. } if run == folder.as_os_str());
+        let blame = |first: &Line| match first {
+            _ if !is_ours(first) => Blame::Unknown,
+            Line::Started { parent, .. } if *parent == std::process::id() && !has_crashed => {
+                Blame::Nothing
+            }
+            _ => Blame::Entries,
+        };
         for engine in &engines {
-            leftovers::clear_up(engine, |first| match first {
-                Line::Started { run, .. } if run.as_deref() != Some(folder.as_os_str()) => {
-                    Blame::Unknown
+            let files = || engine.tiers.writable().into_iter().flat_map(AppFile::all);
+            // A dead process seems alive while the runner looks at its file.
+            for _ in 0..LOOKS_FOR_DEAD {
+                leftovers::clear_up(engine, blame);
+                if !files().any(|file| file.lines().first().is_some_and(is_ours)) {
+                    break;
                 }
-                Line::Started { parent, .. } if *parent == std::process::id() && !has_crashed => {
-                    Blame::Nothing
-                }
-                _ => Blame::Entries,
-            });
+                std::thread::sleep(Duration::from_millis(2));
+            }
         }
         Self {
             folder: folder.into(),

@@ -12,7 +12,7 @@ fn it_outlives_eviction_and_a_kill() {
     let lab = lab();
     let killed = Started::new(app(&lab, "a.cl b.cl c.cl d.cl wait"));
     wait_until("it has built all", || {
-        lab.entries().len() == 4 && told(&lab, "Launched") > 0
+        told(&lab, "Uses") == 4 && told(&lab, "Launched") > 0
     });
     let app_id = rustix::process::Pid::from_raw(processes(&lab, "steps")[0] as i32).unwrap();
     rustix::process::kill_process(app_id, rustix::process::Signal::KILL).unwrap();

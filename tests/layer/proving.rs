@@ -16,8 +16,10 @@ fn a_proof_fails_with_the_cause_until_nothing_is_compiled() {
     let prove = || live(&lab, "--expect-hits --mode read-only", "keeps").attempt();
     assert_not_warm(&prove(), "probe: miss: first build");
     lab.clstash("build probe.cl").run();
-    assert_not_warm(&prove(), "the driver then compiled");
-    lab.empty_driver_cache();
+    // The driver's own cache must not let the second proof pass.
+    for _ in 0..2 {
+        assert_not_warm(&prove(), "the driver then compiled");
+    }
     live(&lab, "", "keeps").run();
     lab.empty_driver_cache();
     let warm = prove();

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Finish, Lab, Runtime};
+use crate::support::{Finish, Lab, Runtime, files_under, probe};
 use crate::{Setting, app, assert_fails, assert_has, project, rows};
 
 fn start(lab: &Lab, name: &str, n: i32) -> Command {
@@ -53,6 +53,31 @@ fn each_command_takes_one_app_and_lists_the_near_ones_for_a_wrong_name() {
         assert_fails(&mut wrong, 1, "the nearest names are blur");
     }
     assert_eq!(lab.entries().len(), 2);
+}
+
+#[test]
+fn an_app_is_not_given_anothers_copy_of_its_program_with_other_headers() {
+    let lab = Lab::new(Runtime::Rusticl);
+    for (name, value) in [("open", 1), ("private", 2)] {
+        let header = format!("#define N {value} // {name} text\n");
+        lab.write(format!("{name}/n.h"), header);
+        lab.write(
+            format!("{name}/k.cl"),
+            format!("#include \"n.h\"\n{}", probe("N")),
+        );
+        let mut app = lab.app(&format!("{name}/k.cl"));
+        app.env("CLSTASH_APP", name).run().gives(value);
+    }
+    assert_eq!(apps(&lab), ["private 1 1", "open 1 1"]);
+    for flag in ["", "--recipes-only"] {
+        lab.clstash(&format!("export out --app open {flag}")).run();
+        lab.clstash("import out --dir there").run();
+    }
+    let there = files_under(&lab.path("there"))
+        .into_iter()
+        .flat_map(std::fs::read);
+    let there = String::from_utf8_lossy(&there.flatten().collect::<Vec<_>>()).into_owned();
+    assert!(there.contains("open text") && !there.contains("private text"));
 }
 
 #[test]

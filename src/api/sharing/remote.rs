@@ -205,6 +205,12 @@ impl Transfer<'_> {
             if !listed.is_empty() {
                 listed.extend(app.keys.iter().flatten());
                 app.keys = Ok(listed);
+            } else if let Err(unknown) = &app.keys {
+                let hint = "the remote lists an app's entries once `push --app` has sent them";
+                return Err(Error::new(
+                    ErrorKind::NotFound,
+                    format!("{unknown}; {hint}"),
+                ));
             }
         }
         self.with_remote(Self::pull_from)

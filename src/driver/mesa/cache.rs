@@ -64,7 +64,12 @@ pub(super) fn prepare_app(app: &mut Command) -> Option<PathBuf> {
         FILES_SWITCH,
         environment::get(FILES_SWITCH).unwrap_or("1".into()),
     );
-    let named = environment::get(VARIABLE).or_else(|| environment::get("XDG_CACHE_HOME"));
+    let given = app.get_envs().find(|(name, _)| *name == VARIABLE);
+    let named = given.map_or_else(
+        || environment::get(VARIABLE),
+        |(_, own)| own.map(Into::into),
+    );
+    let named = named.or_else(|| environment::get("XDG_CACHE_HOME"));
     let in_home = || Some(Path::new(&environment::get("HOME")?).join(".cache"));
     let folder = named.map(PathBuf::from).or_else(in_home);
     folder.filter(|folder| folder.is_absolute())

@@ -33,7 +33,7 @@ as failed, and the rest are still rebuilt.
 
 --json prints from, name, devices, result (rebuilt, current, skipped or failed), key, state and reason.")]
 pub struct Args {
-    /// Rebuild only these; keys may be abbreviated [default: all, in read-only tiers too]
+    /// Rebuild only these; keys may be abbreviated [default: all, in CLSTASH_READ_DIRS too]
     #[arg(value_name = "KEY")]
     keys: Vec<String>,
     /// Rebuild only the programs of this app, as `clstash apps` names it

@@ -86,8 +86,8 @@ pub struct Scope {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Fail, naming each cause, if anything was compiled or no build was seen. Add `--mode
-    /// read-only`, so that a failed proof does not warm the cache for the next
+    /// Fail, naming each cause, if anything was compiled or no build was seen. The driver's own
+    /// cache starts empty. Add `--mode read-only`, so that a failed proof warms nothing
     #[arg(long)]
     expect_hits: bool,
     /// Have PoCL act as if it had N cores, by which it picks shapes; this warms the cache for a

@@ -48,24 +48,29 @@ impl HeaderWatch {
         // Closing a listener takes about 10 ms, so quiet folders go without one.
         let listens = !folders.is_empty() && (expects_changes || folders.values().any(is_busy));
         let listener = listens.then(|| Listener::start(folders.keys())).flatten();
+        if listener.is_some() {
+            // A change from just before would go unheard, and be taken for another machine's.
+            (folders.iter_mut()).for_each(|(path, own)| own.stamp = files::stamp_of(path));
+        }
         Self { folders, listener }
     }
 
     /// Whether some path may have led to another file at any time since the start.
     pub fn was_disturbed(self) -> bool {
-        let heard = self.listener.map(Listener::names).unwrap_or_default();
-        self.folders.iter().any(|(path, folder)| {
+        // The times are read first, so that every change that they show has been heard too.
+        let is_suspect = |(path, folder): (&PathBuf, &Folder)| {
             let may_have_changed = |(name, stamp): (&OsString, &Option<Stamp>)| {
                 stamp.is_none() || files::stamp_of_entry(&path.join(name)) != *stamp
             };
-            match heard.get(path) {
-                Some(changed) => folder.names.keys().any(|name| changed.contains(name)),
-                // Nothing is heard of what another machine does on a network drive.
-                None => {
-                    files::stamp_of(path) != folder.stamp
-                        && folder.names.iter().any(may_have_changed)
-                }
-            }
+            files::stamp_of(path) != folder.stamp && folder.names.iter().any(may_have_changed)
+        };
+        let suspects = Vec::from_iter(self.folders.iter().map(is_suspect));
+        let heard = self.listener.map(Listener::names).unwrap_or_default();
+        (self.folders.iter().zip(suspects)).any(|((path, folder), is_suspect)| {
+            // Nothing is heard of what another machine does on a network drive.
+            heard.get(path).map_or(is_suspect, |changed| {
+                folder.names.keys().any(|name| changed.contains(name))
+            })
         })
     }
 }

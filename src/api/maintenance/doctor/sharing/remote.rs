@@ -82,7 +82,7 @@ fn check_server(remote: &RemoteTier, backend: &dyn Backend, findings: &mut Findi
         Ok(_) => findings.ok(format_args!("{address} can be written")),
         Err(failure) if signs => findings.error(
             format_args!("{address} cannot be written: {failure}"),
-            "allow these credentials to write, or unset CLSTASH_SIGNING_KEY on a node that only reads",
+            "let these credentials write and the server store, or unset CLSTASH_SIGNING_KEY on a node that only reads",
         ),
         Err(failure) => findings.ok(format_args!("{address} cannot be written, which only `push` needs: {failure}")),
     }

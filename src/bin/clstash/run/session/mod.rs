@@ -43,6 +43,12 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
 
     let scratch = system::scratch_folder(&cache)?;
     let folder = summary::make_run_folder(&mut app, scratch.path())?;
+    if args.expect_hits {
+        // A driver's own cache would hide the code that the entries lack.
+        let caches = scratch.path().join("drivers");
+        std::fs::create_dir(&caches)?;
+        clstash::plumbing::move_driver_caches(&mut app, &caches);
+    }
     let trace = args.trace.as_deref().map(Trace::start).transpose()?;
     let mut loader_is_fit = true;
     if !is_off {
