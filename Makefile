@@ -1,4 +1,4 @@
-.PHONY: bench-fleet demo test test-s3 test-spirv test-mesa test-pocl7 test-cuda-loader test-differential
+.PHONY: bench-fleet demo test test-slow test-s3 test-spirv test-mesa test-pocl7 test-cuda-loader test-differential
 .PHONY: differential-rusticl differential-pocl differential-pocl7 differential-intel differential-memory differential-packages
 .PHONY: test-sycl test-pypi-pocl test-on test-gpu test-windows test-arm test-packages test-root package wheel
 
@@ -8,10 +8,18 @@ demo:
 	scripts/install-packages build
 	scripts/demo
 
-# Installs what the tests need, and runs them on PoCL and Rusticl.
+# These repeat a fault many times, crowd processes together, or run an outside suite.
+SLOW = crowds:: piglit:: corpus:: encodings:: every_spelling_of_an_include a_process_stopped_while_storing \
+	death_in_the_middle_of_a_first_store five_hundred_variants a_full_cache_does_not_make
+
+# Installs what the tests need, and runs all but the slow ones on PoCL and Rusticl.
 test:
 	scripts/install-packages build test
-	cargo test --locked --workspace --all-features --no-fail-fast
+	cargo test --locked --workspace --all-features --no-fail-fast -- $(SLOW:%=--skip %)
+
+# The slow tests, and those that need a small download. Needs micromamba.
+test-slow: test-s3 test-spirv test-cuda-loader
+	cargo test --locked --workspace --all-features --no-fail-fast --tests -- $(SLOW)
 
 # The S3 tests, against SeaweedFS. Needs micromamba.
 test-s3:
