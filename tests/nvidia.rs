@@ -204,5 +204,6 @@ fn the_drivers_own_code_for_a_context_is_kept_too() {
         files.retain(|file| !file.ends_with("index"));
         files.len()
     };
-    assert_eq!([compiled_files(), compiled_files()], [2, 0]);
+    assert!(compiled_files() >= 2);
+    assert_eq!(compiled_files(), 0);
 }

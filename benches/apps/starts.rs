@@ -151,7 +151,10 @@ impl Starts {
         let (is_same, compiles) = (self.outputs.len() == 1, self.compiles[1]);
         let output = if is_same { "unchanged" } else { "differs" };
         let count = |name: &str| self.summary[name].as_u64().unwrap_or(0);
-        let (hits, others) = (count("hits"), count("misses") + count("bypasses"));
+        // An app's own binaries bypass the cache where the driver has nothing to add to them.
+        let final_binaries = count("own_binaries").min(count("bypasses"));
+        let hits = count("hits") + final_binaries;
+        let others = count("misses") + count("bypasses") - final_binaries;
         let (cold, later) = (median(&self.cold), median(&self.later));
         let mut verdicts = vec![
             Verdict::that(named("output"), output, "unchanged", is_same),

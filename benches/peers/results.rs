@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::contender::{CLSTASH, State};
+use crate::contender::{BOOST, CLSTASH, DRIVER, PLAIN, State};
 use crate::rig::chart::{Bar, Panel, times};
 use crate::rig::{Workload, measurement, print_table, time};
 
@@ -53,13 +53,20 @@ impl Contest {
                 states.map(|state| self.samples(state).nth(place).map(cell).unwrap_or_default()),
             )
         });
-        let against_fastest = states.map(|state| {
-            let mut peers = self.medians(state);
-            let ours = peers.pop().unwrap_or(f64::NAN);
-            let fastest = peers.into_iter().fold(f64::INFINITY, f64::min);
-            format!("{:.2}×", ours / fastest)
-        });
-        let rows = measured.chain([row("clstash over the fastest other", against_fastest)]);
+        // Samples of one turn lie close in time, so their ratio holds on a machine that drifts.
+        let against = |name: &&str| {
+            let place = self.rows.iter().position(|row| row.0 == *name)?;
+            let ratio = |state| {
+                let all = Vec::from_iter(self.samples(state));
+                let ratios = all[all.len() - 1]
+                    .iter()
+                    .zip(all[place])
+                    .map(|(ours, theirs)| ours / theirs);
+                format!("{:.2}×", median(&Vec::from_iter(ratios)))
+            };
+            Some(row(&format!("clstash over {name}"), states.map(ratio)))
+        };
+        let rows = measured.chain([DRIVER, PLAIN, BOOST].iter().filter_map(against));
         let titles = [
             "Cache",
             "First run, to its exit",

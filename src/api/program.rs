@@ -61,11 +61,8 @@ impl Program {
     /// # Errors
     /// As [`kernel_info`](Self::kernel_info).
     pub fn kernel_names(&self) -> Result<Vec<&str>> {
-        Ok(self
-            .kernel_info()?
-            .iter()
-            .map(|kernel| kernel.name.as_str())
-            .collect())
+        let kernels = self.built.kernels()?.iter();
+        Ok(kernels.map(|kernel| kernel.name.as_str()).collect())
     }
 
     /// Each kernel's name, attributes and arguments, as the source build gave them.
@@ -73,7 +70,7 @@ impl Program {
     /// # Errors
     /// If nothing is stored, so that the driver has to be asked, and it fails.
     pub fn kernel_info(&self) -> Result<&[KernelInfo]> {
-        self.built.kernels()
+        self.built.described_kernels()
     }
 
     /// Its name in logs and listings.

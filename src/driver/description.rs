@@ -71,6 +71,9 @@ pub(crate) struct Binaries {
     pub keep_constants: bool,
     /// Whether a program has no argument info if it is linked from objects that were loaded.
     pub objects_lose_arguments: bool,
+    /// Whether they tell all that a source build does of its kernels. It is set where asking would
+    /// compile each kernel, so that an app's miss stores only their names.
+    pub describe_kernels: fn(&DeviceSet) -> bool,
     /// What else a binary would not tell of a program with this recipe.
     pub lose: fn(&Recipe) -> Option<&'static str>,
     /// A binary with no code, if the first one that a process loads is slow whatever it holds.
@@ -175,6 +178,7 @@ impl Binaries {
     pub(super) const DEFAULT: Self = Self {
         keep_constants: false,
         objects_lose_arguments: false,
+        describe_kernels: |_| false,
         lose: |_| None,
         for_warm_up: None,
     };

@@ -36,6 +36,11 @@ impl Target {
         self.code().generic_variant().is_some()
     }
 
+    /// Whether a loaded program is asked about its kernels, in place of its entry.
+    pub fn describes_loaded_kernels(&self) -> bool {
+        (self.driver.binaries.describe_kernels)(self)
+    }
+
     /// Whether a worker has anything to add to `entry`.
     pub fn has_work_for(&self, entry: &Entry, needs: &Needs) -> bool {
         entry.summary.state == EntryState::Pending

@@ -76,7 +76,7 @@ impl Attempt {
             key,
             program: self.program_id(),
             is_hit,
-            began: self.began,
+            began: built.began,
             ended: SystemTime::now(),
             refreshed: entry.metadata.refreshed,
             folders: places.iter().filter_map(folder).collect(),
@@ -85,7 +85,7 @@ impl Attempt {
             return;
         }
         let driver = self.request.target.driver;
-        let mut watch = Watch::new(engine.tiers.clone(), entry, driver, places, self.began);
+        let mut watch = Watch::new(engine.tiers.clone(), entry, driver, places, built.began);
         if is_hit {
             let report = engine.ledger.listener(&self.request.name, key, self.began);
             let presence = self.presence.clone();

@@ -56,12 +56,13 @@ pub(crate) struct BuiltProgram {
     stored: Mutex<Option<(Arc<Entry>, Option<PathBuf>)>>,
     unstored: Option<Arc<Entry>>,
     kernels: OnceLock<Vec<KernelInfo>>,
+    described: OnceLock<Vec<KernelInfo>>,
     /// The kernels that the app has created, on a driver whose code is generated for those alone.
     created: Mutex<BTreeSet<String>>,
     /// The id of the process that waits for a worker when it drops this, or 0. It is an id and not
     /// a flag, so that the child of a `fork` does not wait too.
     awaited_by: AtomicU32,
-    /// When the build began.
+    /// When the driver began to work on it, or earlier.
     pub(super) began: SystemTime,
     engine: Arc<Engine>,
 }
@@ -84,6 +85,7 @@ impl BuiltProgram {
             stored: Mutex::default(),
             unstored: None,
             kernels: OnceLock::new(),
+            described: OnceLock::new(),
             created: Mutex::default(),
             awaited_by: AtomicU32::new(0),
             began,
@@ -134,7 +136,21 @@ impl BuiltProgram {
         self.request.target.logs(&self.logs)
     }
 
-    /// The kernels as the source build described them. An object or library has none.
+    /// The kernels as the source build described them, even if the driver must be asked for that.
+    pub fn described_kernels(&self) -> Result<&[KernelInfo]> {
+        let listed = self.kernels()?;
+        if listed.is_empty() || !self.request.target.describes_loaded_kernels() {
+            return Ok(listed);
+        }
+        if let Some(described) = self.described.get() {
+            return Ok(described);
+        }
+        let mut all = self.handle()?.describe_kernels()?;
+        all.sort_by_cached_key(|kernel| listed.iter().position(|own| own.name == kernel.name));
+        Ok(self.described.get_or_init(|| all))
+    }
+
+    /// The kernels as the entry lists them, perhaps by name alone. An object or library has none.
     pub fn kernels(&self) -> Result<&[KernelInfo]> {
         if let Some(kernels) = self.kernels.get() {
             return Ok(kernels);

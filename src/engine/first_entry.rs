@@ -39,6 +39,7 @@ pub(crate) fn recipe_only(request: &Request, keyed: &Keyed) -> Entry {
 
 /// The recipe with what the compile told of the program. It has no binaries yet.
 pub(super) fn describe(
+    engine: &Engine,
     request: &Request,
     keyed: &Keyed,
     compiled: &CompilerOutput,
@@ -50,7 +51,14 @@ pub(super) fn describe(
     entry.summary.compile_ms = measured_ms.min(request.predicted_ms.unwrap_or(f64::MAX));
     (entry.metadata.logs, entry.metadata.salt) = (compiled.logs.clone(), salt.into());
     if request.recipe.is_executable() {
-        entry.set_kernels(&compiled.handle.describe_kernels()?);
+        let is_app = !engine.is_worker && !engine.queue.is_command();
+        let names = (is_app && request.target.describes_loaded_kernels())
+            .then(|| compiled.handle.kernel_names());
+        // An app will create its only kernel, so that compile is not wasted.
+        match names.transpose()?.filter(|names| names.len() > 1) {
+            Some(names) => entry.name_kernels(names),
+            None => entry.set_kernels(&compiled.handle.describe_kernels()?),
+        }
     }
     match &request.header_tree {
         Some(tree) => header_tree::with_apps_paths(&entry, tree),
@@ -98,7 +106,7 @@ pub(crate) fn fresh_entry(
         let why = "a header changed during the compile";
         return Err(Unrepeated::OtherHeaders(why.into()));
     }
-    let mut entry = describe(request, &keyed, &compiled, salt)?;
+    let mut entry = describe(engine, request, &keyed, &compiled, salt)?;
     add_binaries(engine, request, &compiled.handle, &mut entry, began, true)?;
     Ok(entry)
 }

@@ -120,6 +120,7 @@ fn serve(
     remote_queue::entry_used(&engine.tiers, attempt.key(), Some(&found.entry));
     let (handle, places) = loaded.map(|own| (own.handle, own.places)).unzip();
     let mut built = attempt.program(handle);
+    built.began = batch.as_ref().map_or(attempt.began, |own| own.began);
     (built.is_hit, built.batch) = (true, batch);
     built.logs = logs_for(&found.entry, &attempt.keyed.includes);
     let entry = built.set_entry(found.entry, found.path);

@@ -119,7 +119,7 @@ pub(super) fn miss(
         let outcome = outcome.and("it loads again now, and so is kept");
         return Ok(unstored(attempt, compiled, outcome));
     }
-    let mut entry = match describe(request, &attempt.keyed, &compiled, &salt) {
+    let mut entry = match describe(engine, request, &attempt.keyed, &compiled, &salt) {
         Ok(entry) => entry,
         Err(error) => {
             return Ok(unstored(

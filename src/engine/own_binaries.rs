@@ -26,7 +26,6 @@ use crate::entry::{Entry, EntryState};
 use crate::launch_code::load::restore_all;
 use crate::launch_code::place::{self, Place};
 use crate::recipe::Input;
-use crate::recipe::kernel_info::KernelInfo;
 use crate::store::folder::{Kind, Wait};
 use crate::store::remote_queue;
 use crate::store::settings::Mode;
@@ -147,7 +146,7 @@ impl Prepared {
             return None;
         };
         if let Some(store) = engine.tiers.writable().filter(|_| is_new) {
-            name_kernels(&mut found.entry, kernel_names());
+            found.entry.name_kernels(kernel_names());
             match engine.tiers.put(&found.entry) {
                 Ok(_) => found.path = Some(store.path(Kind::Entry, &key)),
                 Err(error) => outcome = not_stored(&attempt, outcome, &error),
@@ -192,7 +191,7 @@ pub(crate) fn move_to(engine: &Engine, earlier: &Entry, target: &Target) -> Resu
         .load(&request.recipe, &binaries)
         .map_err(|error| unfit(&error))?;
     let mut entry = new_entry(&request, &keyed, &binaries);
-    name_kernels(&mut entry, program.kernel_names()?);
+    entry.name_kernels(program.kernel_names()?);
     engine.tiers.put(&entry)?;
     Ok((entry, true))
 }
@@ -271,15 +270,4 @@ fn new_entry(request: &Request, keyed: &Keyed, binaries: &[&[u8]]) -> Entry {
         entry.set_binary(name, binary.to_vec());
     }
     entry
-}
-
-/// A binary tells nothing of its kernels but their names.
-fn name_kernels(entry: &mut Entry, names: Vec<String>) {
-    let named = |name| KernelInfo {
-        name,
-        attributes: String::new(),
-        argument_count: 0,
-        arguments: None,
-    };
-    entry.set_kernels(&Vec::from_iter(names.into_iter().map(named)));
 }

@@ -52,6 +52,8 @@ struct Forecast {
 /// Programs that wait to be asked for. The programs that were served from it keep it alive, so it
 /// never holds a context that the app has finished with.
 pub(super) struct Batch {
+    /// What a driver has compiled for these programs, it has written since then.
+    pub began: SystemTime,
     engine: Arc<Engine>,
     target: Target,
     ready: Mutex<HashMap<Key, Ready>>,
@@ -109,7 +111,7 @@ pub(super) fn take(
 /// Releases the programs that wait, since the driver may count them among a context's references.
 #[cfg(feature = "layer")]
 pub(crate) fn discard() {
-    let batch = host::lock_unless_in_dlopen(&FORECAST).and_then(|own| own.batch.upgrade());
+    let batch = FORECAST.try_lock().ok().and_then(|own| own.batch.upgrade());
     batch.inspect(|own| lock(&own.ready).clear());
 }
 
@@ -145,6 +147,7 @@ impl Forecast {
         let size = (self.used + 2 * threads).min(MOST_AT_ONCE);
         let next = Vec::from_iter(keys.drain(..keys.len().min(start + size)).skip(start));
         let batch = Arc::new(Batch {
+            began: SystemTime::now(),
             engine: engine.clone(),
             target: target.clone(),
             ready: Mutex::default(),

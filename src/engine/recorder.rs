@@ -130,8 +130,7 @@ fn describe(tiers: &Tiers, record: &mut Record, app: &str, lines: &[Line]) -> Re
             is_shipped: used.is_hit
                 && (shipped.contains(&id.source) || !entry.metadata.origins.is_empty()),
         };
-        record.disown_other_versions(&program.recipe, app);
-        let id = record.add_program(program, &entry)?;
+        let id = record.add_built(app, program, &entry)?;
         let build = Compile::new(id, None, Some(entry.summary.compile_ms as u32));
         timed.push((build, Some(used.began), used.ended));
         for launch in launches_of(&entry) {

@@ -208,6 +208,17 @@ impl Entry {
         self.set_json(KERNELS, &kernels);
     }
 
+    /// Lists kernels of which only the names are known.
+    pub fn name_kernels(&mut self, names: Vec<String>) {
+        let named = |name| KernelInfo {
+            name,
+            attributes: String::new(),
+            argument_count: 0,
+            arguments: None,
+        };
+        self.set_kernels(&Vec::from_iter(names.into_iter().map(named)));
+    }
+
     /// The source build's work-group info on each of the summary's devices.
     pub fn limits(&self) -> Result<Vec<Vec<KernelLimits>>, Damage> {
         self.json(LIMITS)

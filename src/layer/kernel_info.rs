@@ -1,6 +1,7 @@
 //! Questions about a kernel whose answers a binary forgets, or that would give the hidden program away.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use opencl_sys::*;
 
@@ -25,6 +26,12 @@ pub(super) fn position(kernel: cl_kernel, hidden: &HiddenProgram) -> Option<usiz
     described.position(|kernel| kernel.name.as_bytes() == name)
 }
 
+/// A listed kernel's hidden program, unless the driver's own answers about the kernel are right.
+fn described_by_entry(kernel: cl_kernel) -> Option<Arc<HiddenProgram>> {
+    let hidden = registry::kernel(kernel)?.hidden;
+    (!hidden.target().describes_loaded_kernels()).then_some(hidden)
+}
+
 pub(super) unsafe fn kernel_info(
     kernel: cl_kernel,
     name: cl_kernel_info,
@@ -37,7 +44,7 @@ pub(super) unsafe fn kernel_info(
     let answer = guarded(|| match name {
         CL_KERNEL_PROGRAM => Some(reply.value(registry::kernel(kernel)?.program())),
         CL_KERNEL_ATTRIBUTES => {
-            let hidden = registry::kernel(kernel)?.hidden;
+            let hidden = described_by_entry(kernel)?;
             let described = &hidden.kernels()[position(kernel, &hidden)?];
             Some(reply.text(described.attributes.as_bytes()))
         }
@@ -89,7 +96,7 @@ pub(super) unsafe fn argument_info(
     // SAFETY: these are the arguments of a query.
     let reply = unsafe { Reply::new(size, value, size_out) };
     let answer = guarded(|| {
-        let hidden = registry::kernel(kernel)?.hidden;
+        let hidden = described_by_entry(kernel)?;
         let place = position(kernel, &hidden).filter(|_| hidden.rebuilt().is_none())?;
         let described = &hidden.kernels()[place];
         if index >= described.argument_count {

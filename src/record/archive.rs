@@ -159,16 +159,24 @@ impl Record {
         Ok(id)
     }
 
-    /// Takes the program of `recipe` out of other apps' runs, if they have built it with other
-    /// headers. A record holds one version of each program, which must not pass for theirs.
-    pub fn disown_other_versions(&mut self, recipe: &StoredRecipe, app: &str) {
-        let id = ProgramId::of(recipe).whole;
-        let is_other = |own: &Program| !own.recipe.has_headers_of(recipe);
+    /// As [`add_program`](Self::add_program), for a program that `app` has built. A record holds one
+    /// version of each, so other apps' runs lose it if they have built it with other headers.
+    pub fn add_built(
+        &mut self,
+        app: &str,
+        mut program: Program,
+        files: &Entry,
+    ) -> Result<Digest, Damage> {
+        program.recipe = program.recipe.copied(files, &mut self.files)?;
+        let id = ProgramId::of(&program.recipe).whole;
+        let is_other = |own: &Program| !own.recipe.has_headers_of(&program.recipe);
         if self.programs.get(&id).is_some_and(is_other) {
             for run in self.runs.iter_mut().filter(|run| run.app != app) {
                 run.compiles.retain(|own| own.program != id);
             }
         }
+        self.programs.insert(id, program);
+        Ok(id)
     }
 
     /// Makes `run` the latest. It takes the place of an earlier run of the same app.

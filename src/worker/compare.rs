@@ -154,7 +154,11 @@ fn compare(
         );
         new.retain(|name, code| second.get(name) == Some(code));
     }
-    let difference = match fresh.kernels()? == stored[0].kernels()? {
+    let has_same_kernels = match target.describes_loaded_kernels() {
+        true => fresh.kernel_names() == stored[0].kernel_names(),
+        false => fresh.kernels()? == stored[0].kernels()?,
+    };
+    let difference = match has_same_kernels {
         true => differing(&new).map(|name| format!("a fresh compile gives other code for {name}")),
         false => Some("a fresh compile has other kernels or arguments".into()),
     };

@@ -81,6 +81,23 @@ fn under_run_each_program_gets_the_code_of_its_own_created_kernels() {
 }
 
 #[test]
+fn a_miss_compiles_no_kernel_that_the_app_leaves_unused() {
+    let lab = lab_with(1);
+    let unused = |n| format!("kernel void unused{n}(global int *out) {{ out[{n}] = 3; }}");
+    lab.write("k.cl", probe("1") + &String::from_iter((0..8).map(unused)));
+    let app = lab.compile_c("operating/programs.c", &["-lOpenCL"]);
+    let compiled = ["off", "on"].map(|mode| {
+        lab.empty_driver_cache();
+        let mut app = lab.command(&app);
+        app.env("OPENCL_LAYERS", support::layer())
+            .env("CLSTASH_MODE", mode);
+        assert_eq!(app.args(["k.cl", "probe"]).run().stdout, "1 ");
+        restored_and_compiled(&lab).1.len()
+    });
+    assert_eq!(compiled[0], compiled[1]);
+}
+
+#[test]
 fn a_binary_that_the_app_keeps_gets_code_too() {
     let lab = lab_with(4);
     let keeper = lab.compile_c("layer/apps/keeper.c", &["-pthread", "-lOpenCL", "-ldl"]);

@@ -65,6 +65,7 @@ impl Player {
         }
         command
             .env("CLSTASH_DIR", folder.join("cache"))
+            .env_remove("CLSTASH_JOBS")
             .env("CLSTASH_LOG", "info")
             .env("POCL_MAX_PTHREAD_COUNT", "2")
             .envs(set_up.variables.clone())

@@ -169,6 +169,8 @@ fn declaration(kernel: &KernelInfo) -> String {
     let declared = |argument: &ArgumentInfo| format!("{} {}", argument.type_name, argument.name);
     let arguments = match &kernel.arguments {
         Some(arguments) => arguments.iter().map(declared).collect(),
+        // Only the name is known, since a kernel with no arguments has an empty list.
+        None if kernel.argument_count == 0 => return kernel.name.clone(),
         None => vec!["_".to_owned(); kernel.argument_count.min(256) as usize],
     };
     let (name, arguments) = (&kernel.name, arguments.join(", "));
