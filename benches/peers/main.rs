@@ -102,6 +102,7 @@ fn measure(args: &Args) -> anyhow::Result<Vec<Contest>> {
                 workload,
                 platform: contender::describe(runtime)?,
                 programs: 0,
+                cold_programs: 0,
                 rows: Vec::new(),
                 remarks: absent.clone(),
             };
@@ -171,7 +172,7 @@ fn hold(
     if case.has_one_core {
         contest.remarks.insert("Each process had one core".into());
     }
-    contest.programs = case.files.len();
+    (contest.programs, contest.cold_programs) = (case.files.len(), cold.files.len());
     contest.rows = Vec::from_iter(
         contenders
             .iter()

@@ -15,6 +15,8 @@ pub struct Contest {
     /// The driver and the device.
     pub platform: String,
     pub programs: usize,
+    /// How many of them a cold start builds.
+    pub cold_programs: usize,
     /// For each contender, clstash last: its samples in each [`State`], in milliseconds.
     pub rows: Vec<(String, [Vec<f64>; 4])>,
     /// What could not run, or ran in a way that a reader should know of.
@@ -22,9 +24,9 @@ pub struct Contest {
 }
 
 impl Contest {
-    fn title(&self) -> String {
+    fn title(&self, programs: usize) -> String {
         match self.workload {
-            Workload::Darktable => format!("Building {} of darktable's programs", self.programs),
+            Workload::Darktable => format!("Building {programs} of darktable's programs"),
             Workload::FirstResult => "The first result of a heavy kernel".into(),
         }
     }
@@ -44,7 +46,7 @@ impl Contest {
     }
 
     pub fn print(&self) {
-        println!("## {}: {}\n", self.title(), self.platform);
+        println!("## {}: {}\n", self.title(self.programs), self.platform);
         let states = [State::First, State::Upgraded, State::Empty, State::Filled];
         let row = |name: &str, [a, b, c, d]: [String; 4]| [name.to_owned(), a, b, c, d];
         let measured = self.rows.iter().enumerate().map(|(place, (name, _))| {
@@ -85,17 +87,15 @@ impl Contest {
     }
 
     pub fn panels(&self) -> [Panel; 3] {
+        let cold = ("The whole process", self.cold_programs);
+        let warm = ("The builds", self.programs);
         [
-            (State::First, "the very first start", "The whole process"),
-            (
-                State::Upgraded,
-                "after a driver upgrade",
-                "The whole process",
-            ),
-            (State::Empty, "warm, in a fresh container", "The builds"),
+            (State::First, "the very first start", cold),
+            (State::Upgraded, "after a driver upgrade", cold),
+            (State::Empty, "warm, in a fresh container", warm),
         ]
-        .map(|(state, start, timed)| Panel {
-            title: format!("{}: {start}", self.title()),
+        .map(|(state, start, (timed, programs))| Panel {
+            title: format!("{}: {start}", self.title(programs)),
             subtitle: format!("{timed}, with {}", self.platform),
             bars: self.bars(state),
         })

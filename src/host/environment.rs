@@ -118,6 +118,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 }
 
 /// Takes note of the variables as they are now, so that a later change is seen.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) fn take_note() {
     drop(History::now());
 }

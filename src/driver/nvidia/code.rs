@@ -76,6 +76,7 @@ impl Code for Cubins {
         Some(context_code::inside(cache.into()))
     }
 
+    #[cfg(target_os = "linux")]
     fn context_code(&self) -> Option<StartUpCode> {
         context_code::in_use()
     }

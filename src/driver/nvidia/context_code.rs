@@ -19,6 +19,7 @@ pub(super) fn inside(root: PathBuf) -> StartUpCode {
     }
 }
 
+#[cfg(target_os = "linux")]
 pub(super) fn in_use() -> Option<StartUpCode> {
     let is_driver = |path: &PathBuf| path.to_string_lossy().contains("libnvidia-opencl");
     let is_loaded = crate::host::library_paths().iter().any(is_driver);
