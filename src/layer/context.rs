@@ -33,7 +33,12 @@ fn apps_count(context: cl_context) -> Option<cl_uint> {
     let hidden = registry::lock().hidden_programs(context);
     let mut builds = registry::lock().own_builds(context);
     builds.extend(hidden.iter().map(|own| own.built().clone()));
-    let held = &builds.first()?.request.target.context;
+    let failures = registry::lock().failures(context);
+    let targets = builds.iter().map(|own| &own.request.target);
+    let held = &(targets
+        .chain(failures.iter().map(|own| &own.target))
+        .next()?)
+    .context;
     let mut distinct = BTreeMap::new();
     builds.iter().for_each(|own| gather(&**own, &mut distinct));
     let count = || {
@@ -56,7 +61,7 @@ fn apps_count(context: cl_context) -> Option<cl_uint> {
     let counts_programs = count()? > total;
     let recompiled = hidden.iter().filter_map(|own| own.recompiled()).count();
     let programs = recompiled + distinct.values().filter(|&&loaded| loaded).count();
-    let ours = distinct.len() + if counts_programs { programs } else { 0 };
+    let ours = distinct.len() + failures.len() + if counts_programs { programs } else { 0 };
     Some(total.saturating_sub(ours as cl_uint))
 }
 

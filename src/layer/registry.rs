@@ -175,6 +175,12 @@ impl Registry {
         let inside = programs.filter(|program| program.context == context.addr());
         inside.filter_map(|p| p.hidden.clone()).collect()
     }
+
+    pub fn failures(&self, context: cl_context) -> Vec<Arc<Failure>> {
+        let programs = self.programs.values();
+        let inside = programs.filter(|program| program.context == context.addr());
+        inside.filter_map(|p| p.failure.clone()).collect()
+    }
 }
 
 impl Program {

@@ -35,7 +35,8 @@ fn stats_count_by_cause_until_they_are_zeroed() {
 #[test]
 fn stats_are_exact_when_processes_build_at_once_and_the_log_rotates() {
     const PROCESSES: usize = 4;
-    const BUILDS: usize = 80;
+    // So many fill a lane of the journal even if each process keeps to its own.
+    const BUILDS: usize = 200;
     let lab = project(Runtime::Rusticl);
     std::thread::scope(|scope| {
         for _ in 0..PROCESSES {

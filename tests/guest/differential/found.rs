@@ -10,6 +10,9 @@ const REWRITTEN: &str = "context 0,create 0 plain.cl 1,\
      build 0 - - =-g%20%20-cl-denorms-are-zero%20-cl-uniform-work-group-size%20-D%20%20N=2%20-I%20-g%20,\
      ask-build 0 0,end";
 
+/// A failure that is remembered holds the context too.
+const FAILED: &str = "context 0,create 2 broken.cl 1,build 2 - - =,ask-context,end";
+
 pub const ON_POCL_7: &[&str] = &[
     MALFORMED,
     REWRITTEN,
@@ -18,6 +21,7 @@ pub const ON_POCL_7: &[&str] = &[
 ];
 
 pub const ON_POCL: &[&str] = &[
+    FAILED,
     MALFORMED,
     REWRITTEN,
     "context 0,create 3 plain.cl 1,compile 3 - - -,link 0 - - - 3,build 0 - f =-DN=9,ask-build 0 0,\
@@ -46,6 +50,7 @@ pub const ON_RUSTICL: &[&str] = &[
 ];
 
 pub const ON_INTEL: &[&str] = &[
+    FAILED,
     // An object that hit is linked for the first time.
     "context 0,create 3 plain.cl 1,compile 3 - - -,create 3 plain.cl 1,compile 3 - - -,link 0 - - - 3,\
      kernel 0 0 probe,ask-kernel 0 0,end",
