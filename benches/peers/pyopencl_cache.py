@@ -48,7 +48,9 @@ def main(files: str, folder: str, *launch: str) -> None:
     interposer = Interposer()
 
     started = perf_counter()
-    programs = [interposer.build(context, Path(own), folder) for own in files.split(":")]
+    programs = [
+        interposer.build(context, Path(own), folder) for own in files.split(":")
+    ]
     if launch:
         kernel = cl.Kernel(programs[-1], name)
         kernel.set_arg(0, buffer)
