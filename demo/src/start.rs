@@ -48,7 +48,8 @@ pub fn run(way: &str, programs: u32, kept: &Path, device: &DeviceInfo) -> Result
     let (cache, saved) = (cache_in(kept)?, kept.join("binary"));
     for number in 0..programs {
         let body = SOURCE.replace("STAGES_16(0)", &format!("STAGES_{stages}(0)"));
-        let source = format!("// Program {number}.\n{body}");
+        // PoCL would compile only once for sources that differ in a comment.
+        let source = format!("constant uint program = {number};\n{body}");
         if way == "clstash" {
             let program = cache.program(&context).source(source).build()?;
             launch(&*program.kernel("heavy")?)?;
