@@ -4,7 +4,6 @@ use std::ffi::{CStr, CString};
 
 use opencl_sys::*;
 
-use super::hidden::options_as_reported;
 use super::reply::Reply;
 use crate::common::error::Error;
 use crate::engine::Target;
@@ -48,11 +47,9 @@ impl Failure {
 
     /// `None` if only the driver knows the answer, once it has failed on the app's own program.
     pub fn answer(&self, device: cl_device_id, name: cl_uint, reply: Reply) -> Option<cl_int> {
-        let options = self.options.as_deref().unwrap_or_default();
         Some(match name {
             _ if device != self.target.devices[0].raw() => return None,
             CL_PROGRAM_BUILD_STATUS => reply.value::<cl_build_status>(CL_BUILD_ERROR),
-            CL_PROGRAM_BUILD_OPTIONS => reply.text(&options_as_reported(&self.target, options)),
             CL_PROGRAM_BUILD_LOG => reply.text(self.log.as_bytes()),
             _ => return None,
         })

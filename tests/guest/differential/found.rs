@@ -43,6 +43,8 @@ pub const ON_POCL: &[&str] = &[
 ];
 
 pub const ON_RUSTICL: &[&str] = &[
+    // A build that fails leaves no options.
+    "context 0,create 1 broken.cl 1,build 1 - - =-DN=9,ask-build 1 0,end",
     MALFORMED,
     // The app's own program is built, compiled and built again.
     "context 0,create 0 kernels.cl 2,build 0 - - =,compile 0 - - =-DN=9,ask-build 0 0,build 0 - - -,\
