@@ -11,6 +11,15 @@ use crate::store::folder::platform::{self, Access};
 /// Starts the name of a file that is being restored.
 pub(super) const TEMPORARY: &str = ".clstash-";
 
+/// Writes the files inside `binary` to the driver's cache, if that has none of them yet. The driver
+/// would do the same, and wait for the disk after each.
+#[cfg(feature = "layer")]
+pub(crate) fn unpack(target: &crate::driver::Target, binary: &[u8]) -> Option<()> {
+    let files = Some(target.code().files_in(binary)).filter(|own| !own.is_empty())?;
+    let folder = (target.code_folder(0, binary)).filter(|own| !own.root().exists())?;
+    restore_every(&*folder, files).ok()
+}
+
 /// Restores those of `files` that a launch in this process may need.
 pub(crate) fn restore<'a>(
     folder: &dyn CodeFolder,

@@ -7,13 +7,16 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 
-use super::build_call::{self, BuildCall};
+use super::build_call::{self, BuildCall, list};
 use super::registry::{self, OwnBinaries};
-use super::{ENGINE, guarded, program_info, reply};
+use super::{ENGINE, guarded, program_info, reply, table};
 use crate::common::outcome::{Cause, Reason};
+use crate::driver::{self, Target};
 use crate::engine::{BuiltProgram, own_binaries};
-use crate::opencl::{Device, Handle};
+use crate::launch_code::restore;
+use crate::opencl::{Api, Context, Device, Handle};
 use crate::recipe::{Input, Step};
+use crate::store::settings::Mode;
 
 pub(super) unsafe fn create(
     context: cl_context,
@@ -25,6 +28,8 @@ pub(super) unsafe fn create(
     status: *mut cl_int,
 ) -> cl_program {
     // SAFETY: these are the app's own arguments.
+    guarded(|| unsafe { unpack(context, count, lengths, binaries) });
+    // SAFETY: the same.
     let program = unsafe {
         next!(clCreateProgramWithBinary(
             context, count, devices, lengths, binaries, statuses, status
@@ -45,6 +50,29 @@ pub(super) unsafe fn create(
         earlier.map(drop)
     });
     program
+}
+
+/// Unpacks the binaries in the driver's place.
+///
+/// # Safety
+/// The arguments are those of `clCreateProgramWithBinary`.
+unsafe fn unpack(
+    context: cl_context,
+    count: cl_uint,
+    lengths: *const usize,
+    binaries: *const *const c_uchar,
+) -> Option<()> {
+    matches!(ENGINE.settings.mode, Mode::On | Mode::ReadOnly).then_some(())?;
+    // SAFETY: each array has `count` items, each binary has its length, and the context is live.
+    unsafe {
+        for (bytes, length) in list(count, binaries)?.iter().zip(list(count, lengths)?) {
+            let bytes = (!bytes.is_null()).then(|| from_raw_parts(*bytes, *length))?;
+            driver::all().find(|own| !own.code.files_in(bytes).is_empty())?;
+            let context = Context::retain(Api::Table(table::next()), context).ok()?;
+            restore::unpack(&Target::new(context.into(), None).ok()?, bytes);
+        }
+    }
+    Some(())
 }
 
 /// Has the driver `build` a program that is not listed, and gives its status.

@@ -26,6 +26,24 @@ fn a_saved_binary_gets_the_code_that_its_source_launched() {
     assert_eq!(keeper(&lab, 9), ([1, 0, 0], 0));
 }
 
+/// PoCL waits for the disk after each file that it unpacks itself. Ours are dated 1970.
+#[test]
+fn the_driver_is_spared_unpacking_a_saved_binary() {
+    let lab = lab();
+    keeper(&lab, 9);
+    lab.empty_driver_cache();
+    keeper(&lab, 9);
+    let mut files = support::files_under(&lab.driver_cache());
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|own| own == "bc" || own == "so")
+    });
+    let written = files
+        .iter()
+        .map(|own| own.metadata().unwrap().modified().unwrap());
+    assert_eq!(Vec::from_iter(written), [std::time::UNIX_EPOCH; 3]);
+}
+
 #[test]
 fn a_binary_from_elsewhere_is_used_as_given_and_learned() {
     let lab = lab();
