@@ -38,6 +38,24 @@ fn a_proof_fails_with_the_cause_until_nothing_is_compiled() {
 }
 
 #[test]
+fn a_proof_holds_where_the_temporary_folder_may_hold_no_code() {
+    let lab = lab_with_probe(Runtime::Pocl);
+    live(&lab, "", "keeps").run();
+    let proof = live(&lab, "--expect-hits", "keeps");
+    let script = r#"mkdir "$TMPDIR" && mount -t tmpfs -o noexec none "$TMPDIR" && exec "$0" "$@""#;
+    let mut hardened = lab.command("unshare");
+    hardened.args(["--map-root-user", "--mount", "sh", "-c", script]);
+    hardened.arg(proof.get_program()).args(proof.get_args());
+    hardened.env("CLSTASH_LAYER", crate::support::layer());
+    // Root passes over a temporary folder that other users cannot reach.
+    let open = tempfile::tempdir().unwrap();
+    let anyone = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+    std::fs::set_permissions(&open, anyone).unwrap();
+    hardened.env("TMPDIR", open.path().join("noexec"));
+    assert_eq!(hardened.run().stdout, GIVES_SEVEN);
+}
+
+#[test]
 fn a_cache_can_be_warmed_for_another_number_of_cores() {
     const SCRIPT: &str = "import pyopencl as cl
 queue = cl.CommandQueue(cl.Context(cl.get_platforms()[0].get_devices()))

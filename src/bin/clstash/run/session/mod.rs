@@ -41,12 +41,13 @@ pub fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
         app.envs(names.map(|name| (name, cores.to_string())));
     }
 
-    let scratch = system::scratch_folder(&cache)?;
+    let scratch = system::scratch_folder(&cache, args.expect_hits)?;
     let folder = summary::make_run_folder(&mut app, scratch.path())?;
     if args.expect_hits {
         // A driver's own cache would hide the code that the entries lack.
-        let caches = scratch.path().join("drivers");
+        let caches = folder.join("drivers");
         std::fs::create_dir(&caches)?;
+        system::let_anyone_write(scratch.path(), &caches)?;
         clstash::plumbing::move_driver_caches(&mut app, &caches);
     }
     let trace = args.trace.as_deref().map(Trace::start).transpose()?;

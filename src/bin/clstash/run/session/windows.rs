@@ -31,7 +31,7 @@ pub fn attach(_: &std::ffi::OsStr) -> anyhow::Result<ExitCode> {
     anyhow::bail!("on Windows, start the program with `clstash run`")
 }
 
-pub fn scratch_folder(_: &clstash::Cache) -> anyhow::Result<tempfile::TempDir> {
+pub fn scratch_folder(_: &clstash::Cache, _: bool) -> anyhow::Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("clstash-run-").tempdir();
     folder.context("cannot make a temporary folder; set TMP to one that can be written")
 }

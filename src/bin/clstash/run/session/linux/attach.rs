@@ -24,7 +24,7 @@ pub fn attach(executable: &OsStr) -> anyhow::Result<ExitCode> {
     let mut steps = Vec::new();
     let mut step = |parts: &[&[u8]]| steps.extend(parts.concat().into_iter().chain([0]));
     let mut write_files = || {
-        let folder = scratch::folder(&cache)?;
+        let folder = scratch::folder(&cache, false)?;
         let folder = folder.keep();
         step(&[b"remove-at-exit ", folder.as_os_str().as_bytes()]);
         for file in loader::reach(&mut app, &layer, &folder)? {

@@ -5,9 +5,11 @@ use std::path::Path;
 
 use anyhow::Context;
 use clstash::Cache;
+use rustix::fs::{StatVfsMountFlags, statvfs};
 
-/// A read-only container may have no `/tmp`, but it has `/dev/shm`.
-pub fn folder(cache: &Cache) -> anyhow::Result<tempfile::TempDir> {
+/// A read-only container may have no `/tmp`, but it has `/dev/shm`. A folder that `holds_code`
+/// avoids mounts with `noexec`, from which PoCL cannot load its kernels.
+pub fn folder(cache: &Cache, holds_code: bool) -> anyhow::Result<tempfile::TempDir> {
     super::inherited_signals::survive_size_limit();
     let inside = |parent: &Path| {
         let parent = std::path::absolute(parent)?;
@@ -15,15 +17,21 @@ pub fn folder(cache: &Cache) -> anyhow::Result<tempfile::TempDir> {
             .prefix("clstash-run-")
             .tempdir_in(parent)
     };
-    let mut others = [Some(Path::new("/dev/shm")), cache.dir()]
-        .into_iter()
-        .flatten();
     // An app that root starts may become another user, whom root's own folder would shut out.
     let usual = std::env::temp_dir();
     let is_shut = |folder: &Path| folder.metadata().is_ok_and(|own| own.mode() & 0o001 == 0);
     let is_private = rustix::process::geteuid().is_root() && usual.ancestors().any(is_shut);
-    let open = is_private.then(|| inside("/tmp".as_ref()).ok()).flatten();
-    open.map_or_else(|| inside(&usual), Ok)
-        .or_else(|error| others.find_map(|parent| inside(parent).ok()).ok_or(error))
+    let open = is_private.then_some(Path::new("/tmp"));
+    let others = ["/dev/shm", "/var/tmp"]
+        .map(Path::new)
+        .into_iter()
+        .chain(cache.dir());
+    let mut parents = Vec::from_iter(open.into_iter().chain([&*usual]).chain(others));
+    let forbids_code = |parent: &&Path| {
+        statvfs(*parent).is_ok_and(|own| own.f_flag.contains(StatVfsMountFlags::NOEXEC))
+    };
+    parents.sort_by_key(|parent| holds_code && forbids_code(parent));
+    let made = parents.into_iter().find_map(|parent| inside(parent).ok());
+    made.map_or_else(|| inside(&usual), Ok)
         .context("cannot make a temporary folder; set TMPDIR to one that can be written")
 }
