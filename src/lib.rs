@@ -124,6 +124,7 @@ pub mod plumbing {
     #[cfg(target_os = "linux")]
     pub use crate::store::settings::{MACHINE_CONFIG_FOLDER, exclusion_marker, user_config_folder};
     pub use crate::store::settings::{absolute_path_variables, parse_size};
+    pub use crate::store::tiers::remote::REMOTE_UNREAD;
     pub use crate::worker::{RunEnd, run_queue, serve as serve_jobs};
 
     /// What `run` reads of its app and its workers.

@@ -110,6 +110,8 @@ fn with_no_trust_the_remote_is_not_read() {
             .len(),
         1
     );
+    let advice = node.clstash("why --json").run().text("advice");
+    assert!(advice.contains("clstash doctor"), "{advice}");
     fails(
         &mut node.clstash(&format!("pull --remote {remote}")),
         2,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clstash::plumbing::ONLY_NUMBERS;
+use clstash::plumbing::{ONLY_NUMBERS, REMOTE_UNREAD};
 use clstash::{Cache, DeviceInfo, EntryState, Event, EventFilter, Key, Outcome, OutcomeKind};
 use serde::Serialize;
 
@@ -177,6 +177,8 @@ fn advice_after(event: &Event) -> Option<String> {
         ));
     } else if event.compiled {
         "a cache that can be written keeps that code; `--shape` or a manifest names shapes ahead"
+    } else if event.cause.as_deref() == Some("new") && event.reason.contains(REMOTE_UNREAD) {
+        "the remote may have this program; `clstash doctor` shows what keeps it from being read"
     } else if event.cause.as_deref() == Some("source-changed")
         && event.reason.contains(ONLY_NUMBERS)
     {

@@ -23,6 +23,8 @@ use crate::entry::Entry;
 use crate::store::folder::{Kind, Store};
 use crate::store::remote::{FailureKind, jitter};
 
+/// What the reason for a miss says of a remote that could not be asked, or is not trusted.
+pub const REMOTE_UNREAD: &str = "was not read";
 pub(crate) const NO_TRUST: &str =
     "no signer is trusted: set CLSTASH_TRUST to the public keys to accept, or to `any`";
 
@@ -62,7 +64,7 @@ impl Tiers {
         let place = format!("the remote {}", remote.address);
         let unread = |why: &dyn Display| {
             self.warn_unread(remote, why);
-            Reason::new(Cause::NoFolder, format!("{place} was not read: {why}"))
+            Reason::new(Cause::NoFolder, format!("{place} {REMOTE_UNREAD}: {why}"))
         };
         let trust = remote.trust.as_ref().ok_or_else(|| unread(&NO_TRUST))?;
         let absent = || Reason::new(Cause::NoFolder, format!("not on {place}"));
