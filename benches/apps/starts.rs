@@ -1,6 +1,7 @@
 //! Each app's first start and its later ones, beside the same app without clstash.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 
 use crate::app::App;
 use crate::container::{Container, Ended, Machine};
@@ -81,9 +82,9 @@ impl Starts {
             ])
         };
         let [mut bare, mut cached] = pair()?;
-        for _ in 0..slow_samples {
+        for turn in 0..slow_samples {
             [bare, cached] = pair()?;
-            let times = [bare.run(&command)?, cached.run(&command)?].map(|own| starts.note(own));
+            let times = in_turn(turn, [&bare, &cached], &command)?.map(|own| starts.note(own));
             starts.cold.push(times[0]);
             starts.first.push(times[1]);
         }
@@ -107,9 +108,9 @@ impl Starts {
             starts.own_cache.push(time);
         }
         bare.run(&command)?;
-        for _ in 0..samples {
+        for turn in 0..samples {
             cached.empty("driver")?;
-            let (filled, later) = (bare.run(&command)?, cached.run(&command)?);
+            let [filled, later] = in_turn(turn, [&bare, &cached], &command)?;
             let summary = later.stderr.lines().last().unwrap_or_default();
             starts.summary = serde_json::from_str(summary)?;
             let times = [filled, later].map(|own| starts.note(own));
@@ -172,12 +173,12 @@ impl Starts {
             ),
             Verdict::at_most(
                 named("first run against cold"),
-                median(&self.first) / cold,
+                ratio(&self.first, &self.cold),
                 1.1,
             ),
             Verdict::at_most(
                 named("later run against all caches filled"),
-                later / median(&self.filled),
+                ratio(&self.later, &self.filled),
                 1.1,
             ),
         ];
@@ -198,4 +199,19 @@ impl Starts {
         }
         verdicts
     }
+}
+
+/// Runs `app` in both. Each goes first in every other turn, so that a drift moves them alike.
+fn in_turn(turn: usize, both: [&Container; 2], app: &[OsString]) -> anyhow::Result<[Ended; 2]> {
+    let first = turn % 2;
+    let mut ended = [both[first].run(app)?, both[1 - first].run(app)?];
+    ended.rotate_left(first);
+    Ok(ended)
+}
+
+/// The median of the turns' ratios.
+fn ratio(times: &[f64], others: &[f64]) -> f64 {
+    median(&Vec::from_iter(
+        times.iter().zip(others).map(|(own, other)| own / other),
+    ))
 }

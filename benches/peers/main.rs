@@ -143,6 +143,7 @@ fn prime<'a>(
         files,
     };
     for own in contenders {
+        eprintln!("priming {} on {}", own.name, runtime.name);
         (own.prime(&case, args.rig.jobs(), !args.no_seed)).context(own.name)?;
     }
     Ok(Case {
