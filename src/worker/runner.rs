@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
+use std::ops::Range;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
@@ -25,6 +26,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 /// An idle worker holds memory, so it is kept only for the next job of a burst.
 const WORKER_IDLE_TIME: Duration = Duration::from_secs(2);
+/// About how long a worker takes to start its driver.
+const WORKER_START: Duration = Duration::from_millis(250);
 /// After so long with no job, the runner leaves an app to collect for itself.
 const RUNNER_IDLE_TIME: Duration = Duration::from_secs(60);
 
@@ -48,6 +51,7 @@ pub fn run_queue(id: &str) -> Result<()> {
             taken: BTreeSet::new(),
             busy: 0,
             pools: 0,
+            last_job: None,
             apps: BTreeMap::new(),
         };
         thread::scope(|scope| runner.run(scope));
@@ -72,6 +76,8 @@ struct Runner<'a> {
     busy: usize,
     /// How many records are being replayed.
     pools: usize,
+    /// When the last job began and ended.
+    last_job: Option<Range<Instant>>,
     /// Each living process that uses the folder, by the name of its file.
     apps: BTreeMap<String, App>,
 }
@@ -85,8 +91,11 @@ struct App {
     is_under_run: bool,
 }
 
-/// The files of a job that has ended, and whether that was a pool's.
-type Ended = (Vec<JobFile>, bool);
+/// The files of a job that has ended.
+enum Ended {
+    Pool(JobFile),
+    Job(Vec<JobFile>, Range<Instant>),
+}
 
 impl<'a> Runner<'a> {
     fn run<'s>(&mut self, scope: &'s Scope<'s, '_>)
@@ -113,19 +122,30 @@ impl<'a> Runner<'a> {
                 return;
             }
             let pause = (last_busy.elapsed() / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            for (files, is_pool) in ended
-                .recv_timeout(pause)
-                .into_iter()
-                .chain(ended.try_iter())
-            {
+            let first = ended.recv_timeout(pause).into_iter();
+            first.chain(ended.try_iter()).for_each(|own| self.note(own));
+        }
+    }
+
+    fn note(&mut self, ended: Ended) {
+        match ended {
+            Ended::Pool(file) => {
+                self.taken.remove(&file);
+                self.pools -= 1;
+            }
+            Ended::Job(files, time) => {
                 self.taken.retain(|file| !files.contains(file));
-                *(if is_pool {
-                    &mut self.pools
-                } else {
-                    &mut self.busy
-                }) -= 1;
+                (self.busy, self.last_job) = (self.busy - 1, Some(time));
             }
         }
+    }
+
+    /// Whether the workers that are busy will have taken `jobs` more before a new one has started.
+    fn can_keep_up(&self, jobs: usize) -> bool {
+        self.last_job.as_ref().is_some_and(|last| {
+            let work = (last.end - last.start).saturating_mul(jobs as u32);
+            self.busy > 0 && last.end.elapsed() + work < WORKER_START
+        })
     }
 
     fn clear_up_and_read_apps(&mut self) {
@@ -187,12 +207,12 @@ impl<'a> Runner<'a> {
             scope.spawn(move || {
                 ahead::replay(engine, store, &file, &job);
                 file.close(store, None);
-                sender.send((vec![file], true))
+                sender.send(Ended::Pool(file))
             });
         }
         // An app may be waiting for the others.
         waiting.sort_by_key(|(_, job, _)| job.surroundings.yields_cpu);
-        while self.busy < most {
+        while self.busy < most && !self.can_keep_up(waiting.len()) {
             let is_free = |(file, _, may_start): &(JobFile, Job, bool)| {
                 *may_start && self.taken.iter().all(|own| own.key != file.key)
             };
@@ -206,11 +226,12 @@ impl<'a> Runner<'a> {
             self.busy += 1;
             let (engine, store, sender) = (self.engine, self.store, sender.clone());
             scope.spawn(move || {
+                let began = Instant::now();
                 let error = run_job(engine, &job, &files[0]).err();
                 files
                     .iter()
                     .for_each(|file| file.close(store, error.as_ref()));
-                sender.send((files, false))
+                sender.send(Ended::Job(files, began..Instant::now()))
             });
         }
         !waiting.is_empty()
