@@ -98,6 +98,9 @@ pub(crate) struct Quirks {
     pub compiles_in_parallel: bool,
     /// Whether loading binaries on several threads has been found safe.
     pub loads_in_parallel: bool,
+    /// How many times a binary's size a load allocates under the driver's lock. It is 0 where
+    /// loads take no lock.
+    pub heap_under_lock: usize,
 }
 
 impl Driver {
@@ -193,6 +196,7 @@ impl Quirks {
         options_as_reported: None,
         compiles_in_parallel: false,
         loads_in_parallel: false,
+        heap_under_lock: 0,
     };
 }
 

@@ -35,6 +35,7 @@ pub(super) const CPU: Driver = Driver {
         reads_quoted_folders: |_| true,
         compiles_in_parallel: true,
         loads_in_parallel: true,
+        heap_under_lock: 6,
         ..Quirks::DEFAULT
     },
     ..Driver::DEFAULT

@@ -51,8 +51,7 @@ pub(super) fn describe(
     entry.summary.compile_ms = measured_ms.min(request.predicted_ms.unwrap_or(f64::MAX));
     (entry.metadata.logs, entry.metadata.salt) = (compiled.logs.clone(), salt.into());
     if request.recipe.is_executable() {
-        let is_app = !engine.is_worker && !engine.queue.is_command();
-        let names = (is_app && request.target.describes_loaded_kernels())
+        let names = (engine.is_in_app() && request.target.describes_loaded_kernels())
             .then(|| compiled.handle.kernel_names());
         // An app will create its only kernel, so that compile is not wasted.
         match names.transpose()?.filter(|names| names.len() > 1) {

@@ -88,15 +88,20 @@ pub(super) fn look_up(attempt: &Attempt, reach: Reach, shapes: Shapes) -> Lookup
     }
 }
 
-/// An entry under suspicion must be checked before it is loaded, so then nothing is loaded ahead.
 fn loaded_ahead(attempt: &Attempt) -> Option<(Ready, Arc<Batch>)> {
     let presence = attempt.presence.clone();
-    presence
-        .iter()
-        .all(|own| !own.has_suspects())
-        .then_some(())?;
-    let tell = Arc::new(move |line| presence.iter().for_each(|own| own.append(&line)));
-    read_ahead::take(&attempt.engine, (&attempt.request, &attempt.keyed), tell)
+    let watch = move |key, load: &mut dyn FnMut()| match &presence {
+        // An entry under suspicion must be checked before it is loaded.
+        Some(own) if own.is_suspect(key) => {}
+        Some(own) => {
+            own.append(&Line::Loading(key));
+            load();
+            own.append(&Line::Survived(key));
+        }
+        None => load(),
+    };
+    let asked = (&*attempt.request, &*attempt.keyed);
+    read_ahead::take(&attempt.engine, asked, Arc::new(watch))
 }
 
 /// Loads `entry` in such a way that a later process can tell if this one died of it.

@@ -29,6 +29,11 @@ impl Engine {
         Self::with_role(settings, true)
     }
 
+    /// False in a worker and in the `clstash` command, whose programs nobody launches.
+    pub fn is_in_app(&self) -> bool {
+        !self.is_worker && !self.queue.is_command()
+    }
+
     fn with_role(settings: Settings, is_worker: bool) -> Arc<Self> {
         let (tiers, settings) = (Arc::new(Tiers::new(&settings)), Arc::new(settings));
         Arc::new(Self {

@@ -66,7 +66,7 @@ impl Presence {
         if let Some(own) = all.iter().find(|own| own.root() == Some(store.root())) {
             return Some(own.clone());
         }
-        let is_app = !engine.queue.is_command();
+        let is_app = engine.is_in_app();
         let first = Line::Started {
             parent: host::parent_id(),
             app: is_app.then(|| host::app_name().into()),
@@ -116,13 +116,18 @@ impl Presence {
             .inspect(|own| own.append(line));
     }
 
-    pub fn has_suspects(&self) -> bool {
-        !lock(&self.state).suspects.is_empty()
+    pub fn is_suspect(&self, key: Key) -> bool {
+        lock(&self.state).suspects.contains(&key)
     }
 
     /// Whether `key` is under suspicion. Only the first to ask is told so.
     pub fn take_suspect(&self, key: Key) -> bool {
         lock(&self.state).suspects.remove(&key)
+    }
+
+    /// Whether this process has queued a job, or has had the runner started.
+    pub fn has_runner(&self) -> bool {
+        !lock(&self.state).runners.is_empty()
     }
 
     /// Keeps the runner of `engine` waiting for further jobs while this process lives.
@@ -138,7 +143,7 @@ impl Presence {
     pub fn start_runner_as_collector(&self, engine: &Engine) {
         let is_guarded = run_folder::current().is_some() || engine.queue.is_command();
         let is_wanted = !is_guarded && engine.settings.finishing != Finishing::Later;
-        if is_wanted && self.has_file() && lock(&self.state).runners.is_empty() {
+        if is_wanted && self.has_file() && !self.has_runner() {
             self.note_served(engine);
             let _ = engine.queue.start_runner();
         }

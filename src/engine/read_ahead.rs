@@ -15,10 +15,9 @@ use std::time::SystemTime;
 use super::parts::Engine;
 use super::request::{Keyed, Request};
 use crate::common::digest::{Digest, Key};
-use crate::driver::Target;
+use crate::driver::{Target, bases};
 use crate::host::{self, SideWork, mutex::lock};
 use crate::launch_code::load::{Loaded, load};
-use crate::queue::running::Line;
 use crate::store::folder::{Kind, Store};
 use crate::store::tiers::{Found, Reach};
 
@@ -28,6 +27,9 @@ const MOST_AT_ONCE: usize = 32;
 const MOST_THREADS: usize = 8;
 /// The addresses that a thread takes for its stack, and for its part of the heap.
 const ROOM_FOR_A_THREAD: usize = 160 << 20;
+
+/// A thread maps no more than this of its heap ahead of a load.
+const MOST_HEAP: usize = 8 << 20;
 
 /// It is never waited for: a thread that finds it busy loads its own program.
 static FORECAST: Mutex<Forecast> = Mutex::new(Forecast {
@@ -68,20 +70,20 @@ pub(super) struct Ready {
 /// The size and time of the local entry's file.
 type Stamp = Option<(u64, SystemTime)>;
 
-/// Adds a line to the process's file.
-pub(super) type Tell = Arc<dyn Fn(Line) + Send + Sync>;
+/// Does the load of an entry, unless that is unsafe, in such a way that a later process can tell
+/// if this one died of it.
+pub(super) type Guard = Arc<dyn Fn(Key, &mut dyn FnMut()) + Send + Sync>;
 
 /// The program for `request`, if it has been loaded ahead or is loaded now with those that follow.
 pub(super) fn take(
     engine: &Arc<Engine>,
     (request, keyed): (&Request, &Keyed),
-    tell: Tell,
+    guard: Guard,
 ) -> Option<(Ready, Arc<Batch>)> {
     let (target, key) = (&request.target, keyed.key());
     let is_allowed = target.driver.quirks.loads_in_parallel
         && request.recipe.is_executable()
-        && !engine.is_worker
-        && !engine.queue.is_command();
+        && engine.is_in_app();
     let mut forecast = is_allowed.then(|| FORECAST.try_lock().ok())??;
     if forecast.asked.len() == MOST_LISTED || forecast.asked.contains(&key) {
         return None;
@@ -98,7 +100,7 @@ pub(super) fn take(
     };
     let batch = match forecast.batch.upgrade().filter(is_for_this) {
         Some(batch) => batch,
-        None => forecast.load_next(engine, target, keyed, tell)?,
+        None => forecast.load_next(engine, target, keyed, guard)?,
     };
     let ready = lock(&batch.ready).remove(&key)?;
     forecast.used += 1;
@@ -132,7 +134,7 @@ impl Forecast {
         engine: &Arc<Engine>,
         target: &Target,
         keyed: &Keyed,
-        tell: Tell,
+        guard: Guard,
     ) -> Option<Arc<Batch>> {
         let (first, key) = (self.asked[0], keyed.key());
         let read = || engine.tiers.folders().find_map(|own| listed(own, first));
@@ -152,7 +154,7 @@ impl Forecast {
             target: target.clone(),
             ready: Mutex::default(),
         });
-        batch.fill(next, keyed.signature.machine_digest(), threads, tell);
+        batch.fill(next, keyed.signature.machine_digest(), threads, guard);
         self.loaded += lock(&batch.ready).len();
         self.batch = Arc::downgrade(&batch);
         Some(batch)
@@ -172,16 +174,15 @@ fn thread_count(engine: &Engine) -> usize {
 }
 
 impl Batch {
-    fn fill(self: &Arc<Self>, mut keys: Vec<Key>, machine: Digest, threads: usize, tell: Tell) {
+    fn fill(self: &Arc<Self>, mut keys: Vec<Key>, machine: Digest, threads: usize, guard: Guard) {
         // The largest are taken first, so that the threads end together.
         keys.sort_by_cached_key(|key| stamp(&self.engine, *key).map(|(size, _)| size));
         let (helpers, queue) = (threads.min(keys.len()) - 1, Arc::new(Mutex::new(keys)));
         let batch = self.clone();
         let work_through = move || {
             for key in std::iter::from_fn(|| lock(&queue).pop()) {
-                tell(Line::Loading(key));
-                let ready = batch.load(key, machine);
-                tell(Line::Survived(key));
+                let mut ready = None;
+                guard(key, &mut || ready = batch.load(key, machine));
                 lock(&batch.ready).extend(ready.map(|own| (key, own)));
             }
         };
@@ -197,6 +198,14 @@ impl Batch {
         let (entry, stamp) = (&found.entry, stamp(engine, key));
         let recipe = entry.recipe().ok()?.load(entry).ok()?;
         (entry.signature.machine_digest() == machine && recipe.is_executable()).then_some(())?;
+        // Another thread has the driver's lock now, so the page faults are taken before the wait.
+        let size: usize = bases(entry, &self.target)
+            .ok()?
+            .iter()
+            .map(|own| own.len())
+            .sum();
+        let heap = size.saturating_mul(self.target.driver.quirks.heap_under_lock);
+        let _heap = host::populate_heap(heap.min(MOST_HEAP));
         let loaded = load(entry, &recipe, &self.target, &engine.settings).ok()?;
         Some(Ready {
             found,

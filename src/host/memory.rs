@@ -11,6 +11,20 @@ pub(crate) fn check_room(bytes: usize) -> io::Result<()> {
     Ok(())
 }
 
+/// Has about this many bytes of the calling thread's heap mapped, so that its next allocations cost
+/// no page faults. They stay mapped while the result, which lies behind them, is alive.
+pub(crate) fn populate_heap(bytes: usize) -> Option<Vec<u8>> {
+    // The C library gives a larger block a mapping of its own, and unmaps that when it is freed.
+    const BLOCK: usize = 120 << 10;
+    let block = |_| {
+        let mut block = Vec::new();
+        block.try_reserve_exact(BLOCK).ok()?;
+        super::populate(block.spare_capacity_mut());
+        Some(block)
+    };
+    Vec::from_iter((0..bytes / BLOCK).map_while(block)).pop()
+}
+
 /// Takes up the heap's gaps of `size` bytes. While the result lives, the next block of that size
 /// therefore comes from the system, and costs memory only where it is touched.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -37,7 +37,7 @@ pub(crate) use linker_lock::{holds_linker_lock, wait_for_plugins};
 pub(crate) use linux::leave_all_descriptors;
 pub use linux::name_by_number;
 pub(crate) use linux::populate;
-pub(crate) use memory::{check_room, fill_heap_gaps};
+pub(crate) use memory::{check_room, fill_heap_gaps, populate_heap};
 pub(crate) use process::*;
 #[cfg(feature = "layer")]
 pub(crate) use system::keep_loaded;

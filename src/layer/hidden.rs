@@ -140,7 +140,11 @@ impl HiddenProgram {
         if self.built.request.recipe.step == Step::Link && self.built.handle().is_ok_and(forgets) {
             return Vec::new();
         }
-        options_as_reported(target, given)
+        let report = target.driver.quirks.options_as_reported;
+        match report.zip(given.to_str().ok()) {
+            Some((report, text)) => report(&target.platform_identity, text).into_bytes(),
+            None => given.to_bytes().into(),
+        }
     }
 
     /// The binary of each device that it was built for.
@@ -180,14 +184,5 @@ impl HiddenProgram {
         texts.extend(self.options.clone().map(CString::into_bytes));
         let asks = |text: &Vec<u8>| memchr::memmem::find(text, b"-cl-kernel-arg-info").is_some();
         driver.quirks.options_hide_arguments && !texts.is_empty() && !texts.iter().any(asks)
-    }
-}
-
-/// What the driver of `target` gives back for the options of a source build.
-pub(super) fn options_as_reported(target: &Target, given: &CStr) -> Vec<u8> {
-    let report = target.driver.quirks.options_as_reported;
-    match report.zip(given.to_str().ok()) {
-        Some((report, text)) => report(&target.platform_identity, text).into_bytes(),
-        None => given.to_bytes().into(),
     }
 }

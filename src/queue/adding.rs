@@ -2,7 +2,7 @@
 
 use std::fs::TryLockError;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::command::{self, NO_COMMAND};
@@ -62,8 +62,8 @@ impl Queue {
 
     /// Whether this process is the command itself, and so may have workers for children.
     pub fn is_command(&self) -> bool {
-        let helper = self.settings.helper.as_ref();
-        helper.is_some_and(|helper| std::env::current_exe().is_ok_and(|own| own == *helper))
+        static OWN: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
+        self.settings.helper.is_some() && self.settings.helper == *OWN
     }
 
     /// The id of the runner that serves this process. Apps share a runner if they see the same

@@ -61,3 +61,16 @@ fn nothing_is_loaded_ahead_with_no_jobs_allowed() {
     assert_eq!(told(&lab, "Loading"), 2);
     assert_eq!(started.finish().stdout, values(10, 4));
 }
+
+#[test]
+fn only_an_entry_under_suspicion_is_kept_from_being_loaded_ahead() {
+    let lab = lab();
+    app(&lab, STEPS).run();
+    let mut last = lab.clstash("why --json d.cl -I");
+    let key = last.arg(lab.path("inc")).run().text("key");
+    lab.write(lab.cache().join(format!("v1/running/{key}.suspect")), "{}");
+    let started = Started::new(app(&lab, STEPS));
+    wait_until("it has two programs", || told(&lab, "Uses") == 2);
+    assert_eq!((told(&lab, "Survived"), told(&lab, &key)), (2, 0));
+    assert_eq!(started.finish().stdout, values(10, 4));
+}

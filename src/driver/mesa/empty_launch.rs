@@ -23,7 +23,7 @@ pub(super) fn compile(program: &Handle, target: &DeviceSet, name: &str) -> Resul
     for (device, kind) in target.by_kind(target.each()) {
         if kind.is_cpu() && kind.name.starts_with("llvmpipe") {
             // A kernel that cannot be launched needs no code.
-            let offsets = if kind.driver_version.starts_with("22.") {
+            let offsets = if super::flavour::is_release_22(kind) {
                 &OFFSETS[..1]
             } else {
                 &OFFSETS

@@ -26,6 +26,10 @@ pub(super) const PREFIXES: &[&str] = &[
     "ZINK_",
 ];
 
+pub(super) fn is_release_22(device: &DeviceIdentity) -> bool {
+    device.driver_version.starts_with("22.")
+}
+
 fn shapes_code(variable: &str) -> bool {
     PREFIXES.iter().any(|start| variable.starts_with(start))
         && !matches!(variable, "LP_CL" | "LP_NUM_THREADS" | "RUSTICL_ENABLE")

@@ -30,9 +30,7 @@ pub(super) const RUSTICL: Driver = Driver {
     },
     cache: OwnCache::at(cache::VARIABLE),
     binaries: Binaries {
-        describe_kernels: |target| {
-            (target.kinds.iter()).all(|kind| kind.driver_version.starts_with("22."))
-        },
+        describe_kernels: |target| target.kinds.iter().all(flavour::is_release_22),
         // Mesa 25 ignores an object's constants at the link, so they must not become its defaults.
         lose: |recipe| {
             let has_constants =

@@ -53,6 +53,7 @@ pub(super) const POCL: Driver = Driver {
         // PoCL 3 takes the quotes for part of the name. Those between it and 7 were not tried.
         reads_quoted_folders: |platform| platform.version.contains("PoCL 7"),
         loads_in_parallel: true,
+        heap_under_lock: 12,
         options_as_reported: Some(options::as_reported),
         ..Quirks::DEFAULT
     },

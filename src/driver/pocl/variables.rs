@@ -77,7 +77,9 @@ pub(super) fn usual_cache() -> PathBuf {
 pub(super) fn named_variants() -> Vec<String> {
     let named = environment::get(VARIANTS).unwrap_or_default();
     let named = named.to_string_lossy();
-    let variants = named.split(',').filter(|word| is_for_a_shape(word));
+    let variants = named
+        .split_terminator(',')
+        .filter(|word| is_for_a_shape(word));
     variants.map(Into::into).collect()
 }
 
