@@ -132,6 +132,28 @@ pub(super) fn start(attempt: &Attempt) -> Option<JobFile> {
     must_wait.then_some(file)
 }
 
+/// Has a worker start its driver during the app's first compile, if only a worker can make the
+/// code that the entry will lack.
+pub(super) fn prepare_worker(attempt: &Attempt) -> Option<()> {
+    let (engine, target) = (&attempt.engine, &attempt.request.target);
+    let presence = allowed(attempt).filter(|own| !own.has_runner())?;
+    let is_of_use = !target.code().is_collectable()
+        && engine.settings.native_code
+        && target.kinds.iter().all(|kind| kind.is_cpu())
+        && host::allowed_cpus().len() > 1
+        && engine.queue.has_command();
+    let job = is_of_use.then(|| Job {
+        name: attempt.request.name.clone(),
+        task: Task::Prepare(
+            Devices::of(target),
+            attempt.keyed.signature.machine_digest(),
+        ),
+        needs: Needs::default(),
+        surroundings: Surroundings::here(Some(target.driver)),
+    })?;
+    presence.queue(engine, attempt.key(), job, false).ok()
+}
+
 /// Does `compile`, and tells of it and of the memory that it took.
 pub(super) fn measure<T>(attempt: &Attempt, compile: impl FnOnce() -> T) -> T {
     let Some((presence, id)) = attempt.presence.as_ref().zip(attempt.program_id()) else {

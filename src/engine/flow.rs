@@ -66,6 +66,7 @@ pub(crate) fn obtain(engine: &Arc<Engine>, request: &Arc<Request>) -> Result<Bui
         Lookup::Found(build) => Ok(build),
         Lookup::Miss(troubles) => {
             pool_to_wait_for = pool_to_wait_for.or_else(|| ahead::start(&attempt));
+            ahead::prepare_worker(&attempt);
             ahead::measure(&attempt, || miss(&attempt, troubles, &mut lock))
         }
         Lookup::Bypass(reason) => {

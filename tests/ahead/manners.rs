@@ -229,3 +229,17 @@ fn an_app_can_fill_the_gpus_memory_while_workers_are_at_work_on_nvidia() {
     let told = lab.clstash("log --workers").run().stdout;
     assert!(told.contains("needs the GPU's memory"), "{told}");
 }
+
+#[test]
+fn on_rusticl_a_worker_is_ready_before_the_first_kernel_is_created() {
+    let lab = Lab::new(Runtime::Rusticl);
+    write_sources(&lab);
+    lab.write("first.idle", probe("1"));
+    let mut with_code = app(&lab, "first.idle wait a.cl");
+    with_code.env("CLSTASH_NATIVE_CODE", "on");
+    let started = Started::new(with_code);
+    wait_until("a worker runs", || processes(&lab, "worker").len() == 1);
+    let run = started.finish();
+    assert_eq!(run.stdout, values(10, 1));
+    assert_eq!(runs::summary(&run)["finished"], 1);
+}

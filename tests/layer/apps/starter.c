@@ -3,6 +3,7 @@
      NAME.cl    builds the file and prints the value of its probe
      NAME.link  the same, by a compile and a link
      NAME.spv   the same for a SPIR-V module
+     NAME.idle  builds the file, and creates no kernel
      -OPTIONS   the options of the builds that follow
      wait       waits until its input has a line, or ends
      fill       takes nearly all of the device's memory, FILL_MIB mebibytes of it
@@ -47,6 +48,8 @@ static void steps(char **arguments) {
       getchar();
     else if (!strcmp(*arguments, "fill") || !strcmp(*arguments, "reserve"))
       fill(**arguments == 'f');
+    else if (strstr(*arguments, ".idle"))
+      from_file(*arguments, options);
     else
       printf("%d\n", value_of(from_file(*arguments, options)));
 }
