@@ -10,10 +10,8 @@ use crate::host::environment::{self, Change};
 /// The variables of this process that `wanted` picks.
 pub(crate) fn variables(wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
     // Of two with one name, `getenv` gives the first.
-    let all = environment::picked(|name| picked(name, &wanted).is_some());
-    all.into_iter()
-        .rev()
-        .filter_map(|(name, value)| Some((picked(&name, &wanted)?, text_of(&value))))
+    let all = environment::all().into_iter().rev();
+    all.filter_map(|(name, value)| Some((picked(&name, &wanted)?, text_of(&value))))
         .collect()
 }
 

@@ -101,19 +101,13 @@ pub(crate) fn non_empty(name: impl AsRef<OsStr>) -> Option<OsString> {
 
 /// Every variable, as the user gave it: a list that a loader has cut is whole again.
 pub(crate) fn all() -> Vec<(OsString, OsString)> {
-    picked(|_| true)
-}
-
-/// Those of [`all`] whose names are `wanted`.
-pub(crate) fn picked(wanted: impl Fn(&OsStr) -> bool) -> Vec<(OsString, OsString)> {
     let (history, now) = History::now();
     let whole = |(name, value): (&OsStr, &OsStr)| {
         let list = LISTS.iter().position(|list| *list == name);
         let uncut = list.and_then(|index| history.uncut[index].as_deref());
         (name.into(), uncut.unwrap_or(value).into())
     };
-    let variables = now.variables().filter(|(name, _)| wanted(name));
-    variables.map(whole).collect()
+    now.variables().map(whole).collect()
 }
 
 /// A command for a child that gets the environment which the user gave this process.
