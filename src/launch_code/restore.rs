@@ -11,13 +11,12 @@ use crate::store::folder::platform::{self, Access};
 /// Starts the name of a file that is being restored.
 pub(super) const TEMPORARY: &str = ".clstash-";
 
-/// Writes the files inside `binary` to the driver's cache, if that has none of them yet. The driver
-/// would do the same, and wait for the disk after each.
+/// Writes the files inside `binary` to the driver's cache. The driver would do the same, but would
+/// wait for the disk after each, and would keep a damaged one.
 #[cfg(feature = "layer")]
 pub(crate) fn unpack(target: &crate::driver::Target, binary: &[u8]) -> Option<()> {
     let files = Some(target.code().files_in(binary)).filter(|own| !own.is_empty())?;
-    let folder = (target.code_folder(0, binary)).filter(|own| !own.root().exists())?;
-    restore_every(&*folder, files).ok()
+    restore_every(&*target.code_folder(0, binary)?, files).ok()
 }
 
 /// Restores those of `files` that a launch in this process may need.

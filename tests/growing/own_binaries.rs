@@ -45,6 +45,22 @@ fn the_driver_is_spared_unpacking_a_saved_binary() {
 }
 
 #[test]
+fn unpacked_files_that_a_power_cut_has_emptied_are_written_again() {
+    let lab = lab();
+    keeper(&lab, 9);
+    let mut app = runs::through(&lab, "", runs::app("keeper"));
+    logged(&lab, app.args(["keeps", "k.cl", "saved"])).run();
+    for file in support::files_under(&lab.driver_cache()) {
+        std::fs::write(file, "").unwrap();
+    }
+    let run = app.run();
+    assert_eq!(
+        (&*run.stdout, run.code_generations()),
+        ("value_of(program) = 9\n", 0)
+    );
+}
+
+#[test]
 fn a_binary_from_elsewhere_is_used_as_given_and_learned() {
     let lab = lab();
     for value in [9, 10] {
