@@ -48,7 +48,7 @@ fn a_proof_holds_where_the_temporary_folder_may_hold_no_code() {
     hardened.arg(proof.get_program()).args(proof.get_args());
     hardened.env("CLSTASH_LAYER", crate::support::layer());
     // Root passes over a temporary folder that other users cannot reach.
-    let open = tempfile::tempdir().unwrap();
+    let open = tempfile::tempdir_in("/tmp").unwrap();
     let anyone = std::os::unix::fs::PermissionsExt::from_mode(0o755);
     std::fs::set_permissions(&open, anyone).unwrap();
     hardened.env("TMPDIR", open.path().join("noexec"));

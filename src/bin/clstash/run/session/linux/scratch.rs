@@ -21,12 +21,12 @@ pub fn folder(cache: &Cache, holds_code: bool) -> anyhow::Result<tempfile::TempD
     let usual = std::env::temp_dir();
     let is_shut = |folder: &Path| folder.metadata().is_ok_and(|own| own.mode() & 0o001 == 0);
     let is_private = rustix::process::geteuid().is_root() && usual.ancestors().any(is_shut);
-    let open = is_private.then_some(Path::new("/tmp"));
+    let first = if is_private { "/tmp".as_ref() } else { &*usual };
     let others = ["/dev/shm", "/var/tmp"]
         .map(Path::new)
         .into_iter()
         .chain(cache.dir());
-    let mut parents = Vec::from_iter(open.into_iter().chain([&*usual]).chain(others));
+    let mut parents = Vec::from_iter([first].into_iter().chain(others));
     let forbids_code = |parent: &&Path| {
         statvfs(*parent).is_ok_and(|own| own.f_flag.contains(StatVfsMountFlags::NOEXEC))
     };
