@@ -140,7 +140,7 @@ pub(super) fn prepare_worker(attempt: &Attempt) -> Option<()> {
     let is_of_use = !target.code().is_collectable()
         && engine.settings.native_code
         && target.kinds.iter().all(|kind| kind.is_cpu())
-        && host::allowed_cpus().len() > 1
+        && std::thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1)
         && engine.queue.has_command();
     let job = is_of_use.then(|| Job {
         name: attempt.request.name.clone(),

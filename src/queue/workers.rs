@@ -93,6 +93,10 @@ impl Workers {
         let is_due = |(_, since): &mut (Worker, Instant)| since.elapsed() >= limit;
         let due = Vec::from_iter(lock(&self.idle).extract_if(.., is_due));
         drop(due);
+        self.has_idle()
+    }
+
+    pub fn has_idle(&self) -> bool {
         !lock(&self.idle).is_empty()
     }
 

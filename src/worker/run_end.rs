@@ -86,10 +86,11 @@ impl RunEnd {
             due.iter()
                 .all(|file| engine.queue.wait_for(file, Duration::MAX));
             let started = Instant::now();
-            // A pool ends with its apps.
+            // A pool ends with its apps, and a worker that was only got ready ends with them too.
             let goes_on = |file: &JobFile| {
-                let is_pool = |own: Waiting| matches!(own.job.task, Task::Ahead(_));
-                file.has_runner() && !file.read().is_none_or(is_pool)
+                let ends =
+                    |own: Waiting| matches!(own.job.task, Task::Ahead(_) | Task::Prepare(..));
+                file.has_runner() && !file.read().is_none_or(ends)
             };
             let is_idle =
                 || AppFile::all(store).is_empty() && !JobFile::all(store).iter().any(goes_on);

@@ -144,7 +144,9 @@ impl<'a> Runner<'a> {
     fn can_keep_up(&self, jobs: usize) -> bool {
         self.last_job.as_ref().is_some_and(|last| {
             let work = (last.end - last.start).saturating_mul(jobs as u32);
-            self.busy > 0 && last.end.elapsed() + work < WORKER_START
+            self.busy > 0
+                && !self.engine.queue.workers.has_idle()
+                && last.end.elapsed() + work < WORKER_START
         })
     }
 
@@ -241,6 +243,10 @@ impl<'a> Runner<'a> {
 fn run_job(engine: &Engine, job: &Job, file: &JobFile) -> Result<()> {
     let started = Instant::now();
     let done = engine.queue.workers.run(job, Patience::default());
+    // If a worker could not be got ready, the job that needs it will tell why.
+    if matches!(job.task, Task::Prepare(..)) {
+        return Ok(());
+    }
     done.map(drop).inspect_err(|error| {
         let failed = Event::new(Kind::JobFailed {
             error: error.gist(),

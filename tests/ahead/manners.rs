@@ -242,4 +242,5 @@ fn on_rusticl_a_worker_is_ready_before_the_first_kernel_is_created() {
     let run = started.finish();
     assert_eq!(run.stdout, values(10, 1));
     assert_eq!(runs::summary(&run)["finished"], 1);
+    assert_eq!(in_cache(&lab, "jobs"), [] as [PathBuf; 0]);
 }
