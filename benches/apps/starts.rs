@@ -38,6 +38,8 @@ pub fn measure(
         eprintln!("measuring {}", app.title());
         match Starts::of(machine, app, samples, slow_samples) {
             Ok(starts) => {
+                // A run can take long, so one that is cut short has shown what it had.
+                eprintln!("{}", starts.row(app).join(", "));
                 rows.push(starts.row(app));
                 verdicts.extend(starts.judge(machine, app));
             }
