@@ -58,6 +58,12 @@ pub enum State {
     Upgraded,
 }
 
+impl State {
+    pub fn is_cold(self) -> bool {
+        matches!(self, Self::First | Self::Upgraded)
+    }
+}
+
 /// The programs of one process on one runtime.
 #[derive(Clone)]
 pub struct Case<'a> {
@@ -168,7 +174,7 @@ impl Contender {
             tempfile::tempdir_in(&case.folder)?,
             case.folder.join(self.name),
         );
-        let is_cold = matches!(state, State::First | State::Upgraded);
+        let is_cold = state.is_cold();
         let home = if is_cold { scratch.path() } else { &kept };
         let driver = if state == State::Filled {
             &kept

@@ -37,6 +37,9 @@ struct Args {
     /// Keep each measured process to one core
     #[arg(long)]
     one_core: bool,
+    /// Time only the warm starts of a plain binary and clstash, which gives that ratio more turns
+    #[arg(long, conflicts_with = "chart")]
+    duel: bool,
     /// An interpreter that has PyOpenCL
     #[arg(long, default_value = "/usr/bin/python3")]
     python: PathBuf,
@@ -94,7 +97,8 @@ fn measure(args: &Args) -> anyhow::Result<Vec<Contest>> {
     ];
     let absent = contenders.iter().filter_map(|own| own.as_ref().err());
     let absent: BTreeSet<_> = absent.map(|why| format!("{why:#}")).collect();
-    let contenders: Vec<_> = contenders.iter().flatten().collect();
+    let takes_part = |own: &&Contender| !args.duel || [PLAIN, CLSTASH].contains(&own.name);
+    let contenders: Vec<_> = contenders.iter().flatten().filter(takes_part).collect();
     for runtime in &runtimes {
         for &workload in Workload::value_variants().iter().filter(|&&w| rig.wants(w)) {
             let mut contest = Contest {
@@ -165,7 +169,7 @@ fn hold(
         files: chosen.cloned().collect(),
         ..case.clone()
     };
-    if stride > 1 {
+    if stride > 1 && !args.duel {
         let names = Vec::from_iter(cold.files.iter().map(|file| rig::stem(file)));
         let remark = format!("The cold starts are of {} only", names.join(", "));
         contest.remarks.insert(remark);
@@ -184,18 +188,18 @@ fn hold(
     let mut cells: Vec<_> = states.into_iter().flat_map(cells).collect();
     // The others keep nothing over a new driver, so that start is their first run again.
     cells.push((contenders.len() - 1, State::Upgraded, 0.0));
+    cells.retain(|(_, state, _)| !(args.duel && state.is_cold()));
     let mut outputs = BTreeSet::new();
     for round in 0..args.rig.samples as usize {
         cells.retain(|&(.., spent)| round < args.rig.slow_samples as usize || spent < args.seconds);
         cells.reverse();
         for (row, state, spent) in &mut cells {
             let (started, own) = (Instant::now(), contenders[*row]);
-            let is_cold = matches!(state, State::First | State::Upgraded);
-            let case = if is_cold { &cold } else { case };
+            let case = if state.is_cold() { &cold } else { case };
             let start = own.start(case, *state, []).context(own.name)?;
             *spent += started.elapsed().as_secs_f64();
             contest.rows[*row].1[*state as usize].push(start.ms);
-            if start.compiled && !is_cold && own.name != DRIVER {
+            if start.compiled && !state.is_cold() && own.name != DRIVER {
                 let remark = format!("{} did not use its cache, and built from source", own.name);
                 contest.remarks.insert(remark);
             }

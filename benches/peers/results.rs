@@ -50,10 +50,8 @@ impl Contest {
         let states = [State::First, State::Upgraded, State::Empty, State::Filled];
         let row = |name: &str, [a, b, c, d]: [String; 4]| [name.to_owned(), a, b, c, d];
         let measured = self.rows.iter().enumerate().map(|(place, (name, _))| {
-            row(
-                name,
-                states.map(|state| self.samples(state).nth(place).map(cell).unwrap_or_default()),
-            )
+            let own = |state| self.samples(state).nth(place).unwrap_or_default();
+            row(name, states.map(|state| cell(own(state), time)))
         });
         // Samples of one turn lie close in time, so their ratio holds on a machine that drifts.
         let against = |name: &&str| {
@@ -64,7 +62,7 @@ impl Contest {
                     .iter()
                     .zip(all[place])
                     .map(|(ours, theirs)| ours / theirs);
-                format!("{:.2}×", median(&Vec::from_iter(ratios)))
+                cell(&Vec::from_iter(ratios), |ratio| format!("{ratio:.2}×"))
             };
             Some(row(&format!("clstash over {name}"), states.map(ratio)))
         };
@@ -122,17 +120,19 @@ fn median(samples: &[f64]) -> f64 {
 }
 
 /// How many samples lie below the true median is binomial, which gives its interval by rank.
-fn cell(samples: &[f64]) -> String {
+fn cell(samples: &[f64], show: fn(f64) -> String) -> String {
     let (mut sorted, count, median) = (samples.to_vec(), samples.len(), median(samples));
-    if count < 2 {
-        return format!("{} ({count})", time(median));
+    match count {
+        0 => return String::new(),
+        1 => return format!("{} (1)", show(median)),
+        _ => {}
     }
     sorted.sort_by(f64::total_cmp);
     let outside = (count as f64 / 2.0 - 0.98 * (count as f64).sqrt() - 0.5) as usize;
     let half_width = (sorted[count - 1 - outside] - sorted[outside]) / 2.0;
     format!(
         "{} ±{:.0}% ({count})",
-        time(median),
+        show(median),
         100.0 * half_width / median
     )
 }
