@@ -64,6 +64,8 @@ pub(crate) struct StartUpCode {
     /// It names the note that keeps the code.
     pub name: &'static str,
     pub folder: Box<dyn CodeFolder>,
+    /// Whether threads of the driver may still be writing it when the context has been made.
+    pub is_written_late: bool,
 }
 
 /// Tells how many bytes of a device's memory are free now.

@@ -78,8 +78,7 @@ impl Targets {
         let target = Target::new(Arc::new(Context::create(api, devices)?), None)?;
         let is_first = (self.0.iter()).all(|own| own.driver.name != target.driver.name);
         if let Some(code) = target.code().start_up_code(cache).filter(|_| is_first) {
-            // Mesa writes from threads of its own.
-            if !target.code().is_collectable() {
+            if code.is_written_late {
                 crate::host::wait_for_other_threads();
             }
             start_up::keep(&engine.tiers, &code, std::time::UNIX_EPOCH);

@@ -129,6 +129,7 @@ impl Code for ShaderCache {
         Some(StartUpCode {
             name: cache::FOLDER,
             folder: cache::inside(cache, "start-up"),
+            is_written_late: true,
         })
     }
 }

@@ -16,6 +16,7 @@ pub(super) fn inside(root: PathBuf) -> StartUpCode {
     StartUpCode {
         name: "NVIDIA",
         folder: Box::new(Folder(root)),
+        is_written_late: false,
     }
 }
 
