@@ -10,7 +10,8 @@ use crate::driver;
 use crate::launch_code::start_up;
 use crate::store::settings::Mode;
 
-type Notify = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
+pub(super) type Notify =
+    Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
 
 fn with_context_code(create: impl FnOnce() -> cl_context) -> cl_context {
     let code = guarded(|| {

@@ -14,6 +14,7 @@ use opencl_sys::cl_function_types::clGetPlatformIDs_t;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
+use super::new_context::Notify;
 use super::table::Missing;
 use super::{ENGINE, forwarding_loader, guarded, hand_over, loaded};
 use crate::event::{self, Event, Kind};
@@ -28,12 +29,11 @@ static SEEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// `table`, with a look for other loaders in the calls that give out contexts, queues and buffers.
 pub(super) fn watch(mut table: cl_icd_dispatch) -> cl_icd_dispatch {
-    use std::ffi::{c_char, c_void};
+    use std::ffi::c_void;
     // Some of these calls are intercepted for other reasons too, so they go on to our own table.
     static OURS: AtomicPtr<cl_icd_dispatch> = AtomicPtr::new(std::ptr::null_mut());
     OURS.store(Box::leak(Box::new(table)), Ordering::Release);
     guarded(|| keep_loaded(&table));
-    type Notify = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
     macro_rules! look_in {
         ($($function:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$({
             unsafe extern "C" fn looking($($argument: $type),*) -> $result {
