@@ -68,19 +68,18 @@ impl Seaweed {
         let mut process = Process::start(&mut command, "scripts/fetch seaweedfs installs it");
 
         let endpoint = format!("http://127.0.0.1:{}", ports[0]);
-        let bucket = Bucket::new(
-            endpoint.parse().unwrap(),
-            UrlStyle::Path,
-            BUCKET,
-            "us-east-1",
-        )
-        .unwrap();
-        let is_ready = process.wait_until(|| {
+        let [bucket, other] = [BUCKET, "other"].map(|name| {
+            Bucket::new(endpoint.parse().unwrap(), UrlStyle::Path, name, "us-east-1").unwrap()
+        });
+        let takes_a_write = |bucket: &Bucket| {
             let _ = agent()
                 .put(bucket.create_bucket(&writer()).sign(MINUTE).as_str())
                 .send_empty();
-            put(&bucket, "ready", b"ready")
-        });
+            put(bucket, "ready", b"ready")
+        };
+        // A new server takes one write, and then stalls for some seconds. A second bucket needs
+        // a new volume, which it gets only after that.
+        let is_ready = process.wait_until(|| takes_a_write(&bucket) && takes_a_write(&other));
         assert!(is_ready, "{}", fs::read_to_string(path("log")).unwrap());
         Self {
             _process: process,
