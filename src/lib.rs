@@ -120,6 +120,7 @@ pub mod plumbing {
     pub use crate::host::mutex;
     pub use crate::host::{name_by_number, wait_for_other_threads};
     pub use crate::key::signature::ONLY_NUMBERS;
+    pub use crate::launch_code::watch::ANY_SHAPE;
     pub use crate::queue::{Done, Patience, child};
     #[cfg(target_os = "linux")]
     pub use crate::store::settings::{MACHINE_CONFIG_FOLDER, exclusion_marker, user_config_folder};

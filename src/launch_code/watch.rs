@@ -16,6 +16,9 @@ use crate::store::tiers::{Tiers, Updated};
 /// How often a watched program looks whether the remote is due a visit.
 const BETWEEN_ASKING: Duration = Duration::from_secs(60);
 
+/// How a report names generic code.
+pub const ANY_SHAPE: &str = "for any shape";
+
 /// Is called, once at most, with a description of what the driver compiled after a hit.
 pub(crate) type Listener = Box<dyn FnOnce(String) + Send>;
 
@@ -242,7 +245,7 @@ fn describe(found: &Found) -> Option<String> {
     let first = match launches.next()? {
         Some(Launch { kernel, shape, .. }) => match shape {
             Some(shape) => format!("{kernel} for shape {shape}"),
-            None => format!("{kernel} for any shape"),
+            None => format!("{kernel} {ANY_SHAPE}"),
         },
         None => "its final code".into(),
     };

@@ -81,6 +81,21 @@ program.probe(queue, (1024,), None, cl.Buffer(queue.context, 0, 4096)).wait()";
 }
 
 #[test]
+fn code_that_is_compiled_for_a_saved_binary_is_explained_and_kept() {
+    let lab = lab_with_probe(Runtime::Pocl);
+    lab.clstash("build probe.cl --options=-w --shape 1").run();
+    let save = |file| {
+        lab.empty_driver_cache();
+        let mut app = through(&lab, "--expect-hits", app("keeper"));
+        app.args(["keeps", "probe.cl", file]).attempt()
+    };
+    assert_not_warm(&save("first.bin"), "for any shape");
+    let why = lab.clstash("why --json").run();
+    assert!(why.text("advice").contains("to save it"), "{why:#?}");
+    assert_eq!(save("second.bin").code, Some(0));
+}
+
+#[test]
 fn a_warm_up_that_the_apps_own_cache_answered_says_so() {
     let lab = lab_with_probe(Runtime::Pocl);
     let arguments = ["keeps", "probe.cl", "own.bin"];

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clstash::plumbing::{ONLY_NUMBERS, REMOTE_UNREAD};
+use clstash::plumbing::{ANY_SHAPE, ONLY_NUMBERS, REMOTE_UNREAD};
 use clstash::{Cache, DeviceInfo, EntryState, Event, EventFilter, Key, Outcome, OutcomeKind};
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ use crate::args::{DeviceArgs, Global, ProgramArgs, with_file};
 use crate::output::{self, Report, clean};
 
 const NO_BUILD: &str = "the log holds no such build; an app is cached only if it uses the library, \
-    is started by `clstash run`, or runs after `clstash enable`";
+    is started by `clstash run`, or runs after `clstash enable`, and a read-only run is not logged";
 
 /// Explain the last miss, bypass or hit that compiled, or what building a file would do
 #[derive(clap::Args)]
@@ -169,6 +169,9 @@ fn headline(program: &str, outcome: &str, reason: &str) {
 fn advice_after(event: &Event) -> Option<String> {
     let text = if event.error.is_some() {
         "mend what the compiler names; a build that fails is not stored, so it compiles each time"
+    } else if event.compiled && event.reason.contains(ANY_SHAPE) {
+        "PoCL compiles that code when an app asks for a program's binary to save it. A cache that \
+         can be written keeps it. PyOpenCL asks unless PYOPENCL_NO_CACHE=1, which `clstash run` sets"
     } else if let Some(cores) = event.compiled.then(|| cores_of_pocl(event)).flatten() {
         return Some(format!(
             "a cache that can be written keeps that code. Where the app names no shape, PoCL picks \
