@@ -71,6 +71,8 @@ pub enum Kind {
     Waited,
     /// The app that the event names was cleared, so its earlier builds no longer make entries its own.
     AppCleared,
+    /// An entry was pulled for the app that the event names, which makes it that app's.
+    Pulled,
     /// A process loaded the layer.
     LayerLoaded {
         /// The layer's release.
@@ -184,6 +186,7 @@ impl fmt::Display for Kind {
             Self::JobFailed { error } => write!(f, "a worker's job failed: {error}"),
             Self::StoppedAhead { why } => write!(f, "stopped compiling ahead, because {why}"),
             Self::AppCleared => f.write_str("cleared"),
+            Self::Pulled => f.write_str("pulled"),
             Self::Waited => f.write_str("waited for a worker"),
             Self::LayerLoaded { version } => write!(f, "layer {version} loaded"),
             Self::LoaderUnreached { why } => f.write_str(why),

@@ -116,13 +116,15 @@ pub(crate) fn stats(store: &Store) -> io::Result<Stats> {
     Ok(journal.count()?.since(&baseline).into())
 }
 
-/// As [`stats`], for those events of `app` that the journal still holds.
+/// As [`stats`], for those events of `app` since it was cleared that the journal still holds.
 pub(crate) fn stats_of_app(store: &Store, app: &str) -> io::Result<Stats> {
     let zeroed = |own: Journal| own.baseline_path().metadata().ok()?.modified().ok();
     let zeroed = Journal::of(store, LIMITS)?.and_then(zeroed);
     let mut counts = Counts::default();
-    let is_counted = |event: &Event| event.app == app && Some(event.time) >= zeroed;
-    counts.add(all(store)?.into_iter().filter(is_counted));
+    let mut events = all(store)?;
+    events.retain(|event| event.app == app && Some(event.time) >= zeroed);
+    let cleared = events.iter().rposition(|own| own.kind == Kind::AppCleared);
+    counts.add(events.drain(cleared.unwrap_or(0)..));
     Ok(counts.into())
 }
 

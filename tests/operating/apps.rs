@@ -96,6 +96,15 @@ fn cleaning_an_app_keeps_what_another_uses() {
 }
 
 #[test]
+fn a_cleared_apps_counts_start_afresh() {
+    let lab = two_apps();
+    lab.clstash("clear --app blur").run();
+    start(&lab, "blur", 2).run().is("hit");
+    let stats = lab.clstash("stats --app blur --json").run();
+    assert_eq!(rows(&stats, &["hits", "misses"]), ["1 0"]);
+}
+
+#[test]
 fn a_shared_entry_and_its_record_go_with_the_last_app() {
     let lab = two_apps();
     for name in ["blur2", "blur"] {

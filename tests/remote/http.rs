@@ -379,5 +379,9 @@ fn a_node_that_has_never_run_an_app_pulls_just_its_entries() {
     let pull = |app| fleet.reading(&url, node.clstash(&format!("pull --json --app {app}")));
     assert_eq!(pull("three").attempt().code, Some(1));
     assert_eq!(counts(pull("two").run()), [1, 0, 0]);
+    let listed = node.clstash("apps --json").run().stdout;
+    let app: serde_json::Value = serde_json::from_str(&listed).unwrap();
+    assert_eq!(app["name"], "two");
+    assert_eq!([&app["programs"], &app["starts"]], [1, 0]);
     node.app("2.cl").run().is("hit").gives(2);
 }

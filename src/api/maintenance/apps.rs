@@ -1,7 +1,7 @@
 //! The cache, app by app.
 //!
 //! There is no index of apps. An app's entries are those in its records, which outlast the journal,
-//! and those that the journal has seen it build, which include its earlier versions of a program.
+//! and those that the journal has seen it build or pull, which include its earlier versions of a program.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
@@ -61,7 +61,9 @@ impl Cache {
         let mut builds = BTreeMap::<String, Vec<Event>>::new();
         for event in self.read_journal(event::all)? {
             match event.kind {
-                Kind::Build(_) => builds.entry(event.app.clone()).or_default().push(event),
+                Kind::Build(_) | Kind::Pulled => {
+                    builds.entry(event.app.clone()).or_default().push(event)
+                }
                 Kind::AppCleared => _ = builds.remove(&event.app),
                 _ => {}
             }
@@ -109,7 +111,7 @@ impl Cache {
     }
 
     /// Removes an app's records, and those of its entries that no other app uses. A dry run only
-    /// says what would go. The statistics and the event log stay.
+    /// says what would go. The whole cache's statistics and the event log stay.
     ///
     /// # Errors
     /// As [`app`](Self::app) and [`remove_entries`](Self::remove_entries).
@@ -168,12 +170,13 @@ impl Cache {
 }
 
 impl AppInfo {
-    /// From the builds of one app, oldest first.
+    /// From the builds and pulls of one app, oldest first.
     fn of_builds(builds: &[Event]) -> Self {
         let mut app = Self::default();
         // For each process, its hits, how long it has waited, and until when.
         let mut processes = BTreeMap::new();
         for event in builds {
+            app.keys.extend(event.key);
             let Kind::Build(build) = &event.kind else {
                 continue;
             };
@@ -194,7 +197,6 @@ impl AppInfo {
             }
             app.used = Some(event.time);
             app.saved_time = app.saved_time.saturating_add(build.saved_time);
-            app.keys.extend(event.key);
         }
         app
     }

@@ -9,6 +9,7 @@ use super::{Transfer, TransferReport};
 use crate::common::digest::Key;
 use crate::common::error::{Error, ErrorKind, Result};
 use crate::common::pool;
+use crate::event::{self, Event, Kind};
 use crate::record::Record;
 use crate::store::remote::{Failure, FailureKind, jitter};
 use crate::store::signing::{SigningKey, Trust};
@@ -243,6 +244,15 @@ impl Transfer<'_> {
             }
         })?;
         self.check_kept(&mut outcomes)?;
+        if let Some(app) = &self.app {
+            for (key, outcome) in &outcomes {
+                if matches!(outcome, EntryOutcome::Copied(_) | EntryOutcome::Unchanged) {
+                    let mut event = Event::new(Kind::Pulled).of("", *key);
+                    event.app.clone_from(&app.name);
+                    event::write_for(None, tiers.writable(), event);
+                }
+            }
+        }
         Ok(TransferReport::of(outcomes))
     }
 

@@ -15,7 +15,7 @@ pub struct TransferReport {
     pub recipes: u64,
     /// The size of those entries and records as they travelled.
     pub bytes: u64,
-    /// How many were left, because the other end's are as good.
+    /// How many entries were left, because the other end's are as good.
     pub unchanged: u64,
     /// How many recipes were left out, because they have no binaries until they are finished.
     pub pending: u64,
@@ -61,8 +61,8 @@ impl TransferReport {
                     report.recipes += programs as u64;
                     report.bytes += size;
                 }
-                EntryOutcome::Unchanged | EntryOutcome::KnownRecord => report.unchanged += 1,
-                EntryOutcome::Gone => {}
+                EntryOutcome::Unchanged => report.unchanged += 1,
+                EntryOutcome::KnownRecord | EntryOutcome::Gone => {}
                 EntryOutcome::Rejected(reason) => report.rejected.push(Rejected { key, reason }),
             }
         }

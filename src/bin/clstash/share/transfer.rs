@@ -125,7 +125,7 @@ struct Common {
     /// How many entries to move at once [default: 8]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Replace entries in place of merging them, or for `export` a file that is no bundle
+    /// Replace entries in place of merging them; `export` may then overwrite a file that is no bundle
     #[arg(long)]
     force: bool,
 }

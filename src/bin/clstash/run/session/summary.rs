@@ -110,7 +110,7 @@ impl Summary {
                         .push(format!("{name} was not finished: {error}"));
                 }
                 Kind::StoppedAhead { .. } => summary.stopped = Some(output::clean(&event.kind)),
-                Kind::Replaced { .. } | Kind::AppCleared => {}
+                Kind::Replaced { .. } | Kind::AppCleared | Kind::Pulled => {}
             }
         }
         summary.finished = finished.difference(&ahead).count();

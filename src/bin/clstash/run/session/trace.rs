@@ -107,6 +107,7 @@ fn category(kind: &Kind) -> &'static str {
         Kind::Replaced { .. } => "replaced",
         Kind::JobFailed { .. } => "job failed",
         Kind::AppCleared => "cleared",
+        Kind::Pulled => "pulled",
         Kind::StoppedAhead { .. } => "stopped",
         Kind::Waited => "waited",
         Kind::LayerLoaded { .. } => "layer loaded",
