@@ -1,8 +1,9 @@
 //! Checking an entry against a fresh compile of its recipe.
 //!
-//! Rusticl and Intel's CPU runtime give the same bytes each time, and PoCL the same machine code.
-//! But no driver is taken at its word: code counts as different only if two fresh compiles, in
-//! different folders, agree with each other.
+//! Rusticl gives the same bytes each time, and PoCL the same machine code. But no driver is taken
+//! at its word: code counts as different only if two fresh compiles, in different folders, agree
+//! with each other. Both are made in one process, because Intel's CPU runtime numbers a process's
+//! compiles in its binaries: two first compiles would agree, and condemn an app's second program.
 
 use std::collections::BTreeMap;
 use std::time::Instant;

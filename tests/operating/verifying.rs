@@ -40,6 +40,7 @@ fn it_names_damage_and_removes_it_only_on_request() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a driver that gives the same code twice")]
 fn recompiling_finds_a_sound_entry_that_holds_the_wrong_code() {
     let lab = project(Runtime::Rusticl);
     let [wrong, right] = [1, 2].map(|n| app(&lab, n).run());
@@ -51,7 +52,7 @@ fn recompiling_finds_a_sound_entry_that_holds_the_wrong_code() {
 
     let before = contents(&lab.cache());
     let run = lab.clstash("verify --recompile --json").attempt();
-    assert_eq!(run.code, Some(1));
+    assert_eq!(run.code, Some(1), "{run:#?}");
     assert_eq!(
         sorted_rows(&run, &["result", "key"]),
         [
