@@ -100,13 +100,14 @@ fn settings_are_taken_as_people_type_them() {
     let lab = lab_with_kernel(Runtime::quick());
     lab.app("k.cl").run();
     let config = lab.write("c.toml", "\u{feff}mode = 'off'\r\nmax-size = '1 GB'\r\n");
+    let with_gaps = std::env::join_paths(["", "absent", ""]).unwrap();
     for (variable, value, outcome) in [
         ("CLSTASH_MODE", " OFF\r", "bypass"),
         ("CLSTASH_MODE", "readonly", "hit"),
         ("CLSTASH_MODE", "", "hit"),
         ("CLSTASH_MAX_SIZE", "1.5g", "hit"),
         ("CLSTASH_DIR", "../cache/", "hit"),
-        ("CLSTASH_READ_DIRS", ":absent:", "hit"),
+        ("CLSTASH_READ_DIRS", with_gaps.to_str().unwrap(), "hit"),
         ("CLSTASH_CONFIG", config.to_str().unwrap(), "bypass"),
     ] {
         let run = lab.app("k.cl").env(variable, value).run();

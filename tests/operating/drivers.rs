@@ -72,7 +72,7 @@ fn the_self_check_never_clears_an_unknown_driver_whose_cache_it_did_not_see() {
         &run.stdout,
         &[
             "right",
-            support::either("added code", "may have helped"),
+            support::either("added code", "of a miss's time"),
             "plain binaries",
         ],
     );

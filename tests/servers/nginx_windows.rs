@@ -51,7 +51,12 @@ impl Nginx {
                 let mut stream = StreamOwned::new(connection, stream);
                 serve(&read_request(&mut stream)?, stream, &objects, &log)
             };
-            std::thread::spawn(move || listener.incoming().flatten().map(talk).for_each(drop));
+            std::thread::spawn(move || {
+                for stream in listener.incoming().flatten() {
+                    let talk = talk.clone();
+                    std::thread::spawn(move || talk(stream));
+                }
+            });
             (origin, None)
         })
     }
@@ -83,7 +88,7 @@ impl Nginx {
         r"C:\built\authority.pem".into()
     }
 
-    /// The requests since the last call, as `GET /dav/v1-… 200`.
+    /// The requests since the last call, as `GET /dav/v1-… 200 - -`: the sizes are not known.
     pub fn take_requests(&self) -> Vec<String> {
         std::mem::take(&mut self.log.lock().unwrap())
     }
@@ -95,7 +100,7 @@ fn serve(request: &Request, mut client: impl Write, objects: &Path, log: &Log) -
     let note = |status| {
         log.lock()
             .unwrap()
-            .push(format!("{method} {path} {status}"))
+            .push(format!("{method} {path} {status} - -"))
     };
     let is_known = request.header("authorization") == Some("Basic ZmxlZXQ6aHVudGVyMi9AIw==");
     let mut page = String::new();
