@@ -16,14 +16,17 @@ pub fn app(name: &'static str) -> PathBuf {
     let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("layer-{name}"));
     let mut compiled = COMPILED.lock().unwrap();
     if compiled.insert(name) {
+        // A test that runs in a process of its own may be starting the last one.
+        let new = built.with_extension(std::process::id().to_string());
         Command::new("cc")
             .arg(format!(
                 "{}/tests/layer/apps/{name}.c",
                 env!("CARGO_MANIFEST_DIR")
             ))
             .args(["-pthread", "-Wl,--as-needed", "-lOpenCL", "-ldl", "-o"])
-            .arg(&built)
+            .arg(&new)
             .run();
+        std::fs::rename(new, &built).unwrap();
     }
     built
 }
